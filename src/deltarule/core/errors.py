@@ -1,0 +1,28 @@
+"""The one error that bad input raises, and help with wording it."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The message says where, what and how to fix it."""
+
+
+def listing(items: Iterable[object], most: int = 12, last: str = "and") -> str:
+    """`a, b and c`, cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        return f"{', '.join(words[:most])} and {len(words) - most:,} more"
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """` Did you mean "x"?` for the known name nearest to `name`, or nothing if none is near."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    near = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.6)
+    return f' Did you mean "{by_lower_case[near[0]]}"?' if near else ""
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 trial`, `4,934 trials`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
