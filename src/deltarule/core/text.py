@@ -1,0 +1,99 @@
+"""Bytes to text, and the one spelling of a name or a value."""
+
+import codecs
+import gzip
+import io
+import math
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from deltarule.core.errors import InputError
+
+BLOCK_BYTES = 8 << 20
+MOST_TEXT_BYTES = 16 << 30
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+TRUTH = {"true": "1", "false": "0"}
+
+
+def name_key(name: str) -> str:
+    """What is left of a name when case, spaces, underscores, dots and hyphens do not count."""
+    return re.sub(r"[\s_.\-]+", "", name).casefold()
+
+
+def label(value: object) -> str:
+    """The canonical label of a value: `1`, `1.0`, `"1.0"` and `True` are all `"1"`; a word is itself."""
+    text = str(value).strip()
+    signed = text.replace("\N{MINUS SIGN}", "-")
+    if re.fullmatch(r"[+-]?[0-9]{1,100}", signed):
+        return str(int(signed))  # exact, where a float would merge long codes
+    if not re.fullmatch(NUMBER, signed) or math.isinf(number := float(signed)):
+        return TRUTH.get(text.casefold(), text)
+    return str(int(number)) if number.is_integer() else repr(number)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    """The file's bytes, unpacked if it is gzipped. Trouble with reading them becomes an `InputError`."""
+    try:
+        with path.open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    except FileNotFoundError:
+        raise InputError(f"{path}: there is no such file.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path}: the gzip archive is damaged or cut short. Copy or compress it again.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
+
+
+def text_blocks(file: io.BufferedIOBase, name: str) -> Iterator[str]:
+    """The text of an open file in pieces, so that a large one is never in memory whole. Lines end in `\\n`."""
+    encoding, size = "ascii", 0
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    while block := _next_block(file):
+        size += len(block)
+        if size > MOST_TEXT_BYTES:
+            raise InputError(f"{name} holds more than {MOST_TEXT_BYTES >> 30} GB of text. Split it by subject.")
+        if encoding == "ascii":  # it is settled by the first block that holds anything else
+            encoding = _encoding(block, name)
+            decoder = codecs.getincrementaldecoder(encoding)()
+        try:
+            text = decoder.decode(block)
+        except UnicodeError:
+            raise _not_text(name) from None
+        if "\0" in text:
+            raise _not_text(name)
+        yield newlines.decode(text).replace("\ufeff", "")
+
+
+def read_text(path: Path) -> str:
+    """All the text of a file, in whichever usual encoding it was saved, with lines that end in `\\n`."""
+    with opened(path) as file:
+        return "".join(text_blocks(file, str(path)))
+
+
+def _next_block(file: io.BufferedIOBase) -> bytes:
+    block = file.read(BLOCK_BYTES)
+    tail = b""
+    while not (tail or block)[-4:].isascii() and len(tail) < 4096 and (more := file.read(4)):
+        tail += more  # a block must not end within a character
+    return block + tail
+
+
+def _encoding(block: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # A table of codes and punctuation looks like noise beside prose, so no amount of noise rules an encoding out.
+    match = from_bytes(block, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
+    if match is None:
+        raise _not_text(name)
+    return match.encoding
+
+
+def _not_text(name: str) -> InputError:
+    return InputError(
+        f"{name} is not text in UTF-8, UTF-16 or Windows-1252, nor an Excel or Parquet file. Save it as CSV in UTF-8."
+    )

@@ -1,0 +1,7 @@
+"""From files and tables to checked trials, in order."""
+
+from deltarule.core.text import label
+from deltarule.data.reader import read
+from deltarule.data.trials import Trials
+
+__all__ = ["Trials", "label", "read"]

@@ -1,0 +1,140 @@
+"""A column's distinct values: levels, ids, the options of a choice, and cues."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltarule.core.errors import InputError, counted, listing
+from deltarule.core.tables.column import Column, Indices, Mask, narrow
+from deltarule.core.text import label
+from deltarule.data.sheet import Sheet, option
+
+MOST_NUMBERED_OPTIONS = 50
+MOST_NAMED_OPTIONS = 1000
+MOST_CUE_CELLS = 2_000_000_000
+_MISS_WORD = re.compile(r"miss(ed|ing)?|time[ _-]?(d[ _-]?)?out|too[ _-]?(slow|late)|no[ _-]?(resp(onse)?|answer)|\W+")
+_CUE_SEPARATOR = r"[\s+,;|&_]+"
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """Sorted labels, numbers before words, and for each entry of the column its label's index, or -1."""
+
+    labels: tuple[str, ...]
+    numbers: NDArray[np.float64]
+    """The values of the labels that are numbers."""
+    of_entry: Indices
+
+
+def levels_of(column: Column, response: bool = False) -> Levels:
+    """A column's levels. Words that differ only in case are one; so are single letters, in a response."""
+    of_entry, numbers = pd.factorize(column.numbers, sort=True)
+    labels = [label(number) for number in numbers.tolist()]
+    # Long whole numbers are codes, which a float would merge.
+    as_text = column.words | (column.matching("[0-9]{16,}") if (np.abs(numbers) > 2**53).any() else False)
+    if column.text is not None and as_text.any():
+        of_entry, numbers = pd.factorize(np.where(as_text, np.nan, column.numbers), sort=True)
+        words = column.text.filter(as_text).to_pylist()
+        keys = [word.casefold() if response or len(word) > 1 else word for word in words]
+        spelling = dict(sorted(zip(keys, words, strict=True)))
+        ordered = sorted(spelling, key=lambda key: (key.casefold(), key))
+        index = {key: position for position, key in enumerate(ordered, start=len(numbers))}
+        of_entry[as_text] = [index[key] for key in keys]
+        labels = [*(label(number) for number in numbers.tolist()), *(spelling[key] for key in ordered)]
+    return Levels(tuple(labels), numbers, narrow(of_entry, len(labels)))
+
+
+def ids_of(column: Column) -> tuple[tuple[str, ...], Indices]:
+    """A column's values as they were written, in order of first appearance, and each row's index into them."""
+    of_entry, names = pd.factorize(np.array(column.spellings(), object))
+    rows = column.per_row(narrow(of_entry, len(names)))
+    appearing = pd.unique(rows[changes(rows)])
+    rank = np.zeros(len(names), rows.dtype)
+    rank[appearing] = np.arange(len(appearing))
+    return tuple(names[appearing].tolist()), rank[rows]
+
+
+def changes(values: NDArray[np.generic]) -> Mask:
+    """True at the first value, and wherever one differs from the one before."""
+    changed = np.ones(len(values), bool)
+    changed[1:] = values[1:] != values[:-1]
+    return changed
+
+
+def check_choices(sheet: Sheet, name: str, levels: Levels, entry_counts: Indices) -> None:
+    """Refuse a choice column whose values are not plainly the options."""
+    column = sheet.require(name)
+    labels, numbers, place = levels.labels, levels.numbers, f'{sheet.name}, column "{column}"'
+    counts = np.bincount(levels.of_entry + 1, entry_counts, len(labels) + 1)[1:].astype(int)
+    if not labels:
+        raise InputError(f"{place}: every choice is missing. Check --missing and {option('column', name, 'NAME')}.")
+
+    def found(level: int, complaint: str) -> InputError:
+        rows = sheet.columns[column].per_row(levels.of_entry == level)
+        if rows.any():
+            return sheet.bad_cell(column, int(rows.argmax()), complaint)
+        return InputError(f'{place}: found "{labels[level]}", {complaint}')
+
+    fractions = np.flatnonzero(numbers != np.floor(numbers))
+    too_many = len(numbers) > min(MOST_NUMBERED_OPTIONS, max(10, counts.sum() / 2)) or len(labels) > MOST_NAMED_OPTIONS
+    if too_many or len(fractions):
+        raise found(
+            int(fractions[0]) if len(fractions) else len(labels) - 1,
+            f"one of {counted(len(labels), 'different value')}, which look like a response time or another "
+            f"measurement, not a choice.\nName the column of choices with {option('column', name, 'NAME')}, "
+            "or list the options with --options if these are they.",
+        )
+    if len(labels) > 2 and (suspects := _suspects(levels, counts)):
+        level = min(suspects, key=lambda suspect: counts[suspect])
+        raise found(
+            level,
+            f"which is ambiguous: beside {listing(other for other in labels if other != labels[level])} it looks like "
+            f"the code for a missed trial ({counted(counts[level], 'row')}).\n"
+            f"If it is, add --missing {_quoted(labels[level])} (in Python, missing=[{labels[level]!r}]). "
+            f"If it is an option, add --options {_quoted(','.join(labels))}.",
+        )
+
+
+def _suspects(levels: Levels, counts: Indices) -> list[int]:
+    """The levels that look like a missed trial."""
+    numbered = len(levels.numbers)
+    suspects = [
+        level
+        for level, number in enumerate(levels.numbers)
+        if number < 0
+        or number in (99, 999, 9999, np.inf)
+        or (number == 0 and (numbered == 1 or 2 * counts[level] < np.delete(counts, level).min()))
+    ]
+    mostly_numbers = numbered > 1 and (
+        len(levels.labels) - numbered < numbered or counts[:numbered].sum() > counts[numbered:].sum()
+    )
+    words = range(numbered, len(levels.labels))
+    missed = [level for level in words if mostly_numbers or _MISS_WORD.fullmatch(levels.labels[level].lower())]
+    return suspects + (missed if len(missed) < len(levels.labels) - 1 else [])
+
+
+def _quoted(text: str) -> str:
+    return text if re.fullmatch(r"[\w,.+-]+", text) else f'"{text}"'
+
+
+def cues_of(column: Column, place: str) -> tuple[tuple[str, ...], NDArray[np.uint8]]:
+    """The cues' sorted names, and for each entry of the column a 0 or 1 for each cue."""
+    cells = ["" if absent else cell for cell, absent in zip(column.spellings(), column.missing, strict=True)]
+    if all(cell.isalpha() and cell.isupper() for cell in cells if cell):
+        present = [set(cell) for cell in cells]
+    else:
+        present = [{label(cue) for cue in re.split(_CUE_SEPARATOR, cell) if cue} for cell in cells]
+    names = sorted(set().union(*present))
+    if len(names) * len(column) > MOST_CUE_CELLS:
+        raise InputError(
+            f"{place}: {len(names):,} cues on {len(column):,} trials are past the limit of {MOST_CUE_CELLS:,} for "
+            "their product. Fit fewer subjects at a time."
+        )
+    index = {name: position for position, name in enumerate(names)}
+    table = np.zeros((len(cells), len(names)), np.uint8)
+    for entry, cues in enumerate(present):
+        table[entry, [index[cue] for cue in cues]] = 1
+    return tuple(names), table

@@ -1,0 +1,243 @@
+"""Whose trial each row is, and in which order the trials came."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from deltarule.core.errors import InputError, listing
+from deltarule.core.tables.column import Indices, Mask, narrow
+from deltarule.data.levels import changes, ids_of, levels_of
+from deltarule.data.roles import USUAL_NAMES, candidates, spelt_like
+from deltarule.data.sheet import Sheet, option
+from deltarule.data.sources import file_column
+
+_PERSON = re.compile(
+    r"subj|partic|person|patient|worker|prolific|player|respondent|volunteer|animal|mouse|monkey|proband"
+    r"|^(p|s|u|pp|vp|sub|ppt|rat|child|name|code|initials)[\s_.-]*(id|n|no|nr|num|number|code)?$",
+    re.IGNORECASE,
+)
+_SHORTEST_PERSON = 5
+
+
+def with_subjects(sheet: Sheet) -> Sheet:
+    """The sheet with a subject column: its own, or one that takes each file for one person."""
+    if sheet.find("subject") is not None:
+        return sheet
+    if "subject" not in sheet.given:
+        _check_one_person_a_file(sheet)
+    ignored = spelt_like("subject", sheet.columns)
+    columns = {f"{name} (ignored)" if name in ignored else name: column for name, column in sheet.columns.items()}
+    return replace(sheet, columns=columns).with_column("subject", file_column(sheet))
+
+
+def arrange(sheet: Sheet) -> tuple[tuple[str, ...], Indices, Indices | None]:
+    """The subjects, where each one's trials begin, and the rows in trial order (None if they already are)."""
+    column = sheet.require("subject")
+    subjects, subject = ids_of(sheet.columns[column])
+    if "" in subjects:
+        raise sheet.bad_cell(
+            column,
+            int((subject == subjects.index("")).argmax()),
+            f"expected a subject's id.\nFill it in, or leave such rows out with --where \"{_term(column)} != ''\".",
+        )
+    if len(subjects) == len(sheet) > 1 and column.lower() == "id" and "subject" not in sheet.given:
+        raise _several_people(sheet, f'"{column}" is different in every row, so it is hardly the subject', "NAME")
+    order = _trial_order(sheet, subject)
+    if len(sheet.sources) > 1 and sheet.find("trial") is None:
+        _check_files_are_told_apart(sheet, subject)
+    starts = np.flatnonzero(changes(subject if order is None else subject[order]))
+    return subjects, np.append(starts, len(sheet)), order
+
+
+def stage(sheet: Sheet, role: str) -> Indices | None:
+    """For `session` or `block`, a code for each row's; None without such a column."""
+    if (column := sheet.find(role)) is None:
+        return None
+    cells = sheet.cleaned(column)
+    codes = cells.per_row(levels_of(cells).of_entry)
+    if codes.min() < 0 <= codes.max():
+        raise sheet.bad_cell(
+            column,
+            int(codes.argmin()),
+            f"expected the {role}, as in other rows.\nFill it in, leave such rows out with "
+            f"--where \"{_term(column)} != ''\", or ignore the column with --column {role}=",
+        )
+    return codes
+
+
+def _trial_order(sheet: Sheet, subject: Indices) -> Indices | None:
+    trial = _trial_ranks(sheet)
+    if trial is None:
+        return _sorted_by(subject)
+    order = _sorted_by(subject, trial)
+    repeats = _repeats(order, subject, trial)
+    if not repeats.any():
+        return order
+
+    restarts = np.zeros(int(subject.max()) + 1, bool)
+    restarts[(subject if order is None else subject[order])[repeats]] = True
+    keys, group = [subject], subject
+    for role in ("session", "block"):
+        if (codes := stage(sheet, role)) is not None:
+            group = _in_order_of_appearance(group, np.where(restarts[subject], codes, 0))
+            keys.append(group)
+            if role == "block":
+                _check_blocks_are_apart(sheet, keys[-2], group)
+    order = _sorted_by(*keys, trial)
+    if (repeats := _repeats(order, group, trial)).any():
+        at = int(repeats.argmax())
+        raise _repeated_trial(sheet, *((at - 1, at) if order is None else order[at - 1 : at + 1]))
+    return order
+
+
+def _trial_ranks(sheet: Sheet) -> Indices | None:
+    if (column := sheet.find("trial")) is None:
+        return None
+    cells = sheet.cleaned(column)
+    if (wrong := ~np.isfinite(cells.numbers)).any():
+        raise sheet.not_a_number(
+            column,
+            int(cells.per_row(wrong).argmax()),
+            "If the row is not a trial, leave it out with --where. To keep the file's order, add --column trial=",
+        )
+    ranks, distinct = pd.factorize(cells.numbers, sort=True)
+    return cells.per_row(narrow(ranks, len(distinct)))
+
+
+def _sorted_by(*keys: Indices) -> Indices | None:
+    """The stable order by these keys, the first foremost; None if the rows are in it."""
+    tied = np.ones(len(keys[0]) - 1, bool)
+    for key in keys:
+        if (tied & (key[1:] < key[:-1])).any():
+            return np.lexsort(keys[::-1])
+        tied &= key[1:] == key[:-1]
+    return None
+
+
+def _repeats(order: Indices | None, group: Indices, trial: Indices) -> Mask:
+    """In sorted order, the rows whose group and trial are those of the row before."""
+    if order is not None:
+        group, trial = group[order], trial[order]
+    return ~(changes(group) | changes(trial))
+
+
+def _in_order_of_appearance(outer: Indices, inner: Indices) -> Indices:
+    """A number for each pair of codes, counting up as the pairs first appear."""
+    starts = np.flatnonzero(changes(outer) | changes(inner))
+    pairs = outer[starts].astype(np.int64) * (int(inner.max()) + 2) + inner[starts]
+    numbers, distinct = pd.factorize(pairs)
+    return np.repeat(narrow(numbers, len(distinct)), np.diff(starts, append=len(outer)))
+
+
+def _check_blocks_are_apart(sheet: Sheet, session: Indices, block: Indices) -> None:
+    """Where numbered blocks are mixed, neither their first appearance nor their numbers are sure to be their order."""
+    column = sheet.require("block")
+    order = _sorted_by(session)
+    if order is not None:
+        session, block = session[order], block[order]
+    returns = (block[1:] < block[:-1]) & (session[1:] == session[:-1])
+    if not returns.any() or sheet.columns[column].words.any():
+        return
+    at = int(returns.argmax()) + 1
+    row = at if order is None else int(order[at])
+    trial = sheet.require("trial")
+    twins = _repeats(_sorted_by(block, ranks := _ranks_in(sheet, order)), block, ranks)
+    if twins.any():
+        return  # repeated trials are the likelier cause, and have their own message
+    step = 10 ** len(str(int(np.abs(sheet.columns[trial].numbers).max())))
+    raise sheet.bad_cell(
+        column,
+        row,
+        "after rows of another block. The blocks are shuffled together and the trial numbers restart, so the order is "
+        f'ambiguous.\nIf blocks ran in the order of their numbers, add --derive "trial={_term(column)} * {step} + '
+        f"{_term(trial)}\". If the file's order is right, add --column trial=",
+    )
+
+
+def _ranks_in(sheet: Sheet, order: Indices | None) -> Indices:
+    ranks = _trial_ranks(sheet)
+    assert ranks is not None
+    return ranks if order is None else ranks[order]
+
+
+def _repeated_trial(sheet: Sheet, first: int, second: int) -> InputError:
+    subject = sheet.columns[sheet.require("subject")].cell(second)
+    if sheet.source_of[first] != sheet.source_of[second]:
+        return _same_id_in_two_files(sheet, first, second)
+    within = listing([f'subject "{subject}"', *(f"its {role}" for role in ("session", "block") if sheet.find(role))])
+    return sheet.bad_cell(
+        sheet.require("trial"),
+        second,
+        f"which repeats {sheet.locate(first)} within {within}, so the order is ambiguous.\n"
+        "If the numbers restart, say where with --column block=NAME or --column session=NAME. If some rows are practice "
+        "or not trials, leave them out with --where. If the file's order is right, add --column trial=",
+    )
+
+
+def _check_files_are_told_apart(sheet: Sheet, subject: Indices) -> None:
+    group = subject
+    for role in ("session", "block"):
+        if (codes := stage(sheet, role)) is not None:
+            group = _in_order_of_appearance(group, codes)
+    first = np.unique(group, return_index=True)[1][group]
+    if (elsewhere := sheet.source_of != sheet.source_of[first]).any():
+        row = int(elsewhere.argmax())
+        raise _same_id_in_two_files(sheet, int(first[row]), row)
+
+
+def _same_id_in_two_files(sheet: Sheet, first: int, second: int) -> InputError:
+    return sheet.bad_cell(
+        sheet.require("subject"),
+        second,
+        f"as in {sheet.locate(first)}, and no session, block or trial number tells the two files apart.\n"
+        "If they are one person's sessions, add --column session=file (or block=file, to carry learning over). "
+        "If each file is another person, add --column subject=file.",
+    )
+
+
+def _check_one_person_a_file(sheet: Sheet) -> None:
+    roles = {column for role in (*USUAL_NAMES, *sheet.given) for column in candidates(role, sheet.columns, sheet.given)}
+    new_file = changes(sheet.source_of)
+    named_like_people, in_runs = [], []
+    for name, column in sheet.columns.items():
+        if name in roles or column.codes is None:
+            continue
+        values = column.per_row(levels_of(column).of_entry)
+        starts = changes(values) | new_file
+        runs = int(starts.sum())
+        distinct = int(_in_order_of_appearance(sheet.source_of, values).max()) + 1
+        if distinct == new_file.sum() or 2 * distinct > len(sheet):
+            continue
+        if _PERSON.search(name) and (runs == distinct or not re.search("choice|resp|rat|score|rt", name.lower()[3:])):
+            named_like_people.append(name)
+        elif runs == distinct and np.diff(np.flatnonzero(starts), append=len(sheet)).min() >= _SHORTEST_PERSON:
+            in_runs.append(name)
+
+    suspects = named_like_people + in_runs
+    if named_like_people or (suspects and sheet.find("trial") is None):
+        raise _several_people(sheet, f'"{suspects[0]}" divides the rows as an id would', suspects[0])
+    if (trial := _trial_ranks(sheet)) is None:
+        return
+    group = sheet.source_of
+    if _repeats(_sorted_by(group, trial), group, trial).any():
+        for role in ("session", "block"):
+            if (codes := stage(sheet, role)) is not None:
+                group = _in_order_of_appearance(group, codes)
+        if _repeats(_sorted_by(group, trial), group, trial).any():
+            raise _several_people(sheet, "the trial numbers repeat", suspects[0] if suspects else "NAME")
+
+
+def _several_people(sheet: Sheet, sign: str, column: str) -> InputError:
+    return InputError(
+        f"{sheet.name}: there is no subject column, but there may be several people: {sign}. "
+        f"The columns are {listing(sheet.columns, most=30)}.\n"
+        f"Name the column of ids with {option('column', 'subject', column)} "
+        f"(in Python, columns={{'subject': {column!r}}}). If a file is one person, add --column subject="
+    )
+
+
+def _term(column: str) -> str:
+    """A column as an expression names it."""
+    return re.sub(r"[\s.-]", "_", column) if re.fullmatch(r"[^\W\d][\w\s.-]*", column) else f"\\`{column}\\`"

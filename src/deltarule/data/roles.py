@@ -1,0 +1,54 @@
+"""Which column plays which role."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from deltarule.core.text import name_key
+
+
+def _numbered(*stems: str) -> tuple[str, ...]:
+    return tuple(stem + ending for stem in stems for ending in ("", "number", "num", "no", "nr", "index", "idx"))
+
+
+# Names that could as well mean something else (`time`, `run`, `trial_id`, `cue`) are left for the user to give.
+USUAL_NAMES: dict[str, tuple[str, ...]] = {
+    "subject": (
+        *_numbered("subject", "subj", "participant"),
+        *("subjid", "subjectid", "participantid", "ppt", "user", "userid", "id"),
+    ),
+    "session": (*_numbered("session"), "sessionid"),
+    "block": (*_numbered("block"), "blockid", "blocklabel"),
+    "trial": _numbered("trial"),
+    "choice": ("choice", "action", "response"),
+    "reward": ("reward", "outcome", "feedback"),
+    "stimulus": ("stimulus", "stimulusid", "stim"),
+    "rt": ("rt", "responsetime", "reactiontime"),
+    "cues": ("cues", "cueset", "cuespresent"),
+}
+RESPONSE_ROLES = ("choice", "rt")
+ORDER_ROLES = ("subject", "session", "block", "trial")
+
+
+def candidates(name: str, columns: Iterable[str], given: Mapping[str, str]) -> list[str]:
+    """The columns that a name may mean. `given` holds the user's choices, by the key of the role."""
+    key, columns = name_key(name), list(columns)
+    if key in given:
+        return spelt_like(given[key], columns) if given[key] else []
+    if own := spelt_like(name, columns):
+        return own
+    taken = {name_key(column) for column in given.values()}
+    usual = set(USUAL_NAMES.get(key, ())) - taken
+    return [column for column in columns if _header_key(column) in usual]
+
+
+def spelt_like(name: str, columns: Iterable[str]) -> list[str]:
+    """The column of exactly this name, or else those that differ only in case and punctuation."""
+    columns = list(columns)
+    if name in columns:
+        return [name]
+    return [column for column in columns if name_key(name) in (name_key(column), _header_key(column))]
+
+
+def _header_key(column: str) -> str:
+    """The key of a name without the number that tells repeats apart, as in `choice (2)`."""
+    return name_key(re.sub(r" \(\d+\)$", "", column))

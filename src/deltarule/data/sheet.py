@@ -1,0 +1,153 @@
+"""The rows of all the input, with columns that are found by role and errors that say where a cell is."""
+
+import shlex
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.core.tables.column import MISSING_WORDS, Column, Floats, Indices, Mask
+from deltarule.core.tables.layout import THOUSANDS_OR_DECIMAL
+from deltarule.core.text import name_key
+from deltarule.data.roles import RESPONSE_ROLES, USUAL_NAMES, candidates, spelt_like
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Named columns, in the input's order of rows."""
+
+    columns: dict[str, Column]
+    sources: tuple[tuple[str, str], ...]
+    """Each file's name, and its word for a line."""
+    source_of: Indices
+    lines: Indices
+    lacking: dict[str, str] = field(default_factory=dict)
+    """For a column that only some of the files have, one file that lacks it."""
+    given: dict[str, str] = field(default_factory=dict)
+    """The columns that the user named, by the key of the role."""
+    missing: tuple[tuple[str, str], ...] = ()
+    options: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def name(self) -> str:
+        """The files, for messages."""
+        return listing((name for name, _ in self.sources), most=3)
+
+    def locate(self, row: int) -> str:
+        """`trials.csv, line 48`."""
+        name, line_word = self.sources[self.source_of[row]]
+        return f"{name}, {line_word} {self.lines[row]}"
+
+    def take(self, rows: Indices) -> Self:
+        """Some rows, in columns that still know all their values."""
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, columns=columns, source_of=self.source_of[rows], lines=self.lines[rows])
+
+    def with_column(self, name: str, column: Column) -> Self:
+        """With a column added, or put in the place of the one that has this name, and playing the role of that name."""
+        name = next(iter(spelt_like(name, self.columns)), name)
+        return replace(
+            self,
+            columns={**self.columns, name: column},
+            lacking={other: file for other, file in self.lacking.items() if other != name},
+            given={role: other for role, other in self.given.items() if role != name_key(name)},
+        )
+
+    def find(self, name: str) -> str | None:
+        """The column behind a role or a name, if there is one."""
+        found = candidates(name, self.columns, self.given)
+        if len(found) > 1:
+            names = listing((f'"{column}"' for column in found), last="or")
+            raise InputError(
+                f"{self.name}: the {name} column is ambiguous, as it could be {names}.\n"
+                f"Say which with {option('column', name, found[0])} (in Python, columns={{{name!r}: {found[0]!r}}})."
+            )
+        if found and found[0] in self.lacking:
+            raise InputError(
+                f'{self.lacking[found[0]]} has no column "{found[0]}", though other files have.\n'
+                f"Give it the same name in every file, leave this file out, or ignore it with {option('column', name, '')}."
+            )
+        return found[0] if found else None
+
+    def find_if_plain(self, name: str) -> str | None:
+        """The column behind a role, or None if there is none or it is ambiguous."""
+        found = candidates(name, self.columns, self.given)
+        return found[0] if len(found) == 1 else None
+
+    def require(self, name: str) -> str:
+        """The column behind a role or a name."""
+        if (found := self.find(name)) is not None:
+            return found
+        wanted = self.given.get(name_key(name), name)
+        if not wanted:
+            raise InputError(f"{self.name}: a {name} column is needed, but {option('column', name, '')} ignores it.")
+        near = suggestion(wanted, self.columns) or next(
+            filter(None, (suggestion(usual, self.columns) for usual in USUAL_NAMES.get(wanted, ())[:3])), ""
+        )
+        raise InputError(
+            f'{self.name} has no column "{wanted}".{near} Its columns are {listing(self.columns, most=30)}.\n'
+            f"Say which holds it with {option('column', name, 'NAME')} (in Python, columns={{{name!r}: 'NAME'}})."
+        )
+
+    def is_response(self, column: str) -> bool:
+        """Whether this is the choice or the response time."""
+        return any(column in candidates(role, self.columns, self.given) for role in RESPONSE_ROLES)
+
+    def cleaned(self, column: str, response: bool = False) -> Column:
+        """A column with the user's missing codes made missing."""
+        response = response or self.is_response(column)
+        codes = [
+            code
+            for name, code in self.missing
+            if (column in candidates(name, self.columns, self.given) if name else response)
+        ]
+        cells = self.columns[column]
+        if response and cells.words.any():  # `none` may be a condition, but it is no response unless it is an option
+            options = {code.lower() for code in self.options}
+            codes += [word for word in MISSING_WORDS if word.lower() not in options]
+        return cells.without(equal_to_any(cells, codes)) if codes else cells
+
+    def numbers(self, column: str, response: bool = False, among: Mask | None = None, fix: str = "") -> Floats:
+        """Each row's number, or NaN. Anything else is an error, in all rows or only `among` some."""
+        cells = self.cleaned(column, response)
+        wrong = np.isinf(cells.numbers) | cells.words
+        if wrong.any():
+            wrong &= ~cells.written_as(MISSING_WORDS, any_case=True)
+            rows = cells.per_row(wrong) if among is None else cells.per_row(wrong) & among
+            if rows.any():
+                raise self.not_a_number(column, int(rows.argmax()), fix)
+        return cells.per_row(cells.numbers)
+
+    def not_a_number(self, column: str, row: int, fix: str = "") -> InputError:
+        """The error for a cell that should hold a number."""
+        cell = self.columns[column].cell(row)
+        if Column.from_cells([cell]).matching(rf"{THOUSANDS_OR_DECIMAL}(?:[.,][0-9]+)*")[0]:
+            fix = (
+                "It is ambiguous: the mark may separate thousands or decimals. "
+                "Save the file without thousands separators, and with decimal points."
+            )
+        fix = fix or (
+            f"If it marks a missed trial, add {option('missing', column, cell[:60])} "
+            f"(in Python, missing={{{column!r}: {cell[:60]!r}}}). If the row is not a trial, leave it out with --where."
+        )
+        return self.bad_cell(column, row, f"expected a number.\n{fix}")
+
+    def bad_cell(self, column: str, row: int, complaint: str) -> InputError:
+        """An error that names the file, line, column and value."""
+        cell = self.columns[column].cell(row)
+        found = f'"{cell[:60]}{"..." * (len(cell) > 60)}"' if cell else "an empty cell"
+        return InputError(f'{self.locate(row)}, column "{column}": found {found}, {complaint}')
+
+
+def equal_to_any(column: Column, codes: list[str]) -> Mask:
+    """The entries that are one of these codes: the same number, or the same word in any case."""
+    return np.isin(column.numbers, Column.from_cells(codes).numbers) | column.written_as(codes, any_case=True)
+
+
+def option(flag: str, name: str, value: str) -> str:
+    """`--missing reward=timeout`, quoted if a shell needs it."""
+    return f"--{flag} {shlex.quote(f'{name}={value}')}"

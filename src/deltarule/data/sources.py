@@ -1,0 +1,131 @@
+"""From whatever names the input (paths, a folder, a pattern, a table) to one sheet of rows."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.core.tables import Column, Table, from_frame, is_frame, read_table
+from deltarule.core.tables.column import narrow
+from deltarule.core.tables.table import check_size
+from deltarule.core.text import name_key
+from deltarule.data.roles import spelt_like
+from deltarule.data.sheet import Sheet
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+MOST_FILES = 200_000
+
+
+def load(source: object, expected: Iterable[str]) -> Sheet:
+    """All the rows of the input. Rows from several files get a `file` column."""
+    if is_frame(source):
+        return _stacked([from_frame(source)])
+    expected = list(expected)
+    sheet = _stacked([read_table(path, expected) for path in _paths(source)])
+    if len(sheet.sources) > 1 and not spelt_like("file", sheet.columns):
+        return sheet.with_column("file", file_column(sheet))
+    return sheet
+
+
+def file_column(sheet: Sheet) -> Column:
+    """Each row's file, by the shortest kind of name that tells all the files apart."""
+    if sheet.sources == (("the table", "row"),):
+        return Column.constant("1", len(sheet))
+    paths = [Path(name).absolute() for name, _ in sheet.sources]
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    folders = [path.parent.name for path in paths]
+    both = [f"{folder}/{stem}" for folder, stem in zip(folders, stems, strict=True)]
+    choices = (stems, folders, both, [path.name for path in paths], [str(path) for path in paths])
+    # A name that is not valid Unicode cannot be stored as it is.
+    names = [name.encode(errors="replace").decode() for name in next(c for c in choices if len(set(c)) == len(c))]
+    return Column.from_cells(names).take(sheet.source_of).pruned()
+
+
+def _paths(source: object) -> list[Path]:
+    several = isinstance(source, Iterable) and not isinstance(source, str | bytes | Mapping)
+    paths: list[Path] = []
+    for item in source if several else [source]:  # type: ignore[attr-defined]
+        if not isinstance(item, str | os.PathLike):
+            raise InputError(
+                f"Trials are read from a path, several paths, or one pandas or Polars table; got {type(item).__name__}."
+            )
+        paths += _expanded(os.fspath(item))
+    if not paths:
+        raise InputError("No trial file was given.")
+    if len(paths) > MOST_FILES:
+        raise InputError(f"{len(paths):,} files were given; the limit is {MOST_FILES:,}. Join them into fewer.")
+    for path, count in Counter(path.resolve() for path in paths).items():
+        if count > 1:
+            raise InputError(f"{path} is given {count} times, so its trials would count as often. Give it once.")
+    return paths
+
+
+def _expanded(text: str) -> list[Path]:
+    if not text or "\0" in text or "\n" in text or len(text) > 4000:
+        raise InputError(f"{text[:60]!r} is not the name of a file.")
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path.expanduser raises for a name such as ~$book.xlsx
+    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long
+        found = [file for file in path.glob("*") if file.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)]
+        if not (found := _data_files(found)):
+            raise InputError(f"The folder {path} holds no {listing(TABLE_SUFFIXES, last='or')} file.")
+        return found
+    if os.path.exists(path):  # noqa: PTH110
+        return [path]
+    if found := _data_files(map(Path, glob.glob(str(path), recursive=True))):  # noqa: PTH207 - it may be absolute
+        return found
+    if re.search(r"[*?]", text):
+        raise InputError(f"No file matches {text}.")
+    beside = [Path(name).name for name in glob.glob(f"{glob.escape(str(path.parent))}/*")[:2000]]  # noqa: PTH207
+    raise InputError(f"{path}: there is no such file.{suggestion(path.name, beside)}")
+
+
+def _data_files(paths: Iterable[Path]) -> list[Path]:
+    """Without hidden files, Excel's lock files and a README, and with `day2` before `day10`."""
+    files = [path for path in paths if path.is_file() and not path.name.lower().startswith((".", "~$", "readme"))]
+    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+
+
+def _named_columns(table: Table) -> dict[str, Column]:
+    counts, seen = Counter(table.header), Counter[str]()
+    columns = {}
+    for index, (name, column) in enumerate(zip(table.header, table.columns, strict=True)):
+        seen[name] += 1
+        if name:
+            columns[name if counts[name] == 1 else f"{name} ({seen[name]})"] = column
+        elif index or len(column.numbers) < len(column):  # otherwise these are row names
+            columns[f"column {index + 1}"] = column
+    return columns
+
+
+def _stacked(tables: Sequence[Table]) -> Sheet:
+    parts: dict[str, dict[int, Column]] = {}
+    spelling: dict[str, str] = {}
+    for index, table in enumerate(tables):
+        if not len(table):
+            raise InputError(f"{table.name} has no trials: there are no rows below its header.")
+        columns = _named_columns(table)
+        keys = Counter(map(name_key, columns))
+        for name, column in columns.items():
+            if keys[name_key(name)] == 1:
+                name = spelling.setdefault(name_key(name), name)
+            parts.setdefault(name, {})[index] = column
+    lengths = [len(table) for table in tables]
+    sheet = Sheet(
+        {},
+        tuple((table.name, table.line_word) for table in tables),
+        np.repeat(narrow(np.arange(len(tables)), len(tables)), lengths),
+        np.concatenate([table.lines for table in tables]) if len(tables) > 1 else tables[0].lines,
+    )
+    check_size(sheet.name, len(sheet), len(parts))
+    columns, lacking = {}, {}
+    for name, found in parts.items():
+        columns[name] = Column.joined([found.get(i) or Column.constant("", rows) for i, rows in enumerate(lengths)])
+        if len(found) < len(tables):
+            lacking[name] = next(table.name for index, table in enumerate(tables) if index not in found)
+    return replace(sheet, columns=columns, lacking=lacking)
