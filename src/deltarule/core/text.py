@@ -5,6 +5,7 @@ import gzip
 import io
 import math
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,12 +22,17 @@ TRUTH = {"true": "1", "false": "0"}
 
 def name_key(name: str) -> str:
     """What is left of a name when case, spaces, underscores, dots and hyphens do not count."""
-    return re.sub(r"[\s_.\-]+", "", name).casefold()
+    return re.sub(r"[\s_.\-]+", "", plain(name)).casefold()
+
+
+def plain(text: str) -> str:
+    """Text without what cannot be seen: outer spaces, zero-width spaces, and the difference between two forms of é."""
+    return unicodedata.normalize("NFC", text).replace("\N{ZERO WIDTH SPACE}", "").strip()
 
 
 def label(value: object) -> str:
     """The canonical label of a value: `1`, `1.0`, `"1.0"` and `True` are all `"1"`; a word is itself."""
-    text = str(value).strip()
+    text = plain(str(value))
     signed = text.replace("\N{MINUS SIGN}", "-")
     if re.fullmatch(r"[+-]?[0-9]{1,100}", signed):
         return str(int(signed))  # exact, where a float would merge long codes
@@ -86,11 +92,11 @@ def _next_block(file: io.BufferedIOBase) -> bytes:
 def _encoding(block: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    # A table of codes and punctuation looks like noise beside prose, so no amount of noise rules an encoding out.
-    match = from_bytes(block, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
-    if match is None:
+    # Scores made for prose mislead on a table of codes, so of the encodings that fit, the strictest is taken.
+    matches = from_bytes(block, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not matches:
         raise _not_text(name)
-    return match.encoding
+    return min((match.encoding for match in matches), key=ENCODINGS.index)
 
 
 def _not_text(name: str) -> InputError:

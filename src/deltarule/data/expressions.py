@@ -123,7 +123,7 @@ class _Evaluator:
                 return _FUNCTIONS[function](*(self.number(argument, rows) for argument in arguments))
         raise self.error(
             f"{ast.unparse(node)} cannot be used. Expressions have columns, numbers, quoted words, arithmetic, "
-            f"comparisons, and, or, not, in, where(condition, a, b), {listing([*_FUNCTIONS, 'isna', 'notna'], most=20)}."
+            f"comparisons, and, or, not, in, where(condition, a, b), isna, notna, {listing(_FUNCTIONS)}."
         )
 
     def column(self, name: str) -> str:
@@ -200,11 +200,8 @@ class _Evaluator:
         column, name = self.value(node, rows), self.file_column(node)
         written = column if name is None else self.sheet.columns[name]  # so that a missing code can be named
         if name is not None and name == self.sheet.find("subject"):  # ids are text: '007' is not '7', nor 'NA' missing
-            ids = [constant for constant in constants if isinstance(constant, str) and constant]
-            found = np.isin(written.spellings(), ids)
-            found |= equal_to_any(
-                written, [label(other or "") if other != 0 else "0" for other in constants if other not in ids]
-            )
+            found = np.isin(written.spellings(), [text for text in constants if isinstance(text, str)])
+            found |= np.isin(written.numbers, [number for number in constants if isinstance(number, int | float)])
             return written.per_row(found), np.zeros(len(written), bool)
         found = equal_to_any(written, [label(constant) for constant in constants])
         if "" in constants or None in constants:

@@ -1,6 +1,7 @@
 """A column's distinct values: levels, ids, the options of a choice, and cues."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ MOST_NUMBERED_OPTIONS = 50
 MOST_NAMED_OPTIONS = 1000
 MOST_CUE_CELLS = 2_000_000_000
 _MISS_WORD = re.compile(r"miss(ed|ing)?|time[ _-]?(d[ _-]?)?out|too[ _-]?(slow|late)|no[ _-]?(resp(onse)?|answer)|\W+")
-_CUE_SEPARATOR = r"[\s+,;|&_]+"
+_CUE_SEPARATOR = re.compile("[+,;|&]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +39,20 @@ def levels_of(column: Column, response: bool = False) -> Levels:
     if column.text is not None and as_text.any():
         of_entry, numbers = pd.factorize(np.where(as_text, np.nan, column.numbers), sort=True)
         words = column.text.filter(as_text).to_pylist()
-        keys = [word.casefold() if response or len(word) > 1 else word for word in words]
-        spelling = dict(sorted(zip(keys, words, strict=True)))
+        keys = [word_key(word) if response or len(word) > 1 else word for word in words]
+        # Of several spellings the last is kept, and the plainest sorts last.
+        pairs = sorted(zip(keys, words, strict=True), key=lambda pair: (pair[0] == pair[1], -len(pair[1]), pair[1]))
+        spelling = dict(pairs)
         ordered = sorted(spelling, key=lambda key: (key.casefold(), key))
         index = {key: position for position, key in enumerate(ordered, start=len(numbers))}
         of_entry[as_text] = [index[key] for key in keys]
         labels = [*(label(number) for number in numbers.tolist()), *(spelling[key] for key in ordered)]
     return Levels(tuple(labels), numbers, narrow(of_entry, len(labels)))
+
+
+def word_key(word: str) -> str:
+    """What `Left`, `left.` and a full-width `left` have in common."""
+    return unicodedata.normalize("NFKC", word.removesuffix(".") or word).casefold()
 
 
 def ids_of(column: Column) -> tuple[tuple[str, ...], Indices]:
@@ -126,7 +134,9 @@ def cues_of(column: Column, place: str) -> tuple[tuple[str, ...], NDArray[np.uin
     if all(cell.isalpha() and cell.isupper() for cell in cells if cell):
         present = [set(cell) for cell in cells]
     else:
-        present = [{label(cue) for cue in re.split(_CUE_SEPARATOR, cell) if cue} for cell in cells]
+        marked = any(map(_CUE_SEPARATOR.search, cells))
+        parts = [_CUE_SEPARATOR.split(cell) if marked else cell.split() for cell in cells]
+        present = [set(map(label, cues)) - {""} for cues in parts]
     names = sorted(set().union(*present))
     if len(names) * len(column) > MOST_CUE_CELLS:
         raise InputError(

@@ -18,7 +18,9 @@ _PERSON = re.compile(
     r"|^(p|s|u|pp|vp|sub|ppt|rat|child|name|code|initials)[\s_.-]*(id|n|no|nr|num|number|code)?$",
     re.IGNORECASE,
 )
+_ANSWER = re.compile(r"choice|response|rating|score|value|_rt$", re.IGNORECASE)  # as in `subject_choice`
 _SHORTEST_PERSON = 5
+_TOTALS = {case(word) for word in ("total", "totals", "sum", "mean", "average") for case in (str, str.title, str.upper)}
 
 
 def with_subjects(sheet: Sheet) -> Sheet:
@@ -40,8 +42,17 @@ def arrange(sheet: Sheet) -> tuple[tuple[str, ...], Indices, Indices | None]:
         raise sheet.bad_cell(
             column,
             int((subject == subjects.index("")).argmax()),
-            f"expected a subject's id.\nFill it in, or leave such rows out with --where \"{_term(column)} != ''\".",
+            "expected a subject's id.\n"
+            f"Fill it in, or if such rows are not trials, leave them out with --where \"{_term(column)} != ''\".",
         )
+    for total in _TOTALS.intersection(subjects):
+        if len(rows := np.flatnonzero(subject == subjects.index(total))) == 1:
+            raise sheet.bad_cell(
+                column,
+                int(rows[0]),
+                "which looks like a row of totals, not a subject.\n"
+                f"Delete it, or leave it out with --where \"{_term(column)} != '{total}'\".",
+            )
     if len(subjects) == len(sheet) > 1 and column.lower() == "id" and "subject" not in sheet.given:
         raise _several_people(sheet, f'"{column}" is different in every row, so it is hardly the subject', "NAME")
     order = _trial_order(sheet, subject)
@@ -71,22 +82,20 @@ def _trial_order(sheet: Sheet, subject: Indices) -> Indices | None:
     trial = _trial_ranks(sheet)
     if trial is None:
         return _sorted_by(subject)
+    keys = [subject]
     order = _sorted_by(subject, trial)
     repeats = _repeats(order, subject, trial)
-    if not repeats.any():
-        return order
-
-    restarts = np.zeros(int(subject.max()) + 1, bool)
-    restarts[(subject if order is None else subject[order])[repeats]] = True
-    keys, group = [subject], subject
     for role in ("session", "block"):
-        if (codes := stage(sheet, role)) is not None:
-            group = _in_order_of_appearance(group, np.where(restarts[subject], codes, 0))
-            keys.append(group)
-            if role == "block":
-                _check_blocks_are_apart(sheet, keys[-2], group)
-    order = _sorted_by(*keys, trial)
-    if (repeats := _repeats(order, group, trial)).any():
+        if repeats.any() and (codes := stage(sheet, role)) is not None:
+            group = keys[-1]
+            restarts = np.zeros(int(group.max()) + 1, bool)
+            restarts[(group if order is None else group[order])[repeats]] = True
+            keys.append(_in_order_of_appearance(group, np.where(restarts[group], codes, 0)))
+            order = _sorted_by(*keys, trial)
+            repeats = _repeats(order, keys[-1], trial)
+            if role == "block" and not repeats.any():
+                _check_blocks_are_apart(sheet, group, keys[-1])
+    if repeats.any():
         at = int(repeats.argmax())
         raise _repeated_trial(sheet, *((at - 1, at) if order is None else order[at - 1 : at + 1]))
     return order
@@ -131,6 +140,14 @@ def _in_order_of_appearance(outer: Indices, inner: Indices) -> Indices:
     return np.repeat(narrow(numbers, len(distinct)), np.diff(starts, append=len(outer)))
 
 
+def _by_stage(sheet: Sheet, group: Indices) -> Indices:
+    """The groups, divided further by session and block."""
+    for role in ("session", "block"):
+        if (codes := stage(sheet, role)) is not None:
+            group = _in_order_of_appearance(group, codes)
+    return group
+
+
 def _check_blocks_are_apart(sheet: Sheet, session: Indices, block: Indices) -> None:
     """Where numbered blocks are mixed, neither their first appearance nor their numbers are sure to be their order."""
     column = sheet.require("block")
@@ -143,9 +160,6 @@ def _check_blocks_are_apart(sheet: Sheet, session: Indices, block: Indices) -> N
     at = int(returns.argmax()) + 1
     row = at if order is None else int(order[at])
     trial = sheet.require("trial")
-    twins = _repeats(_sorted_by(block, ranks := _ranks_in(sheet, order)), block, ranks)
-    if twins.any():
-        return  # repeated trials are the likelier cause, and have their own message
     step = 10 ** len(str(int(np.abs(sheet.columns[trial].numbers).max())))
     raise sheet.bad_cell(
         column,
@@ -154,12 +168,6 @@ def _check_blocks_are_apart(sheet: Sheet, session: Indices, block: Indices) -> N
         f'ambiguous.\nIf blocks ran in the order of their numbers, add --derive "trial={_term(column)} * {step} + '
         f"{_term(trial)}\". If the file's order is right, add --column trial=",
     )
-
-
-def _ranks_in(sheet: Sheet, order: Indices | None) -> Indices:
-    ranks = _trial_ranks(sheet)
-    assert ranks is not None
-    return ranks if order is None else ranks[order]
 
 
 def _repeated_trial(sheet: Sheet, first: int, second: int) -> InputError:
@@ -171,16 +179,13 @@ def _repeated_trial(sheet: Sheet, first: int, second: int) -> InputError:
         sheet.require("trial"),
         second,
         f"which repeats {sheet.locate(first)} within {within}, so the order is ambiguous.\n"
-        "If the numbers restart, say where with --column block=NAME or --column session=NAME. If some rows are practice "
-        "or not trials, leave them out with --where. If the file's order is right, add --column trial=",
+        "If the numbers restart, say where with --column block=NAME or --column session=NAME. If some rows are "
+        "practice or not trials, leave them out with --where. If the file's order is right, add --column trial=",
     )
 
 
 def _check_files_are_told_apart(sheet: Sheet, subject: Indices) -> None:
-    group = subject
-    for role in ("session", "block"):
-        if (codes := stage(sheet, role)) is not None:
-            group = _in_order_of_appearance(group, codes)
+    group = _by_stage(sheet, subject)
     first = np.unique(group, return_index=True)[1][group]
     if (elsewhere := sheet.source_of != sheet.source_of[first]).any():
         row = int(elsewhere.argmax())
@@ -210,7 +215,7 @@ def _check_one_person_a_file(sheet: Sheet) -> None:
         distinct = int(_in_order_of_appearance(sheet.source_of, values).max()) + 1
         if distinct == new_file.sum() or 2 * distinct > len(sheet):
             continue
-        if _PERSON.search(name) and (runs == distinct or not re.search("choice|resp|rat|score|rt", name.lower()[3:])):
+        if _PERSON.search(name) and not _ANSWER.search(name):
             named_like_people.append(name)
         elif runs == distinct and np.diff(np.flatnonzero(starts), append=len(sheet)).min() >= _SHORTEST_PERSON:
             in_runs.append(name)
@@ -218,15 +223,17 @@ def _check_one_person_a_file(sheet: Sheet) -> None:
     suspects = named_like_people + in_runs
     if named_like_people or (suspects and sheet.find("trial") is None):
         raise _several_people(sheet, f'"{suspects[0]}" divides the rows as an id would', suspects[0])
+    likeliest = suspects[0] if suspects else "NAME"
     if (trial := _trial_ranks(sheet)) is None:
-        return
-    group = sheet.source_of
-    if _repeats(_sorted_by(group, trial), group, trial).any():
-        for role in ("session", "block"):
-            if (codes := stage(sheet, role)) is not None:
-                group = _in_order_of_appearance(group, codes)
-        if _repeats(_sorted_by(group, trial), group, trial).any():
-            raise _several_people(sheet, "the trial numbers repeat", suspects[0] if suspects else "NAME")
+        group = _by_stage(sheet, sheet.source_of)
+        if (group[1:] < group[:-1]).any():
+            raise _several_people(sheet, "the sessions or blocks start again", likeliest)
+    elif _has_repeats(sheet.source_of, trial) and _has_repeats(_by_stage(sheet, sheet.source_of), trial):
+        raise _several_people(sheet, "the trial numbers repeat", likeliest)
+
+
+def _has_repeats(group: Indices, trial: Indices) -> bool:
+    return bool(_repeats(_sorted_by(group, trial), group, trial).any())
 
 
 def _several_people(sheet: Sheet, sign: str, column: str) -> InputError:

@@ -69,7 +69,7 @@ class Sheet:
         if found and found[0] in self.lacking:
             raise InputError(
                 f'{self.lacking[found[0]]} has no column "{found[0]}", though other files have.\n'
-                f"Give it the same name in every file, leave this file out, or ignore it with {option('column', name, '')}."
+                f"Name it alike in every file, leave this file out, or ignore it with {option('column', name, '')}."
             )
         return found[0] if found else None
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from deltarule.core.errors import counted, listing
 from deltarule.core.tables.column import MISSING_WORDS, Column, Indices, narrow
 from deltarule.core.text import label
-from deltarule.data.levels import Levels, changes, check_choices, cues_of, ids_of, levels_of
+from deltarule.data.levels import Levels, changes, check_choices, cues_of, ids_of, levels_of, word_key
 from deltarule.data.ordering import stage
 from deltarule.data.roles import ORDER_ROLES
 from deltarule.data.settings import Settings
@@ -227,9 +227,9 @@ class Trials:
 
     def _codes(self, column: str, levels: Sequence[str], response: bool) -> NDArray[np.int32]:
         own, cells, unknown = self._levels(column, response), self._sheet.columns[column], -2
-        loosely = {label(level).casefold(): index for index, level in enumerate(levels)}
+        loosely = {word_key(label(level)): index for index, level in enumerate(levels)}
         exactly = {str(level): index for index, level in enumerate(levels)}
-        indices = [exactly.get(value, loosely.get(value.casefold(), unknown)) for value in own.labels]
+        indices = [exactly.get(value, loosely.get(word_key(value), unknown)) for value in own.labels]
         codes = cells.per_row(np.array([*indices, -1], np.int32)[own.of_entry])
         if unknown in indices and codes.min(initial=0) == unknown:
             row = int(codes.argmin())

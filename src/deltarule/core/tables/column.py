@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from deltarule.core.text import NUMBER, label
+from deltarule.core.text import NUMBER, label, plain
 
 MISSING_WORDS = ("", "NA", "NaN", "nan", "NAN", "n/a", "N/A", "None", "null", "NULL", "#N/A", "<NA>")
 # A column with more distinct fractions than this is a measurement, whose spelling nobody needs.
@@ -39,6 +39,8 @@ class Column:
         if cells.null_count or not pa.types.is_dictionary(cells.type):
             cells = cells.cast(pa.string()).fill_null("").dictionary_encode()
         text = pc.utf8_trim_whitespace(cells.dictionary.cast(pa.string()).fill_null(""))
+        if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+            text = pa.array(map(plain, text.to_pylist()), pa.string())
         column = cls(parse_numbers(text), text, narrow(cells.indices.to_numpy(), len(text)))
         if len(text) > max(MANY_VALUES, len(cells) // 4) and _has_fractions(column.numbers) and not column.words.any():
             return cls(column.per_row(column.numbers))
@@ -72,9 +74,7 @@ class Column:
         """The rows of several columns, one after another."""
         if len(parts) == 1:
             return parts[0]
-        if all(part.codes is None for part in parts) or (
-            any(part.codes is None for part in parts) and not any(part.words.any() for part in parts)
-        ):
+        if any(part.codes is None for part in parts) and not any(part.words.any() for part in parts):
             return cls(np.concatenate([part.per_row(part.numbers) for part in parts]))
         numbers = np.concatenate([part.numbers for part in parts])
         starts = np.cumsum([0, *(len(part.numbers) for part in parts)])

@@ -29,22 +29,19 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str], name: 
     width = sorted(len(filled[index]) for index in body)[len(body) // 2]
     room = max(len(rows[index]) for index in body)
 
-    def merit(index: int) -> tuple[bool, bool, int, bool]:
+    def merit(index: int) -> tuple[bool, bool, bool, int, bool]:
         cells = filled[index]
-        return (
-            width / 2 < len(cells) <= room or (len(cells) > room and count_expected(cells, expected) > 1),
-            not any(cell in MISSING_WORDS or _NUMBER.fullmatch(cell) for cell in cells),
-            count_expected(cells, expected),
-            len(cells) >= width,
-        )
+        known = count_expected(cells, expected)
+        return known > 1, width / 2 < len(cells) <= room, not any(map(_is_value, cells)), known, len(cells) >= width
 
     header = max(filled, key=merit)
-    if all(cell in MISSING_WORDS or _NUMBER.fullmatch(cell) for cell in filled[header]):
+    if all(map(_is_value, filled[header])):
         raise InputError(f"{name} has no header. Add a first row that names the columns.")
-    first = next(index for index in filled if merit(index)[0] == merit(header)[0])
-    # A row of data that happens to hold only words is no header if rows just like it, with numbers, come first.
-    skipped = [index for index in filled if first <= index < header and len(rows[index]) == len(rows[header])]
-    return first if skipped and not merit(header)[2] and not merit(skipped[-1])[1] and merit(first)[3] else header
+    return header
+
+
+def _is_value(cell: str) -> bool:
+    return cell in MISSING_WORDS or _NUMBER.fullmatch(cell) is not None
 
 
 def count_expected(cells: Sequence[str], expected: Collection[str]) -> int:
