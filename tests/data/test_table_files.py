@@ -55,7 +55,7 @@ def saved(tmp_path):
 def test_any_way_of_saving_gives_the_clean_result(
     saved, rows, separator, encoding, newline, titles, absent, case, habits
 ):
-    absent = absent or ("" if separator.strip(" ") else "NA")
+    absent = absent or ("" if separator.strip(" ") and "row names" not in habits else "NA")
     point = "," if "comma" in habits and ("," not in separator or "quotes" in habits) else "."
     lines = [*titles, [case(name) for name in HEADER]]
     line_of_row = []
@@ -150,6 +150,29 @@ def test_many_distinct_measurements_keep_their_values_beside_a_word(saved, monke
 
 def test_joined_files_lose_their_repeated_header(saved):
     assert list(read(saved("id,reward\na,1\na,2\nid,reward\nb,3\n")).numbers("reward")) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "subject\t\ttrial\treward\na\t\t1\t5\na\t2\t\t6\n",
+        "subject trial reward\na\t1\t5\na\t2\t6\n",
+        "# subject trial reward\na 1 5\na 2 6\n",
+        "# subject,reward\na,5\na,6\n",
+        "# one of many lines of comment\n" * 60 + "subject,reward\na,5\na,6\n",
+        "subject,reward\na,5,\na,6,\n",
+        'subject,reward,gaze\na,5,"' + "[1,2]," * 30_000 + '"\na,6,\n',
+    ],
+    ids=["aligned", "tabs and spaces", "numpy", "numpy csv", "preamble", "closing separator", "huge cell"],
+)
+def test_habits_of_programs(saved, content):
+    data = read(saved(content))
+    assert (data.subjects, list(data.numbers("reward"))) == (("a",), [5, 6])
+
+
+def test_a_spreadsheet_error_is_not_a_missing_value(saved):
+    with pytest.raises(InputError, match='row 5, column "reward": found "#DIV/0!"'):
+        read(saved(as_workbook(FRAME.assign(reward=[1, "#DIV/0!", 0])))).numbers("reward")
 
 
 def test_semicolons_or_another_value_settle_a_decimal_comma(saved):

@@ -101,5 +101,6 @@ def _encoding(block: bytes, name: str) -> str:
 
 def _not_text(name: str) -> InputError:
     return InputError(
-        f"{name} is not text in UTF-8, UTF-16 or Windows-1252, nor an Excel or Parquet file. Save it as CSV in UTF-8."
+        f"{name} is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark, nor an Excel or Parquet file. "
+        "Save it as CSV in UTF-8."
     )

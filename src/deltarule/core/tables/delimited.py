@@ -18,6 +18,7 @@ from deltarule.core.tables.table import Table, check_size
 
 SEPARATORS = ["\t", ";", ",", "|", " ", ":", "~", "^", "\x1f"]
 MOST_ROW_CHARACTERS = 64 << 20
+_LONGEST_QUOTE = 1 << 20
 _DIALECT_LINES = 40
 _DIALECT_CHARACTERS = 20_000
 _LINE = re.compile(r".*\n")
@@ -32,12 +33,16 @@ class _Dialect:
 
 def read_delimited(blocks: Iterator[str], name: str, expected: Collection[str]) -> Table:
     """The table in a text that arrives in blocks."""
+    # Exports hold whole eye-tracking traces in one cell, past the csv module's default limit.
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
     blocks = _whole_rows(blocks, name)
     first = next(blocks, "\n")
     dialect = _find_dialect(first, name)
     sample = list(itertools.islice(_rows(first, dialect, 1, name), SAMPLE_ROWS))
     position = find_header([cells for _, _, cells in sample], expected, name)
     _, header_end, header = sample[position]
+    if header[0].startswith("# ") or (header[0] == "#" and dialect.separator == " "):  # as NumPy writes a header
+        header = [*filter(None, [header[0][2:]]), *header[1:]] or header
     header = _with_row_names(header, [cells for _, _, cells in sample[position + 1 :]])
     check_size(name, 0, len(header))
 
@@ -77,10 +82,12 @@ def _whole_rows(blocks: Iterator[str], name: str) -> Iterator[str]:
 
 def _last_line_end_outside_quotes(text: str, end: int) -> int:
     """Step back from `end`, which follows an odd number of quotes. A stray quote, as in 5", leaves it as it is."""
-    cut = end
-    while (quote := text.rfind('"', 0, cut)) >= 0 and end - quote < csv.field_size_limit():
-        cut = text.rfind("\n", 0, quote) + 1
-        if text.count('"', cut, end) % 2:
+    cut, quotes = end, 0
+    while (quote := text.rfind('"', 0, cut)) >= 0 and end - quote < _LONGEST_QUOTE:
+        start = text.rfind("\n", 0, quote) + 1
+        quotes += text.count('"', start, cut)
+        cut = start
+        if quotes % 2:
             return cut
     return end
 
@@ -88,7 +95,7 @@ def _last_line_end_outside_quotes(text: str, end: int) -> int:
 def _find_dialect(text: str, name: str) -> _Dialect:
     from clevercsv import Detector
 
-    lines = (line for match in _LINE.finditer(text) if (line := match[0].strip(" \n")).strip())
+    lines = (line for match in _LINE.finditer(text) if (line := match[0].strip(" \n")).strip() and line[0] != "#")
     sample = "\n".join(itertools.islice(lines, _DIALECT_LINES))
     if len(sample) > _DIALECT_CHARACTERS:
         sample = sample[:_DIALECT_CHARACTERS].rsplit("\n", 1)[0]
@@ -100,7 +107,15 @@ def _find_dialect(text: str, name: str) -> _Dialect:
     if found is None:
         raise InputError(f"{name}: it is unclear what separates the columns. Save it as CSV, with commas.")
     escape = "\\" if found.escapechar == "\\" and '\\"' in sample else None
-    return _Dialect(found.delimiter or ",", found.quotechar or '"', escape)
+    separator = " " if found.delimiter == "\t" and _tabs_only_align(sample) else found.delimiter or ","
+    return _Dialect(separator, found.quotechar or '"', escape)
+
+
+def _tabs_only_align(sample: str) -> bool:
+    """Whether every line has as many words, though not always with one tab between them."""
+    lines = [line.strip() for line in sample.split("\n")]
+    uneven = "\t\t" in lines[0] or len({line.count("\t") for line in lines}) > 1
+    return uneven and len({len(line.split()) for line in lines}) == 1
 
 
 def _with_row_names(header: list[str], rows: Sequence[list[str]]) -> list[str]:
@@ -153,7 +168,7 @@ def _parse_irregular(
 ) -> tuple[list[Column], Indices]:
     """Parse row by row, for cells that span lines, comments and rows of the wrong length."""
     width = len(header)
-    named = max(index + 1 for index, cell in enumerate(header) if cell.strip())
+    named = max((index + 1 for index, cell in enumerate(header) if cell.strip()), default=width)
     rows, lines = [], []
     for line, _, cells in _rows(block, dialect, first_line, name):
         if len(cells) != width:
@@ -192,10 +207,7 @@ def _rows(block: str, dialect: _Dialect, first_line: int, name: str) -> Iterator
             line = first_line + reader.line_num
     except csv.Error:
         pass
-    raise InputError(
-        f"{name}, line {line}: a quote ({dialect.quote}) is never closed, or a cell holds more than "
-        f"{csv.field_size_limit():,} characters. Close the quote, or remove the cell."
-    )
+    raise InputError(f"{name}, line {line}: a quote ({dialect.quote}) is never closed. Close it, or remove it.")
 
 
 def _wrong_length(place: str, cells: list[str], width: int, dialect: _Dialect) -> InputError:

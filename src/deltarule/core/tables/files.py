@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,9 @@ from deltarule.core.tables.frames import cell_text, from_frame
 from deltarule.core.tables.layout import SAMPLE_ROWS, count_expected, find_header, tidied
 from deltarule.core.tables.table import Table, check_size
 from deltarule.core.text import name_key, opened, text_blocks
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
 MOST_WORKBOOK_BYTES = 200 << 20
 
@@ -56,10 +60,7 @@ def _read_workbook(file: io.BufferedIOBase, name: str, expected: set[str]) -> Ta
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = {
-            sheet.name: [
-                [cell_text(cell) for cell in row]
-                for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            ]
+            sheet.name: _cells(book.get_sheet_by_name(sheet.name, load_merged_cells=False))
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         }
@@ -72,6 +73,14 @@ def _read_workbook(file: io.BufferedIOBase, name: str, expected: set[str]) -> Ta
     header = rows[start - 1]
     columns = tuple(Column.from_cells([row[index] for row in rows[start:]]) for index in range(len(header)))
     return tidied(Table(name, tuple(header), columns, np.arange(start, len(rows)) + 1, line_word="row"))
+
+
+def _cells(sheet: "CalamineSheet") -> list[list[str]]:
+    """A sheet's rows from A1. An error such as #DIV/0! is text, as in a CSV file, and not a missing value."""
+    from python_calamine import CellError
+
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    return [[cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row] for row in rows]
 
 
 def _sheet_with_the_table(sheets: dict[str, list[list[str]]], name: str, expected: set[str]) -> list[list[str]]:
