@@ -1,0 +1,44 @@
+"""Error-driven learning models: write the rule once, then simulate and fit it in seconds."""
+
+import importlib
+from typing import Any
+
+# Imported on first use, so that the command line starts at once.
+_PUBLIC = {
+    "api": ["Likelihood", "fit", "interpret", "log_likelihood", "simulate", "variant"],
+    "core.errors": ["InputError"],
+    "data": ["Trials", "read"],
+    "language.declarations": ["Column", "Param", "State", "smallest"],
+    "language.distributions": [
+        "Bernoulli",
+        "Beta",
+        "Gamma",
+        "HalfCauchy",
+        "HalfNormal",
+        "LogNormal",
+        "Normal",
+        "Uniform",
+    ],
+    "language.maths": ["logistic", "normal_cdf", "softmax", "softplus"],
+    "language.model": ["Model", "Task"],
+    "results.fit": ["Fit", "load"],
+}
+_MODULES = ["rules", "tasks"]
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"deltarule.{name}")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("deltarule")
+    if name not in _HOMES:
+        raise AttributeError(f"deltarule has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"deltarule.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

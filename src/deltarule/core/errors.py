@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -16,11 +17,17 @@ def listing(items: Iterable[object], most: int = 12, last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """` Did you mean "x"?` for the known name nearest to `name`, or nothing if none is near."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    near = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.6)
+    near = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=cutoff)
     return f' Did you mean "{by_lower_case[near[0]]}"?' if near else ""
+
+
+def check_whole(name: str, value: object, least: int, most: int | None = None) -> None:
+    if not isinstance(value, Integral) or int(value) < least or (most is not None and int(value) > most):
+        limit = "" if most is None else f" to {most:,}"
+        raise InputError(f"{name} is {value!r}; it must be a whole number from {least}{limit}.")
 
 
 def counted(count: int, noun: str) -> str:

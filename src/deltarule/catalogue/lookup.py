@@ -1,0 +1,124 @@
+"""A model or a task from however the user names it."""
+
+import hashlib
+import inspect
+import linecache
+import re
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from deltarule.catalogue.registry import MODELS, TASKS
+from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.language.failures import quoted_line, user_line
+from deltarule.language.model import Model, Task, name_of, variant
+
+Kind = TypeVar("Kind", Model, Task)
+_IN_FILE = re.compile(r"(.+\.py)(?::(\w+))?((?:\+\w+)*)")
+
+
+def model_from(source: object, settings: Mapping[str, Any] | None = None) -> Model:
+    """From a class, an instance, `"delta"`, `"delta+lapse"` or `"my_models.py:Optimist"`."""
+    factory, name, freed = _found(source, Model, MODELS)
+    model = _built(factory, name, settings)
+    return variant(model, "+".join([name or name_of(model), *freed]), free=freed)
+
+
+def task_from(source: object, settings: Mapping[str, Any] | None = None) -> Task:
+    factory, name, freed = _found(source, Task, TASKS)
+    if freed:
+        raise InputError(f'"{source}": a task has no optional parameters. Change its settings with --set NAME=VALUE.')
+    return _built(factory, name, settings)
+
+
+def settings_of(source: object, kind: type[Model] | type[Task]) -> list[str]:
+    """The names of the constructor's arguments."""
+    factory = _found(source, Model, MODELS)[0] if kind is Model else _found(source, Task, TASKS)[0]
+    return list(inspect.signature(factory).parameters)
+
+
+def _found(
+    source: object, kind: type[Kind], catalogue: Mapping[str, Callable[..., Kind]]
+) -> tuple[Callable[..., Kind], str | None, list[str]]:
+    noun = kind.__name__.lower()
+    if isinstance(source, kind):
+        return lambda: source, None, []
+    if isinstance(source, type) and issubclass(source, kind):
+        return source, source.__name__, []
+    if not isinstance(source, str | Path):
+        raise InputError(
+            f"Expected a {noun}: its name, or a class derived from dr.{kind.__name__}. Got {source!r:.60}."
+        )
+    if match := _IN_FILE.fullmatch(str(source)):
+        name, found = _in_file(Path(match[1]), match[2], kind)
+        return _found(found, kind, catalogue)[0], name, match[3].split("+")[1:]
+    name, *freed = (part.strip() for part in str(source).split("+"))
+    for known, factory in catalogue.items():
+        if known.casefold() == name.casefold():
+            return factory, name, freed
+    raise InputError(
+        f'There is no {noun} "{name}".{suggestion(name, catalogue)} `deltarule models` lists them. '
+        f"For your own, give its file and class, as in my_{noun}s.py:My{kind.__name__}."
+    )
+
+
+def _built(factory: Callable[..., Kind], name: str | None, settings: Mapping[str, Any] | None) -> Kind:
+    signature = inspect.signature(factory)
+    for setting in settings or {}:
+        if setting not in signature.parameters:
+            has = f"Its settings are {listing(signature.parameters)}." if signature.parameters else "It has none."
+            raise InputError(f'{name} has no setting "{setting}".{suggestion(setting, signature.parameters)} {has}')
+    try:
+        return factory(**settings or {})
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} cannot be set up: {error}. Settings are given with --set NAME=VALUE.") from error
+
+
+def _in_file(path: Path, name: str | None, kind: type) -> tuple[str, object]:
+    module = _imported(path)
+    found = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, kind) or (isinstance(value, type) and issubclass(value, kind) and value is not kind)
+    }
+    if name is None and len(found) == 1:
+        return found.popitem()
+    if name is None or name not in found:
+        has = f"It has {listing(found)}; write {path}:{next(iter(found))}." if found else "It has none."
+        raise InputError(
+            f'{path} has no dr.{kind.__name__} called "{name or ""}".{suggestion(name or "", found)} {has}'
+        )
+    return name, found[name]
+
+
+def _imported(path: Path) -> ModuleType:
+    """The file as a module, run again only if it has changed."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    source = path.read_bytes()
+    name = f"deltarule_user_{hashlib.sha256(bytes(path.resolve()) + source).hexdigest()[:16]}"
+    if name in sys.modules:
+        return sys.modules[name]
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path.resolve())
+    linecache.checkcache(module.__file__)
+    sys.path.insert(0, str(path.resolve().parent))  # as when Python runs it, so that it finds its neighbours
+    try:
+        exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
+    except Exception as error:
+        del sys.modules[name]
+        line = user_line(reversed(list(traceback.walk_tb(error.__traceback__))))
+        if isinstance(error, SyntaxError) and error.filename and error.lineno:
+            line = quoted_line(error.filename, error.lineno)
+        problem = (
+            str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {getattr(error, 'msg', error)}"
+        )
+        raise InputError(f"{path} cannot be loaded. {problem}\n  in {line}") from error
+    finally:
+        sys.path.remove(str(path.resolve().parent))
+    return module

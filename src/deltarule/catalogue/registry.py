@@ -1,0 +1,19 @@
+"""The catalogue's names."""
+
+from collections.abc import Callable
+from functools import partial
+
+from deltarule.catalogue.bandit import Bandit
+from deltarule.catalogue.delta import Delta
+from deltarule.language.model import Model, Task
+
+# Each is called with the user's settings.
+MODELS: dict[str, Callable[..., Model]] = {
+    "delta": Delta,
+}
+
+TASKS: dict[str, Callable[..., Task]] = {
+    "bandit": Bandit,
+    "reversing_bandit": partial(Bandit, reverse_every=40),
+    "drifting_bandit": partial(Bandit, drift=0.05),
+}

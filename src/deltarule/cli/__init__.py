@@ -1,0 +1,38 @@
+"""The command line: it parses, calls and prints. Each command imports what it needs only when it runs."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from deltarule.cli import demo, fit, models, simulate
+from deltarule.cli.display import showing_progress
+from deltarule.core.errors import InputError
+
+app = App(
+    name="deltarule",
+    help="Simulate and fit error-driven learning models.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_none",
+)
+for command in (demo.demo, fit.fit, simulate.simulate, models.models):
+    app.command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    sys.exit(run(sys.argv[1:] if arguments is None else arguments))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit status: 2 for bad input, 130 after Ctrl-C."""
+    try:
+        command, bound, _ = app.parse_args(list(arguments), exit_on_error=False, print_error=False)
+        with showing_progress():
+            command(*bound.args, **bound.kwargs)
+    except (InputError, CycloptsError) as error:
+        print(f"deltarule: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("deltarule: stopped. Earlier results are as they were.", file=sys.stderr)
+        return 130
+    return 0

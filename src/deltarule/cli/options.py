@@ -1,0 +1,84 @@
+"""Options that several commands share, and the reading of NAME=VALUE."""
+
+import ast
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from deltarule.core.errors import InputError, listing, suggestion
+
+# An option that may be given several times, with a value that may begin with a minus sign.
+Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group="Reading the trials")
+@dataclass(frozen=True)
+class Reading:
+    column: Repeated = None
+    """ROLE=NAME: read a role, such as subject or reward, from this column. ROLE= ignores it."""
+    missing: Repeated = None
+    """CODE marks a missed response; COLUMN=CODE marks a missing value in that column."""
+    options: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """A,B,C: every option's code, in order."""
+    reset: Repeated = None
+    """Learning starts afresh where this column changes, or `never`. The default is each session."""
+    where: str | None = None
+    """Keep only the rows where this holds, such as "rt > 0.15"."""
+    derive: Repeated = None
+    """NAME=EXPRESSION: add a column, such as "reward=gain + loss"."""
+
+    def read(self, sources: Sequence[object]) -> Any:
+        from deltarule.data import read
+
+        return read(
+            list(sources),
+            columns=pairs("--column", self.column),
+            missing=self.missing,
+            options=self.options.split(",") if self.options else None,
+            reset=[name for names in self.reset for name in names.split(",")] if self.reset else None,
+            where=self.where,
+            derive=pairs("--derive", self.derive),
+        )
+
+
+def pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in given or ():
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals):
+            raise InputError(f'{option} takes NAME=VALUE, and got "{text}".')
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{option} gives {name} two values, {found[name]} and {value}.")
+    return found
+
+
+def values(option: str, given: Iterable[str] | None) -> dict[str, Any]:
+    """`pairs`, with numbers, lists of numbers, true and false as such, and anything else as text."""
+    return {name: _literal(text) for name, text in pairs(option, given).items()}
+
+
+def shared_out(
+    option: str, given: Mapping[str, Any], takers: Sequence[Collection[str]], key: Any = str
+) -> list[dict[str, Any]]:
+    """For each taker, the entries whose `key` it has. An entry that nobody takes is an error."""
+    known = list(dict.fromkeys(name for taker in takers for name in taker))
+    for name in map(key, given):
+        if name not in known:
+            choices = f"It can be {listing(known, most=30, last='or')}." if known else "There are none to give."
+            raise InputError(f'{option}: there is no "{name}".{suggestion(name, known)} {choices}')
+    return [{name: value for name, value in given.items() if key(name) in taker} for taker in takers]
+
+
+def refuse_file(path: Path, force: bool) -> None:
+    if path.is_file() and not force:
+        raise InputError(f"{path} already exists. Choose another name, or add --force to replace it.")
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.capitalize() if text.casefold() in ("true", "false") else text)
+    except (ValueError, SyntaxError, TypeError):
+        return text

@@ -1,0 +1,59 @@
+"""`deltarule simulate`."""
+
+from pathlib import Path
+
+from deltarule.cli.options import Repeated, refuse_file, shared_out, values
+from deltarule.core.errors import InputError, counted
+
+
+def simulate(
+    *,
+    model: str,
+    task: str,
+    out: Path,
+    param: Repeated = None,
+    set: Repeated = None,
+    subjects: int | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    cores: int | None = None,
+    force: bool = False,
+) -> None:
+    """Let a model play a task, and write the trials.
+
+    Args:
+        model: A name (delta), or file.py:Class.
+        task: A name (bandit), or file.py:Class.
+        out: The CSV file to write.
+        param: NAME=VALUE, or NAME=DISTRIBUTION to draw each subject's, such as "learning_rate=Beta(2,2)". Without any,
+            each subject gets plausible values.
+        set: NAME=VALUE gives a setting of the task or the model, such as win_rates=0.3,0.7.
+        subjects: By default 100.
+        trials: For each subject; by default 200, unless the task says.
+        seed: The same seed gives the same trials.
+        cores: How many to use; by default, all.
+        force: Replace the file if it exists.
+    """
+    from deltarule import api
+    from deltarule.catalogue.lookup import model_from, settings_of, task_from
+    from deltarule.core.atomic import writing_file
+    from deltarule.core.csv import write_csv
+    from deltarule.language.distributions import distribution_from
+    from deltarule.language.model import Model, Task
+
+    if out.suffix.lower() not in ("", ".csv", ".txt"):
+        raise InputError(f"Simulated trials are written as CSV. Name the file {out.with_suffix('.csv')}.")
+    refuse_file(out, force)
+    of_model, of_task = shared_out("--set", values("--set", set), [settings_of(model, Model), settings_of(task, Task)])
+    params = {
+        name: distribution_from(value, f"--param {name}") if isinstance(value, str) and "(" in value else value
+        for name, value in values("--param", param).items()
+    }
+    table = api.simulate(
+        model_from(model, of_model), task_from(task, of_task), params or None, subjects, trials, seed, cores
+    )
+    with writing_file(out) as draft:
+        write_csv(table, draft)
+    print(
+        f"Wrote {counted(len(table), 'simulated trial')} of {counted(table['subject'].nunique(), 'subject')} to {out}"
+    )

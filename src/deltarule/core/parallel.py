@@ -1,0 +1,50 @@
+"""Threads for compiled code, which does not hold Python's lock."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar, cast
+
+from deltarule.core.errors import check_whole
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+_pools: dict[int, ThreadPoolExecutor] = {}  # by process, since a forked child inherits no threads
+
+
+def usable_cores(cores: int | None) -> int:
+    """`cores`, or by default all that this process may use."""
+    if cores is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    check_whole("cores", cores, 1)
+    return int(cores)
+
+
+def in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece], cores: int) -> list[Result]:
+    """`work` on each piece. The calling thread takes its share, so Ctrl-C is heard after at most one piece."""
+    results: list[Result | None] = [None] * len(pieces)
+    waiting, stop = iter(range(len(pieces))), threading.Event()
+
+    def take_pieces() -> None:
+        try:
+            for number in waiting:
+                if stop.is_set():
+                    return
+                results[number] = work(pieces[number])
+        except BaseException:
+            stop.set()
+            raise
+
+    if os.getpid() not in _pools:
+        _pools[os.getpid()] = ThreadPoolExecutor(max_workers=os.cpu_count(), thread_name_prefix="deltarule")
+    helpers = [_pools[os.getpid()].submit(take_pieces) for _ in range(min(cores, len(pieces)) - 1)]
+    try:
+        take_pieces()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    finally:
+        stop.set()
+    return cast(list[Result], results)

@@ -1,0 +1,1 @@
+"""The compiler: it traces `step` into a graph, differentiates it, emits SIMD code, caches that and runs it."""

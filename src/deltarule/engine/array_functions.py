@@ -1,0 +1,141 @@
+"""NumPy's functions of whole arrays, for symbols."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from deltarule.core.errors import InputError
+from deltarule.engine.graph import ZERO, Node, apply, real
+from deltarule.engine.symbols import FUNCTIONS, Array, Scalar, Symbol, mapped, reduced, symbolic
+
+# These only move entries about, add and multiply, so NumPy's own code runs on arrays of nodes.
+# For each: how many of its first arguments are arrays.
+_REARRANGING = dict.fromkeys(["transpose", "reshape", "ravel", "squeeze", "expand_dims", "flip", "broadcast_to"], 1)
+_COPYING = dict.fromkeys(["roll", "tile", "repeat", "diag", "diagonal", "trace", "cumsum", "cumprod", "diff"], 1)
+_COPYING |= dict.fromkeys(["copy", "atleast_1d", "atleast_2d", "triu", "tril"], 1)
+_COPYING |= dict.fromkeys(["append", "dot", "matmul", "inner", "outer", "kron"], 2)
+
+
+def _on_nodes(name: str, arrays: int, *args: Any, **options: Any) -> Symbol:
+    given = [np.asarray(np.frompyfunc(real, 1, 1)(symbolic(arg).nodes)) for arg in args[:arrays]]
+    result = np.asarray(getattr(np, name)(*given, *args[arrays:], **options))
+    return mapped(real, np.asarray(np.frompyfunc(real, 1, 1)(result)))  # NumPy fills some results with plain zeros
+
+
+def _rearranged(name: str, values: Any, *args: Any, **options: Any) -> Symbol:
+    result = symbolic(getattr(np, name)(symbolic(values).nodes, *args, **options))
+    result.setflags(write=False)  # NumPy's would be a view, and a change to this copy would be lost
+    return result
+
+
+def _joined(name: str, parts: Any, *args: Any, **options: Any) -> Symbol:
+    return symbolic(getattr(np, name)([symbolic(part).nodes for part in parts], *args, **options))
+
+
+def _where(condition: Any, *arms: Any) -> Symbol:
+    if len(arms) != 2:
+        raise InputError("np.where can be compiled only with three arguments: np.where(condition, a, b).")
+    return mapped(partial(apply, "select"), condition, *arms)
+
+
+def _mean(values: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    total = reduced("add", values, axis, keepdims)
+    return total / (symbolic(values).size // total.size)
+
+
+def _variance(values: Any, axis: Any = None, ddof: int = 0) -> Any:
+    squares = reduced("add", (values - _mean(values, axis, keepdims=True)) ** 2, axis)
+    return squares / (symbolic(values).size // squares.size - ddof)
+
+
+def _position_of_largest(values: Any, axis: int | None = None) -> Symbol:
+    def first_largest(nodes: np.ndarray) -> np.ndarray:
+        largest, position = nodes[0], ZERO
+        for other, value in enumerate(nodes[1:], start=1):
+            largest, position = (value > largest).select(value, largest), (value > largest).select(other, position)
+        return np.array(position)
+
+    nodes = symbolic(values).nodes
+    return symbolic(first_largest(nodes.ravel()) if axis is None else np.apply_along_axis(first_largest, axis, nodes))
+
+
+def _sorted(values: Any) -> Symbol:
+    entries = list(values)
+    for end in reversed(range(len(entries))):
+        for at in range(end):
+            a, b = entries[at : at + 2]
+            entries[at : at + 2] = _where(a > b, b, a), _where(a > b, a, b)
+    return symbolic(entries)
+
+
+def _clipped(values: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    for limit, bound in ((np.maximum, a_min), (np.maximum, min), (np.minimum, a_max), (np.minimum, max)):
+        values = values if bound is None else limit(values, bound)
+    return values
+
+
+def _filled(like: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Symbol:
+    return _rearranged("broadcast_to", fill_value, like.shape if shape is None else shape).copy()
+
+
+def _selected(conditions: Any, choices: Any, default: Any = 0) -> Any:
+    for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
+        default = _where(condition, choice, default)
+    return default
+
+
+def _on_constants(function: Callable[..., Any], *args: Any, **options: Any) -> Symbol:
+    """Any other function, as long as it is given only settings, whose values are known."""
+
+    def concrete(value: Any) -> Any:
+        if not isinstance(value, Scalar | Array):
+            return value
+        nodes: list[Node] = list(value.nodes.flat)
+        if any(node.op != "constant" for node in nodes):
+            raise InputError(
+                f"np.{function.__name__} cannot be compiled. Write it with arithmetic, np.where, np.sum, np.max or @."
+            )
+        return np.reshape([node.key for node in nodes], value.shape)
+
+    return symbolic(function(*map(concrete, args), **{name: concrete(value) for name, value in options.items()}))
+
+
+FUNCTIONS.update(
+    {
+        "": _on_constants,
+        **{name: partial(_rearranged, name) for name in _REARRANGING},
+        **{name: partial(_on_nodes, name, arrays) for name, arrays in _COPYING.items()},
+        **{name: partial(_joined, name) for name in ("concatenate", "stack", "hstack", "vstack", "column_stack")},
+        **dict.fromkeys(("max", "amax"), partial(reduced, "maximum")),
+        **dict.fromkeys(("min", "amin"), partial(reduced, "minimum")),
+        **dict.fromkeys(("round", "around"), lambda x, decimals=0: np.rint(x * 10.0**decimals) / 10.0**decimals),
+        **dict.fromkeys(("zeros_like", "empty_like"), lambda like, **options: _filled(like, 0.0, **options)),
+        "ones_like": lambda like, **options: _filled(like, 1.0, **options),
+        "full_like": _filled,
+        "where": _where,
+        "select": _selected,
+        "sum": partial(reduced, "add"),
+        "prod": partial(reduced, "multiply"),
+        "any": lambda values, **options: reduced("logical_or", symbolic(values) != 0, **options),
+        "all": lambda values, **options: reduced("logical_and", symbolic(values) != 0, **options),
+        "count_nonzero": lambda values, **options: reduced("add", values != 0, **options),
+        "mean": _mean,
+        "average": lambda values, weights=None: _mean(values) if weights is None else values @ weights / sum(weights),
+        "var": _variance,
+        "std": lambda *args, **options: np.sqrt(_variance(*args, **options)),
+        "norm": lambda values: np.sqrt(reduced("add", values * values)),
+        "ptp": lambda values: reduced("maximum", values) - reduced("minimum", values),
+        "argmax": _position_of_largest,
+        "argmin": lambda values, axis=None: _position_of_largest(-values, axis),
+        "sort": _sorted,
+        "clip": _clipped,
+        "isclose": lambda a, b, rtol=1e-5, atol=1e-8: abs(a - b) <= atol + rtol * abs(b),
+        "choose": lambda index, choices: symbolic(choices)[index],  # type: ignore[index]
+        "take": lambda values, index: symbolic(values)[index],  # type: ignore[index]
+        "shape": lambda values: values.shape,
+        "size": lambda values: values.size,
+        "ndim": lambda values: values.ndim,
+    }
+)

@@ -1,0 +1,175 @@
+"""The frame that every kernel shares: problems are taken a group at a time, one to a lane.
+
+A problem is one subject with one set of inputs. A kernel is called as
+
+    kernel(job, inputs, out, out_stride, repeats, first, last)
+
+and solves problems `first` to `last`, of which each `repeats` in a row belong to one line of the job's plan.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+
+from deltarule.engine.graph import Node, descendants, walk
+from deltarule.engine.ir import Function, Value, Variable
+from deltarule.engine.operations import OPERATIONS
+from deltarule.engine.recurrence import EPOCH, POSITION, Recurrence, changes_between_trials
+from deltarule.engine.rows import load_columns, store_columns
+
+# The job is an array of whole numbers and addresses, and so is each line of its plan.
+JOB = ("plan", "rows", "constants", "longest")
+PLAN = ("slot", "subject", "first_row", "length", "first_out")
+
+Known = dict[Node, Value]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which node each column of a kernel's three arrays holds."""
+
+    inputs: tuple[Node, ...]  # a row for each problem
+    constants: tuple[Node, ...]  # for each subject
+    feeds: tuple[Node, ...]  # for each trial
+
+
+class Kernel:
+    """A kernel being written. `outputs` are all the nodes that it will compute apart from the recurrence."""
+
+    def __init__(self, layout: Layout, recurrence: Recurrence, outputs: Iterable[Node], lanes: int) -> None:
+        self.layout, self.recurrence = layout, recurrence
+        self.code = Function("kernel", "i64", ["ptr", "ptr", "ptr", "i64", "i64", "i64", "i64"], lanes)
+        job, self._inputs, self.out, self.out_stride, self.repeats, self._first, self._last = self.code.arguments
+        self._job = {name: job.at(at, "i64").load("i64" if name == "longest" else "ptr") for at, name in enumerate(JOB)}
+        self.order = walk([*outputs, *recurrence.roots])
+        self.varying = descendants(self.order, changes_between_trials)
+        self.derived: set[Node] = set()  # nodes of the gradient, which need not round exactly as Python would
+        self._memory: list[Value] = []
+        self.tables = {name: self.new_table(name) for name in recurrence.tables}
+
+    def allocate(self, vectors: Value, zeroed: bool) -> Value:
+        """Aligned memory for this many vectors, until the kernel returns."""
+        code = self.code
+        size = (vectors + 1) * (8 * code.lanes)
+        block = code.call("ptr", "calloc", size, code.whole(1)) if zeroed else code.call("ptr", "malloc", size)
+        address = block.cast("ptrtoint", "i64")
+        with code.rarely_if(address.equals(0)):
+            self._finish(1)
+        self._memory.append(block)
+        return block.at((0 - address) & (8 * code.lanes - 1), "i8")
+
+    def new_table(self, name: object) -> list[Value]:
+        """A zeroed table for each lane."""
+        rows, cells = self.recurrence.tables[name]
+        start = self.allocate(self.code.whole(rows * cells), zeroed=True)
+        return [start.at(lane * rows * cells) for lane in range(self.code.lanes)]
+
+    @property
+    def longest(self) -> Value:
+        """The number of trials of the job's longest subject."""
+        return self._job["longest"]
+
+    @contextmanager
+    def groups(self) -> Iterator["Group"]:
+        epoch = Variable(self.code.whole(1))
+        with self.code.counting(self._first, self._last, self.code.lanes) as start:
+            # Lanes beyond the last problem repeat it.
+            group = Group(self, [(start + lane).intrinsic("smin", self._last - 1) for lane in range(self.code.lanes)])
+            group.known[EPOCH] = self.code.in_every_lane(epoch.get())
+            epoch.set(epoch.get() + group.trials)
+            yield group
+        self._finish(0)
+
+    def _finish(self, status: int) -> None:
+        for block in self._memory:
+            self.code.call("void", "free", block)
+        self.code.finish(self.code.whole(status))
+
+
+class Group:
+    """The problems in the lanes. Lanes whose subject has finished run on through whatever rows come next."""
+
+    def __init__(self, kernel: Kernel, problems: list[Value]) -> None:
+        self.kernel, self.code, layout = kernel, kernel.code, kernel.layout
+        lines = [problem / kernel.repeats for problem in problems]
+        self.repeat = [problem - line * kernel.repeats for problem, line in zip(problems, lines, strict=True)]
+        self._plan = [kernel._job["plan"].at(line * len(PLAN), "i64") for line in lines]
+        self.slots = [slot * kernel.repeats + at for slot, at in zip(self.planned("slot"), self.repeat, strict=True)]
+        self.trials = reduce(lambda a, b: a.intrinsic("smax", b), self.planned("length"))
+        self.lengths = self.code.gathered([length.cast("sitofp", "double") for length in self.planned("length")])
+        self._rows = [kernel._job["rows"].at(first * len(layout.feeds)) for first in self.planned("first_row")]
+        self.known: Known = {}
+        self._load(self.known, layout.inputs, [kernel._inputs.at(slot * len(layout.inputs)) for slot in self.slots])
+        constants = [kernel._job["constants"].at(at * len(layout.constants)) for at in self.planned("subject")]
+        self._load(self.known, layout.constants, constants)
+        self.compute([part for part in kernel.order if part not in kernel.varying], self.known)
+        self.states = {state: Variable(self.code.real(x)) for state, x in kernel.recurrence.initial.items()}
+
+    def planned(self, name: str) -> list[Value]:
+        return [line.at(PLAN.index(name), "i64").load("i64") for line in self._plan]
+
+    @contextmanager
+    def trial(self, position: Value) -> Iterator[Known]:
+        """Gives a trial's data and state, and afterwards moves the state on."""
+        recurrence, feeds = self.kernel.recurrence, self.kernel.layout.feeds
+        known = {**self.known, **{state: variable.get() for state, variable in self.states.items()}}
+        known[POSITION] = self.code.in_every_lane(position)
+        self._load(known, feeds, [row.at(position * len(feeds)) for row in self._rows])
+        yield known
+        self.compute(recurrence.roots, known)
+        for state, update in recurrence.updates.items():
+            self.states[state].set(known[update])
+        for write in recurrence.writes:
+            rows = self.table_rows(self.kernel.tables[write.table], write.table, known[write.address])
+            store_columns(rows, {cell: known[value] for cell, value in enumerate(write.cells)})
+
+    def compute(self, roots: Sequence[Node], known: Known) -> list[Value]:
+        for part in walk(roots, stop=known):
+            if part.op == "constant":
+                known[part] = self.code.constant(f"<{self.code.lanes} x {'i1' if part.truth else 'double'}>", part.key)
+            elif part.op != "load":
+                self.code.flags = " contract nsz" if part in self.kernel.derived and part.op in _FUSING else ""
+                known[part] = OPERATIONS[part.op].code(*(known[arg] for arg in part.args))
+                self.code.flags = ""
+            elif part not in known:
+                name = part.key[0]
+                loads = [x for x in self.kernel.order if x.op == "load" and x.args == part.args and x.key[0] == name]
+                rows = self.table_rows(self.kernel.tables[name], name, known[part.args[0]])
+                cells = load_columns(rows, (load.key[1] for load in loads))
+                known.update({load: cells[load.key[1]] for load in loads})
+        return [known[root] for root in roots]
+
+    def table_rows(self, table: list[Value], name: object, address: Value) -> list[Value]:
+        offsets = (address * self.kernel.recurrence.tables[name][1]).cast("fptosi", address.of("i32"))
+        return [start.at(offsets.lane(lane).cast("zext", "i64")) for lane, start in enumerate(table)]
+
+    def in_stretches(self, backwards: bool, body: Callable[[Value], None], at_end: Callable[[Value], None]) -> None:
+        """Run `body` on each trial, pausing for `at_end` where some lanes' subjects end, so that it needs no mask."""
+        code = self.code
+        now = Variable(self.trials if backwards else code.whole(0))
+        with code.repeating(lambda: now.get() > 0 if backwards else now.get() < self.trials):
+            here = code.in_every_lane(now.get())
+            if backwards:
+                at_end(self.lengths.equals(here))
+                stop = _extreme("fmax", (self.lengths < here).select(self.lengths, 0))
+            else:
+                stop = _extreme("fmin", (self.lengths > here).select(self.lengths, 2.0**60))
+            with code.counting(now.get(), stop, -1 if backwards else 1) as count:
+                body(count - 1 if backwards else count)
+            if not backwards:
+                at_end(self.lengths.equals(code.in_every_lane(stop)))
+            now.set(stop)
+
+    def _load(self, known: Known, sources: Sequence[Node], rows: list[Value]) -> None:
+        needed = set(self.kernel.order)
+        columns = load_columns(rows, (column for column, source in enumerate(sources) if source in needed))
+        known.update({sources[column]: value for column, value in columns.items()})
+
+
+_FUSING = ("add", "subtract", "multiply")
+
+
+def _extreme(which: str, vector: Value) -> Value:
+    name = f"llvm.vector.reduce.{which}.v{vector.code.lanes}f64"
+    return vector.code.call("double", name, vector).cast("fptosi", "i64")

@@ -1,0 +1,82 @@
+"""Everything the engine can compute: for each operation, its value, its vector code and its derivatives."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deltarule.engine import vector_maths
+from deltarule.engine.ir import Value
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`partials` takes the result's node and the arguments' nodes; without it the operation is a step function.
+
+    A `wild` operation can turn finite numbers into infinity or NaN. A `costly` one is worth remembering.
+    """
+
+    value: Callable[..., Any]
+    code: Callable[..., Value]
+    partials: Callable[..., tuple[Any, ...]] | None = None
+    truth: bool = False
+    wild: bool = False
+    costly: bool = False
+
+
+def _transcendental(value: Any, code: Any, partials: Any) -> Operation:
+    return Operation(value, code, partials, wild=True, costly=True)
+
+
+def _intrinsic(name: str) -> Callable[[Value], Value]:
+    return lambda x: x.intrinsic(name)
+
+
+def _power_partials(y: Any, x: Any, p: Any) -> tuple[Any, Any]:
+    # At x = 0 the slope in x is finite only for p >= 1; it is taken as 0 where it is not, and so is the slope in p.
+    at_zero = x.equals(0)
+    return at_zero.select(p.equals(1).select(1, 0), p * y / x), at_zero.select(0, y * x.apply("log"))
+
+
+OPERATIONS = {
+    "add": Operation(operator.add, operator.add, lambda y, a, b: (1, 1)),
+    "subtract": Operation(operator.sub, operator.sub, lambda y, a, b: (1, -1)),
+    "multiply": Operation(operator.mul, operator.mul, lambda y, a, b: (b, a)),
+    "negative": Operation(operator.neg, operator.neg, lambda y, x: (-1,)),
+    "absolute": Operation(abs, abs, lambda y, x: ((x > 0).select(1, (x < 0).select(-1, 0)),)),
+    "floor": Operation(np.floor, _intrinsic("floor")),
+    "rint": Operation(np.rint, _intrinsic("rint")),
+    "divide": _transcendental(operator.truediv, operator.truediv, lambda y, a, b: (1 / b, -y * (1 / b))),
+    "sqrt": _transcendental(np.sqrt, _intrinsic("sqrt"), lambda y, x: (x.equals(0).select(0, 0.5 / y),)),
+    "exp": _transcendental(np.exp, vector_maths.exp, lambda y, x: (y,)),
+    "expm1": _transcendental(np.expm1, vector_maths.expm1, lambda y, x: (y + 1,)),
+    "log": _transcendental(np.log, vector_maths.log, lambda y, x: (1 / x,)),
+    "log1p": _transcendental(np.log1p, vector_maths.log1p, lambda y, x: (1 / (1 + x),)),
+    "power": _transcendental(np.power, vector_maths.power, _power_partials),
+    "exp_falling": Operation(np.exp, vector_maths.exp_falling, lambda y, x: (y,), costly=True),
+    "tanh": Operation(np.tanh, vector_maths.tanh, lambda y, x: (1 - y * y,), costly=True),
+    "erfc": Operation(
+        math.erfc,
+        vector_maths.erfc,
+        lambda y, x: ((-x * x).apply("exp_falling") * (-2 / math.sqrt(math.pi)),),
+        costly=True,
+    ),
+    "sin": Operation(np.sin, _intrinsic("sin"), lambda y, x: (x.apply("cos"),), costly=True),
+    "cos": Operation(np.cos, _intrinsic("cos"), lambda y, x: (-x.apply("sin"),), costly=True),
+    "less": Operation(operator.lt, operator.lt, truth=True),
+    "less_equal": Operation(operator.le, operator.le, truth=True),
+    "equal": Operation(operator.eq, Value.equals, truth=True),
+    "and": Operation(np.logical_and, operator.and_, truth=True),
+    "or": Operation(np.logical_or, operator.or_, truth=True),
+    "not": Operation(np.logical_not, operator.invert, truth=True),
+    # Its derivative is a select too, not a product, so that the arm not taken cannot leak NaN.
+    "select": Operation(np.where, Value.select, lambda y, condition, a, b: (None, condition, ~condition)),
+    # A product that is exactly 0 where its first factor is, whatever the second.
+    "scale": Operation(lambda a, b: a and a * b, lambda a, b: a.equals(0).select(0, a * b)),
+    # Two promises about a value: that it is finite, and that it is one of a few whole numbers.
+    "finite": Operation(lambda x: x, lambda x: x, lambda y, x: (1,)),
+    "index": Operation(lambda x: x, lambda x: x),
+}

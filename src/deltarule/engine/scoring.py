@@ -1,0 +1,157 @@
+"""A model compiled against recorded trials."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+
+from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.core.parallel import usable_cores
+from deltarule.core.text import name_key
+from deltarule.data import Trials
+from deltarule.data.roles import USUAL_NAMES
+from deltarule.engine.feeds import RecordedFeeds, packed_rows
+from deltarule.engine.graph import NAN, Node, real, truth, walk
+from deltarule.engine.group import Layout
+from deltarule.engine.kernels import trials_kernel
+from deltarule.engine.objective import Objective, Transform
+from deltarule.engine.paths import Outputs
+from deltarule.engine.running import Job, kernel_from
+from deltarule.engine.symbols import symbolic
+from deltarule.engine.tracing import SymbolicRow, Trace, parameter, traced
+from deltarule.language.binding import Binding, settled
+from deltarule.language.interpreter import interpret
+from deltarule.language.model import Model, name_of
+from deltarule.language.row import Outcome
+from deltarule.language.trial import Trial
+from deltarule.language.trial_table import record_columns, state_columns
+
+
+@dataclass(frozen=True)
+class TrialValues:
+    """Arrays in trial order."""
+
+    columns: dict[str, np.ndarray]  # the states before each trial, and what `step` recorded
+    log_likelihood: np.ndarray  # NaN where nothing was scored
+    cut_short: dict[str, int]  # how many trials a missing value ended, by column
+
+
+class ScoredModel:
+    def __init__(self, model: Model, data: Trials, cores: int | None = None) -> None:
+        self.model, self.data, self.cores = model, data, usable_cores(cores)
+        self._feeds = RecordedFeeds(data)
+        self._rows: dict[tuple[Node, ...], np.ndarray] = {}
+        self._trace = settled(model, data, lambda binding: self._traced(binding, _scores))
+        self.binding = self._trace.binding
+        self.names = [entry.name for entry in self.binding.free]
+        self._parameters = tuple(map(parameter, self.names))
+        if not self.binding.responses:
+            raise InputError(f"{name_of(model)} scores nothing. Its step must call trial.choose or trial.observe.")
+        self._refuse_foresight()
+        self._refuse_unused_roles()
+
+    def objective(self, transform: Transform) -> Objective:
+        score = self._trace.outputs["total"]
+        recurrence = self._trace.recurrence.needed_for([score])
+        feeds, rows = self._packed([score, *recurrence.roots])
+        return Objective(recurrence, score, self._parameters, transform, feeds, rows, self.data.offsets, self.cores)
+
+    @cached_property
+    def natural(self) -> Objective:
+        """The log-likelihood, of the parameters as they are."""
+        return self.objective(lambda inputs: (inputs.free(len(self.names)), 0.0))
+
+    def trial_values(self, theta: np.ndarray, subjects: np.ndarray | None = None) -> TrialValues:
+        """For everyone, or with `subjects` (positions, repeats allowed) for those, one after another."""
+        trace = self._table_trace
+        outputs = dict(trace.outputs)
+        cuts = {key[1]: outputs.pop(key) for key in trace.outputs if isinstance(key, tuple) and key[0] == "cut"}
+        if cuts:
+            outputs["cut"] = sum((real(cut) * code for code, cut in enumerate(cuts.values(), start=1)), start=real(0))
+        outputs["total"] = outputs.pop("scored").select(outputs["total"], NAN)
+        nodes = tuple(map(real, outputs.values()))
+        feeds, rows = self._packed([*nodes, *trace.recurrence.needed_for(nodes).roots])
+        kernel = kernel_from(trials_kernel, Layout(self._parameters, (), feeds), trace.recurrence, nodes)
+        job = Job(self.data.offsets, np.arange(len(theta)) if subjects is None else subjects, rows, np.empty(0))
+        out = np.empty((len(nodes), job.trials))
+        job.run(kernel, np.ascontiguousarray(theta, float), out, job.trials, 1, self.cores)
+        values = dict(zip(outputs, out, strict=True))
+        counts = {name: int(np.count_nonzero(values["cut"] == code)) for code, name in enumerate(cuts, start=1)}
+        return TrialValues(
+            {key[1]: column for key, column in values.items() if isinstance(key, tuple)},
+            values["total"],
+            {name: count for name, count in counts.items() if count},
+        )
+
+    def explain(self, subject: int, theta: np.ndarray) -> NoReturn:
+        """Raise an error that says why this subject's log-likelihood is not finite here."""
+        values = dict(zip(self.names, theta.tolist(), strict=True))
+        at = f" at {listing(f'{name} = {value:.4g}' for name, value in values.items())}" if values else ""
+        who = f'subject "{self.data.subjects[subject]}"'
+        for position, (_, outcome) in enumerate(interpret(self.binding, self.data, subject, values)):
+            if not np.isfinite(score := float(outcome.log_likelihood)):
+                problem = "gives what was observed a probability of 0" if score < 0 else "gives no number"
+                cause = "Look for a division by zero, the log or root of a negative number, or learning that diverges."
+                if score < 0:
+                    cause = "A lapse rate would allow for it." if outcome.allowed else "A trial.require fails there."
+                where = self.data.locate(self.data.offsets[subject] + position)
+                raise InputError(f"{where}: for {who}, {name_of(self.model)} {problem}{at}. {cause}")
+        raise InputError(f"For {who}, the log-likelihood of {name_of(self.model)} or its slope overflows{at}.")
+
+    @cached_property
+    def _table_trace(self) -> Trace:
+        def outputs(row: SymbolicRow, outcome: Outcome) -> Outputs:
+            columns = state_columns(self.binding, row, outcome) | record_columns(self.binding, outcome)
+            found: dict[Hashable, Node] = {("column", name): symbolic(x).nodes.item() for name, x in columns.items()}
+            found |= {"total": total_of(row, outcome), "scored": symbolic(outcome.is_scored).nodes.item()}
+            return found | ({("cut", outcome.cut_by): truth(True)} if outcome.cut_by else {})
+
+        return self._traced(self.binding, outputs)
+
+    def _traced(self, binding: Binding, outputs: Callable[[SymbolicRow, Outcome], Outputs]) -> Trace:
+        return traced(binding, self._feeds, "model", lambda row, outcome: Trial(binding, row, outcome), outputs)
+
+    def _packed(self, roots: list[Node]) -> tuple[tuple[Node, ...], np.ndarray]:
+        needed = tuple(source for source in walk(roots) if source.op == "feed")
+        feeds = next((packed for packed in self._rows if set(needed) <= set(packed)), needed)
+        if feeds not in self._rows:
+            self._rows[feeds] = packed_rows(feeds, lambda source: source.key.values(self.data), self.data.offsets)
+        return feeds, self._rows[feeds]
+
+    def _refuse_foresight(self) -> None:
+        """A choice that is predicted from its own reward, or from itself, fits well and means nothing."""
+        for number, column in enumerate(self.binding.choices):
+            used = walk([self._trace.outputs["score", column]], stop=self._feeds.presence)
+            for feed in (source.key for source in used if source.op == "feed" and source.key.column):
+                is_itself = feed.column == column and feed.kind == "number"
+                is_reward = feed.column in ("reward", "outcome", "feedback") and (number == 0 or "choice" in column)
+                if is_itself or is_reward:
+                    raise foresight(self.model, column, feed.column)
+
+    def _refuse_unused_roles(self) -> None:
+        """A misspelt role would leave the column that it was meant to name unread, without a word."""
+        axes = [axis for state in self.binding.states.values() for axis in state.axes if isinstance(axis, str)]
+        known = [*USUAL_NAMES, *self.binding.read, *self.binding.columns, *axes]
+        for role in self.data.settings.get("columns", {}):
+            if name_key(role) not in map(name_key, known) and (near := suggestion(role, known, cutoff=0.8)):
+                raise InputError(f'{name_of(self.model)} reads no column "{role}".{near}')
+
+
+def foresight(model: Model, response: str, column: str) -> InputError:
+    return InputError(
+        f'In {name_of(model)}, the {response} depends on the "{column}" of the same trial, which is not known until '
+        "afterwards. Call trial.choose first and learn after it. If that column was on show beforehand, give it "
+        "another name, such as offer."
+    )
+
+
+def total_of(row: SymbolicRow, outcome: Outcome) -> Node:
+    """The trial's log-likelihood, or NaN where it is unsound; the interpreter then says why."""
+    return row.path.sound.select(symbolic(outcome.log_likelihood).nodes.item(), NAN)
+
+
+def _scores(row: SymbolicRow, outcome: Outcome) -> Outputs:
+    scores = {("score", column): symbolic(score).nodes.item() for column, score in outcome.scores.items()}
+    return {"total": total_of(row, outcome), **scores}

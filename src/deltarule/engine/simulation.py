@@ -1,0 +1,241 @@
+"""A model plays a task: both are traced, joined at the responses, and run as one kernel."""
+
+import zlib
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from deltarule.core.errors import InputError, check_whole, listing
+from deltarule.core.parallel import usable_cores
+from deltarule.core.text import label
+from deltarule.data import Trials, read
+from deltarule.engine.feeds import RecordedFeeds, packed_rows
+from deltarule.engine.graph import NAN, TRUE, Node, as_index, real, substitution, walk
+from deltarule.engine.group import Layout
+from deltarule.engine.kernels import trials_kernel
+from deltarule.engine.paths import Outputs
+from deltarule.engine.recurrence import Recurrence
+from deltarule.engine.running import Job, kernel_from
+from deltarule.engine.scoring import foresight, total_of
+from deltarule.engine.symbols import symbolic
+from deltarule.engine.task_tracing import Draws, Shown, Stage, TracedTask, awaited
+from deltarule.engine.tracing import SymbolicRow, Trace, parameter, traced
+from deltarule.language.binding import Binding, settled
+from deltarule.language.dataset import Feed
+from deltarule.language.model import Model, Task, name_of
+from deltarule.language.row import Outcome
+from deltarule.language.trial import PlayedTrial
+
+MOST_SIMULATED_TRIALS = 100_000_000
+USUAL_SUBJECTS, USUAL_TRIALS = 100, 200
+_PILOT_TRIALS = 100_000
+
+
+class Simulation:
+    """Ready to run once `binding.free` has values. `subjects` is a number, or their ids."""
+
+    def __init__(
+        self,
+        model: Model,
+        task: Task,
+        subjects: int | Sequence[str] | None,
+        trials: int | None,
+        seed: int,
+        cores: int | None = None,
+    ) -> None:
+        self.model, self.task, self.seed, self.cores = model, task, seed, usable_cores(cores)
+        self.schedule = _schedule(task, subjects, trials, _generator(seed, "schedule"))
+        self._planned = RecordedFeeds(self.schedule)
+        self._task = TracedTask(task, self.schedule, self._planned, {})
+        guesses = {
+            awaited(column, labels): as_index(
+                (Draws("pilot", column).uniform().node * len(labels)).apply("floor"), len(labels)
+            )[0]
+            for column, labels in self._task.asked.items()
+            if labels
+        }
+        few = int(np.searchsorted(self.schedule.offsets[:-1], _PILOT_TRIALS))
+        self._stage_on(
+            self._table(self._task.shown, self._task.recurrence, substitution(guesses), (), np.empty((few, 0)))
+        )
+
+    def run(self, values: Callable[[Binding], np.ndarray]) -> pd.DataFrame:
+        """The study's trials, with the parameters (subjects, free) that `values` gives."""
+        while True:
+            table = self._played(values(self.binding))
+            feeds = self._stage.indexed
+            met = read(table) if feeds else self.pilot
+            if all(set(met.levels(feed.column)) <= set(feed.levels) for feed in feeds):
+                return table
+            if all(set(met.levels(feed.column)) <= set(self.pilot.levels(feed.column)) for feed in feeds):
+                for feed in feeds:
+                    met.codes(feed.column, feed.levels)  # names the value that the model's own levels lack
+            self._stage_on(pd.concat([table, self.pilot.table().assign(subject="")])[list(self.pilot.columns)])
+
+    def _stage_on(self, pilot: pd.DataFrame) -> None:
+        """Trace the model and the task in turn, until they agree on what the responses are."""
+        self.pilot = read(pilot.drop(columns="trial", errors="ignore").assign(trial=np.arange(len(pilot))))
+        responses: dict[str, tuple[str, ...] | None] = {}
+        absent: set[str] = set()
+        while True:
+            stage = Stage(self.task, self._task.shown, self._planned, self.schedule, self.pilot)
+            stage.responses, stage.absent = responses, absent
+            try:
+                trace = settled(self.model, stage, lambda binding, stage=stage: self._traced(binding, stage))  # type: ignore[misc]
+            except InputError:
+                if not stage.supposed - responses.keys():
+                    raise
+            if stage.supposed - responses.keys():
+                absent |= stage.supposed - responses.keys()
+            elif unanswered := self._task.asked.keys() - responses.keys():
+                raise InputError(
+                    f"{name_of(self.task)} waits for {listing(sorted(unanswered))}, and {name_of(self.model)} "
+                    f"responds with {listing(responses) or 'nothing'}."
+                )
+            elif any(len(labels or ()) != len(responses[name] or ()) for name, labels in self._task.asked.items()):
+                if trace.binding.choices:
+                    stage.check_options(self.model, trace.binding.options)
+                self._task = TracedTask(self.task, self.schedule, self._planned, responses)
+            else:
+                self._stage, self._trace, self.binding = stage, trace, trace.binding
+                return
+
+    def _traced(self, binding: Binding, stage: Stage) -> Trace:
+        def outputs(row: SymbolicRow, outcome: Outcome) -> Outputs:
+            found: dict[Hashable, Node] = {"total": total_of(row, outcome)}
+            for column, value in outcome.drawn.items():
+                found |= {("value", column): real(symbolic(value).nodes.item()), ("present", column): TRUE}
+            return found
+
+        def trial(row: SymbolicRow, outcome: Outcome) -> PlayedTrial:
+            return PlayedTrial(binding, row, outcome, lambda column: Draws("model", column))
+
+        stage.binding = binding
+        return traced(binding, stage, "model", trial, outputs)
+
+    def _played(self, theta: np.ndarray) -> pd.DataFrame:
+        outputs, stage = self._trace.outputs, self._stage
+        drawn = {
+            column: Shown(outputs["value", column], outputs["present", column], labels)
+            for column, labels in stage.responses.items()
+        }
+        sound = self._task.sound & outputs["total"].apply("absolute").apply("less", np.inf)
+        recurrence = self._task.recurrence | self._trace.recurrence | stage.memory
+        parameters = tuple(parameter(entry.name) for entry in self.binding.free)
+        before = {name: shown for name, shown in stage.shown.items() if not _awaits([shown.value, shown.present])}
+        columns = {**before, **drawn, **stage.shown, "": Shown(real(sound))}
+        table = self._table(columns, recurrence, self._joining(drawn), parameters, theta)
+        if not (sound_rows := table.pop("").to_numpy()).all():
+            row = int(sound_rows.argmin())
+            values = theta[self.schedule.subjects.index(table["subject"].iloc[row])]
+            at = listing(f"{entry.name} = {value:.4g}" for entry, value in zip(self.binding.free, values, strict=True))
+            raise InputError(
+                f'{name_of(self.model)} cannot play trial {table["trial"].iloc[row]} as subject "'
+                f'{table["subject"].iloc[row]}"{f" ({at})" if at else ""}. Its learning diverges, every option has '
+                "probability 0, an index is out of range, or a trial.require fails."
+            )
+        return table
+
+    def _joining(self, drawn: Mapping[str, Shown]) -> Callable[[Node], Node]:
+        """Puts each draw in the place of the response that stood for it."""
+        waiting, joined = dict(drawn), dict[Node, Node]()
+        while waiting:
+            ready = [name for name, shown in waiting.items() if _awaits([shown.value, shown.present]) <= joined.keys()]
+            if not ready:
+                name, shown = next(iter(waiting.items()))
+                used = set(walk([shown.value]))
+                early = [
+                    n for n, column in self._stage.shown.items() if column.value in used and _awaits([column.value])
+                ]
+                raise foresight(self.model, name, next(iter(early), name))
+            for name in ready:
+                shown = waiting.pop(name)
+                value = substitution(joined)(shown.present.select(shown.value, 0))
+                joined[awaited(name, shown.labels)] = as_index(value, len(shown.labels))[0] if shown.labels else value
+        return substitution(joined)
+
+    def _table(
+        self,
+        columns: Mapping[str, Shown],
+        recurrence: Recurrence,
+        join: Callable[[Node], Node],
+        parameters: tuple[Node, ...],
+        theta: np.ndarray,
+    ) -> pd.DataFrame:
+        """The schedule of the first `len(theta)` subjects, with these columns simulated."""
+        nodes = tuple(join(shown.present.select(shown.value, NAN)) for shown in columns.values())
+        recurrence, offsets = recurrence.mapped(join).needed_for(nodes), self.schedule.offsets[: len(theta) + 1]
+        feeds = tuple(source for source in walk([*nodes, *recurrence.roots]) if source.op == "feed")
+
+        def filling(source: Node) -> np.ndarray:
+            if isinstance(source.key, Feed):
+                return source.key.values(self.schedule)[: offsets[-1]]
+            rng = _generator(self.seed, *source.key)
+            return rng.random(offsets[-1]) if source.key[0] == "uniform" else rng.standard_normal(offsets[-1])
+
+        out = np.empty((len(nodes), offsets[-1]))
+        if nodes:
+            job = Job(offsets, np.arange(len(theta)), packed_rows(feeds, filling, offsets), np.empty(0))
+            kernel = kernel_from(trials_kernel, Layout(parameters, (), feeds), recurrence, nodes)
+            job.run(kernel, np.ascontiguousarray(theta, float), out, job.trials, 1, self.cores)
+        table = self.schedule.table()
+        table = table[[name for name in table if not name.startswith("_")]].take(self.schedule.order[: offsets[-1]])
+        simulated = {
+            name: _written(values, shown.labels) for (name, shown), values in zip(columns.items(), out, strict=True)
+        }
+        return table.reset_index(drop=True).assign(**simulated)
+
+
+def _schedule(task: Task, subjects: int | Sequence[str] | None, trials: int | None, rng: np.random.Generator) -> Trials:
+    count = len(subjects) if isinstance(subjects, Sequence) else subjects
+    for name, number in (("subjects", count), ("trials", trials)):
+        if number is not None:
+            check_whole(name, number, 1)
+    if (count or USUAL_SUBJECTS) * (trials or USUAL_TRIALS) > MOST_SIMULATED_TRIALS:
+        raise InputError(
+            f"That is more than {MOST_SIMULATED_TRIALS:,} trials in all, the most that one simulation runs."
+        )
+    planned = task.schedule(count, trials, rng)
+    if planned is None:
+        planned = pd.DataFrame(index=range(trials or USUAL_TRIALS))
+    if "subject" not in planned:
+        people, length = count or USUAL_SUBJECTS, len(planned)
+        planned = planned if "trial" in planned else planned.assign(trial=np.arange(1, length + 1))
+        planned = pd.DataFrame(
+            {"subject": np.repeat(np.arange(1, people + 1), length), "trial": np.tile(planned["trial"], people)}
+            | {
+                name: planned[name].array.take(np.tile(np.arange(length), people))
+                for name in planned
+                if name != "trial"
+            }
+        )
+    if isinstance(subjects, Sequence):
+        codes, found = pd.factorize(planned["subject"])
+        if len(found) != len(subjects):
+            raise InputError(f"{name_of(task)} has a schedule for {len(found)} subjects, not {len(subjects)}.")
+        if set(map(label, found)) != set(subjects):
+            planned = planned.assign(subject=pd.Categorical.from_codes(codes, subjects))
+    if "trial" not in planned:
+        planned = planned.assign(trial=planned.groupby("subject", sort=False).cumcount() + 1)
+    return read(planned)
+
+
+def _generator(seed: int, *purpose: object) -> np.random.Generator:
+    """A stream for each purpose, used subject by subject, so that more subjects leave the first ones as they were."""
+    return np.random.default_rng([seed, zlib.crc32(repr(purpose).encode())])
+
+
+def _awaits(roots: list[Node]) -> set[Node]:
+    return {source for source in walk(roots) if source.op == "response"}
+
+
+def _written(values: np.ndarray, labels: tuple[str, ...] | None) -> np.ndarray | pd.Categorical:
+    if labels:
+        codes = np.nan_to_num(values, nan=-1).astype(np.int32)
+        numbers = pd.to_numeric(np.array(labels, object), errors="coerce").astype(float)
+        if np.isnan(numbers).any():
+            return pd.Categorical.from_codes(codes, labels)
+        values = np.append(numbers, np.nan)[codes]
+    is_whole = (np.abs(values) < 2**53).all() and (values == np.floor(values)).all()
+    return values.astype(np.int64) if is_whole else values.copy()

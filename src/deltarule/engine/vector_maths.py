@@ -1,0 +1,168 @@
+"""exp, log and their relatives for whole vectors, inline: a call to the C library for each lane costs 10-20 ns.
+
+Each reduces its argument to a short range and evaluates a Chebyshev fit there. The tests hold them to a few units in
+the last place. They use only operations that x86 and ARM both have.
+"""
+
+import math
+from collections.abc import Sequence
+
+from deltarule.engine.ir import Value
+
+_LN2_HIGH = float.fromhex("0x1.62e42fe000000p-1")  # short enough that whole multiples of it are exact
+_LN2_LOW = float.fromhex("0x1.f473de6af278fp-30")
+_ROUNDER = 1.5 * 2**52  # adding it leaves the nearest whole number in the lowest bits
+_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+_ONE_BITS = 0x3FF0000000000000
+
+# fmt: off
+# (exp(r) - 1 - r) / r**2, for |r| <= log(2) / 2
+_EXP = (0.5000000000000001, 0.16666666666666669, 0.04166666666662413, 0.008333333333330062, 0.0013888888917213717,
+        0.00019841269863053618, 2.4801521295954376e-05, 2.7557268459997064e-06, 2.7620088445409746e-07,
+        2.510038549551032e-08)
+# (2 atanh(s) / s - 2) / s**2, in powers of s**2, for |s| <= 3 - 2 sqrt(2)
+_LOG = (0.6666666666666666, 0.4000000000000088, 0.2857142857080323, 0.2222222239180047, 0.18181795630884753,
+        0.15386240205813478, 0.13268759668560612, 0.13086767009948175)
+# (1 + 2 x) exp(x**2) erfc(x), in powers of (x - 4) / (x + 4), for 0 <= x <= 28
+_ERFC = (1.2329951186255526, -0.1396211168405629, 0.01537965210262074, 0.06809705425473732, -0.10103906603635213,
+         0.09373283499679412, -0.06633036581152939, 0.03716751556249286, -0.016197734059115006, 0.005031969755895426,
+         -0.00075777334141333, -0.00019925550755614952, 0.000150622243948303, -2.4403169244974074e-05,
+         -1.1224789135154701e-05, 5.7178872846321855e-06, 3.0135049944875397e-07, -8.351619688696847e-07,
+         6.270727157198311e-08, 1.1534943745754157e-07, -7.71541861441783e-09, -1.3670989863347383e-08,
+         -1.8206098680308682e-09)
+# fmt: on
+
+
+def exp(x: Value, correction: Value | None = None) -> Value:
+    """exp(x + correction), for a correction that is small beside x's last digits."""
+    clamped = _clamped(x, -746, 710)
+    k, r = _reduced(clamped)
+    if correction is not None:
+        r = r + clamped.equals(x).select(correction, 0)
+    # Two factors, since 2**k alone may lie outside the normal range where the result does not.
+    half = k.times_plus(0.5, _ROUNDER)
+    return (_expm1_reduced(r) + 1) * _two_to(half) * _two_to(k - (half - _ROUNDER) + _ROUNDER)
+
+
+def exp_falling(x: Value) -> Value:
+    """exp(x) for x <= 0, with results too small for full precision taken as 0."""
+    shifted = x.times_plus(1 / math.log(2), _ROUNDER)
+    power = _two_to(shifted)
+    return (x < -708).select(0, _expm1_reduced(_remainder(x, shifted - _ROUNDER)).times_plus(power, power))
+
+
+def expm1(x: Value) -> Value:
+    k, r = _reduced(_clamped(x, -40, 710))
+    half_power = _two_to(k + (_ROUNDER - 1))
+    return (abs(x) < 1e-17).select(x, 2 * _expm1_reduced(r).times_plus(half_power, half_power - 0.5))
+
+
+def tanh(x: Value) -> Value:
+    grown = expm1(2 * _clamped(abs(x), 0, 20))
+    return (grown / (grown + 2)).intrinsic("copysign", x)
+
+
+def log(x: Value) -> Value:
+    k, f = _exponent_and_excess(x)
+    s = f / (f + 2)
+    # log(1 + f) = 2 s + s * tail, and 2 s = f - s f keeps the leading term exact.
+    tail = s * s * _polynomial(s * s, _LOG)
+    return _log_special(x, k.times_plus(_LN2_HIGH, f + k.times_plus(_LN2_LOW, s * (tail - f))))
+
+
+def log1p(x: Value) -> Value:
+    rounded = x + 1
+    lost = ((rounded > 0) & (rounded < math.inf)).select((x - (rounded - 1)) / rounded, 0)
+    return rounded.equals(1).select(x, log(rounded) + lost)
+
+
+def power(x: Value, y: Value) -> Value:
+    high, low = _precise_log(abs(x))
+    product, error = _exact_product(high, y)
+    size = exp(product, low.times_plus(y, error))
+    whole = y.intrinsic("floor").equals(y)
+    odd = whole & ~(y * 0.5).intrinsic("floor").equals(y * 0.5)
+    signed = odd.select(size.intrinsic("copysign", x), size)
+    result = ((x < 0) & (x > -math.inf) & ~whole).select(math.nan, signed)
+    return (y.equals(0) | x.equals(1) | (x.equals(-1) & abs(y).equals(math.inf))).select(1, result)
+
+
+def erfc(x: Value) -> Value:
+    size = _clamped(abs(x), 0, 28)
+    square, error = _exact_product(size, size)
+    tail = _polynomial((size - 4) / (size + 4), _ERFC) / size.times_plus(2, 1) * exp(-square, -error)
+    return (x < 0).select(2 - tail, tail)
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """Horner's rule in x**2 over pairs of terms, which halves the chain of operations that wait for each other."""
+    square = x * x
+    pairs = [coefficients[start : start + 2] for start in range(0, len(coefficients), 2)]
+    terms = [x.times_plus(pair[1], pair[0]) if len(pair) == 2 else x.like(pair[0]) for pair in pairs]
+    total = terms.pop()
+    for term in reversed(terms):
+        total = total.times_plus(square, term)
+    return total
+
+
+def _clamped(x: Value, low: float, high: float) -> Value:
+    """NaN stays NaN."""
+    raised = (x < low).select(low, x)
+    return (raised > high).select(high, raised)
+
+
+def _reduced(x: Value) -> tuple[Value, Value]:
+    """k and r with x = k log(2) + r."""
+    k = x.times_plus(1 / math.log(2), _ROUNDER) - _ROUNDER
+    return k, _remainder(x, k)
+
+
+def _remainder(x: Value, k: Value) -> Value:
+    return k.times_plus(-_LN2_LOW, k.times_plus(-_LN2_HIGH, x))
+
+
+def _expm1_reduced(r: Value) -> Value:
+    return (r * r).times_plus(_polynomial(r, _EXP), r)
+
+
+def _two_to(shifted: Value) -> Value:
+    """2**k, given k + _ROUNDER."""
+    return ((shifted.bits() << 52) + _ONE_BITS).from_bits()
+
+
+def _exponent_and_excess(x: Value) -> tuple[Value, Value]:
+    """k and f with x = 2**k (1 + f), where 1 + f lies between sqrt(1/2) and sqrt(2)."""
+    subnormal = x < 2.0**-1022
+    moved = subnormal.select(x * 2.0**54, x).bits() + (_ONE_BITS - _SQRT_HALF_BITS)
+    k = ((moved >> 52) | 0x4330000000000000).from_bits() - subnormal.select(2.0**52 + 1077, 2.0**52 + 1023)
+    return k, ((moved & (2**52 - 1)) + _SQRT_HALF_BITS).from_bits() - 1
+
+
+def _log_special(x: Value, ordinary: Value) -> Value:
+    special = x.equals(0).select(-math.inf, (x < 0).select(math.nan, x))
+    return ((x > 0) & (x < math.inf)).select(ordinary, special)
+
+
+def _precise_log(x: Value) -> tuple[Value, Value]:
+    """log(x) as the sum of two numbers, since a power multiplies its error by the exponent."""
+    k, f = _exponent_and_excess(x)
+    divisor = f + 2
+    inverse = 1 / divisor
+    s = f * inverse
+    product, error = _exact_product(s, divisor)
+    s_low = (f - product - error - s * (f - (divisor - 2))) * inverse
+    square = s * s
+    high = k.times_plus(_LN2_HIGH, 2 * s)
+    low = 2 * s - k.times_plus(-_LN2_HIGH, high)
+    low = low + k.times_plus(_LN2_LOW, (s * square).times_plus(_polynomial(square, _LOG), 2 * s_low * (1 + square)))
+    total = high + low
+    return _log_special(x, total), low - (total - high)
+
+
+def _exact_product(a: Value, b: Value) -> tuple[Value, Value]:
+    """The rounded product and what rounding lost, from halves short enough to multiply exactly (Dekker, 1971)."""
+    a_high, b_high = ((factor.bits() & -(2**27)).from_bits() for factor in (a, b))
+    a_low, b_low = a - a_high, b - b_high
+    product = a * b
+    error = a_high.times_plus(b_low, a_low.times_plus(b_high, a_high.times_plus(b_high, -product)))
+    return product, a_low.times_plus(b_low, error)

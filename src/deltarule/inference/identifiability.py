@@ -1,0 +1,103 @@
+"""Directions in which the likelihood alone, pooled over subjects, is flat. Priors would hide them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltarule.core.errors import listing
+from deltarule.engine.scoring import ScoredModel
+from deltarule.inference.scales import Scale
+
+_TRIALS = 2_000  # about as many as are examined one by one; every subject's total is examined too
+_STEP = 1e-4
+_FLAT = 1e-6  # a singular value of the scaled Jacobian; rounding and the finite step leave about 1e-9
+
+
+@dataclass(frozen=True)
+class Flat:
+    """Parameters that can move together without changing any prediction, and those of them to hold to stop it."""
+
+    parameters: tuple[str, ...]
+    to_hold: tuple[str, ...]
+
+    def __str__(self) -> str:
+        fix = " ".join(f"--fix {name}=VALUE" for name in self.to_hold)
+        if len(self.parameters) == 1:
+            return (
+                f"{self.parameters[0]} has no effect on the likelihood of these data, so they say nothing about it and "
+                f"it gets no interval. Hold it fixed ({fix})."
+            )
+        return (
+            f"{listing(self.parameters, most=30)} are not identified: a change in one can be undone exactly by the "
+            f"others, so the data cannot tell them apart and they get no intervals. Hold {listing(self.to_hold)} "
+            f"fixed ({fix}), and the rest can be estimated."
+        )
+
+
+def flat_directions(scored: ScoredModel, scales: Sequence[Scale], fitted: np.ndarray) -> list[Flat]:
+    """A direction is flat if no trial's log probability changes along it.
+
+    That is tested at ordinary values, since at a special point, such as a rate of 0, anything can look flat. If the
+    model rules those out, it is tested near the `fitted` values, an array (subjects, parameters).
+    """
+    rng, size = np.random.default_rng(0), len(scales)
+    ordinary = np.array([scale.centre for scale in scales]) + np.zeros((len(fitted), 1))
+    widths = np.array([scale.width for scale in scales])
+    with np.errstate(all="ignore"):
+        linked = np.column_stack([ordinary, *(s.link.linked(x) for s, x in zip(scales, fitted.T, strict=True))])[
+            :, size:
+        ]
+    near_fit = np.clip(linked, ordinary - 3 * widths, ordinary + 3 * widths)
+    jacobian, null = np.empty((0, size)), np.eye(size)
+    for centres in (ordinary, ordinary, near_fit):
+        if not null.size:
+            break
+        # One point for everyone: a direction that is flat for all subjects is then the same direction for each.
+        point = np.median(centres, axis=0) + widths * rng.uniform(-0.4, 0.4, size)
+        jacobian = _slopes(scored, scales, point, widths)
+        found = _null_space(jacobian)
+        null = found if found.shape[1] < null.shape[1] else null
+    return _groups(null, scored.names)
+
+
+def _slopes(scored: ScoredModel, scales: Sequence[Scale], point: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """A row for each trial of some subjects, and for each subject's total, with its slope along each parameter."""
+    count, size = len(scored.data.subjects), len(scales)
+    points = point + _STEP * widths * np.concatenate([np.eye(size), -np.eye(size)])
+    natural = [
+        np.broadcast_to(s.link.natural(x[:, np.newaxis]), (2 * size, count))
+        for s, x in zip(scales, points.T, strict=True)
+    ]
+    theta = np.stack(natural, axis=-1)
+    some = np.unique(np.linspace(0, count - 1, 2 + _TRIALS * count // len(scored.data)).astype(int))
+    by_trial = scored.trial_values(theta[:, some].reshape(-1, size), np.tile(some, 2 * size)).log_likelihood
+    with np.errstate(all="ignore"):
+        by_trial = np.subtract(*by_trial.reshape(2, size, -1)).T
+        steps = np.einsum("jsj->sj", theta[:size] - theta[size:])
+        by_subject = scored.natural.value_and_grad(theta.mean(axis=0))[1] * steps
+    rows = np.concatenate([by_trial, by_subject]) / (2 * _STEP)
+    return rows[np.isfinite(rows).all(axis=1)]
+
+
+def _null_space(jacobian: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(jacobian, axis=0)
+    scaled = jacobian / np.where(lengths > 1e-7, lengths, np.inf)
+    _, values, directions = np.linalg.svd(np.linalg.qr(np.vstack([scaled, np.zeros((len(lengths),) * 2)]), mode="r"))
+    return directions[values < _FLAT].T
+
+
+def _groups(null: np.ndarray, names: list[str]) -> list[Flat]:
+    linked = np.abs(null @ null.T) > 1e-5
+    for _ in range(len(names).bit_length()):
+        linked = linked @ linked
+    groups = []
+    for members in dict.fromkeys(tuple(np.flatnonzero(row)) for row in linked if row.any()):
+        basis, to_hold = null[list(members)], []
+        # Prefer a parameter of its own to one entry of several, and a later one to an earlier.
+        for at in sorted(range(len(members)), key=lambda at: ("[" in names[members[at]], -at)):
+            if (length := np.linalg.norm(basis[at])) > 1e-3:
+                to_hold.append(names[members[at]])
+                basis = basis - np.outer(basis @ basis[at], basis[at]) / length**2
+        groups.append(Flat(tuple(names[member] for member in members), tuple(to_hold)))
+    return groups

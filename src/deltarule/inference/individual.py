@@ -1,0 +1,218 @@
+"""Each subject fitted alone: maximum likelihood, or with a prior the maximum of the posterior."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from deltarule.core import progress
+from deltarule.engine.objective import Inputs, Objective
+from deltarule.engine.scoring import ScoredModel
+from deltarule.inference.estimates import Z_95
+from deltarule.inference.optimiser import Maxima, curvature, maximise, spread_points
+from deltarule.inference.scales import Scale
+from deltarule.inference.search_space import SHARP, SearchSpace
+from deltarule.rules import Quantity
+
+# The log prior density of a subject's natural parameters.
+Penalty = Callable[[Inputs, list[Quantity]], Quantity]
+
+_SOFT = 0.02
+_BLOCK = 4096  # subjects at a time, which bounds the memory
+_NO_WORSE = 1e-3  # in log-likelihood
+_PROBE = 2.0  # an open-ended estimate is tried at e**2 times its size
+_LARGEST_ERROR = 30.0  # on the link scale; beyond it the data do not determine the parameter
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Arrays (subjects, parameters), but for the last two. `position` is in the sharp search space."""
+
+    position: np.ndarray
+    error: np.ndarray  # its standard error, or NaN where there is none
+    running: np.ndarray  # -1 or 1 where the fit keeps improving towards that end of the range, else 0
+    on_bound: np.ndarray
+    converged: np.ndarray
+    value: np.ndarray
+
+
+@dataclass(frozen=True)
+class Individual:
+    """Arrays (subjects, parameters). `reached` is where the search ended; `estimate` is the limit that it ran to."""
+
+    reached: np.ndarray
+    estimate: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    on_bound: np.ndarray
+    undetermined: np.ndarray
+    converged: np.ndarray
+
+
+def fit_individually(
+    scored: ScoredModel, scales: Sequence[Scale], penalty: Penalty | None, starts: int | None, seed: int
+) -> Individual:
+    count, size = len(scored.data.subjects), len(scales)
+    if not size:
+        nothing = np.empty((count, 0))
+        return Individual(nothing, nothing, nothing, nothing, nothing > 0, nothing > 0, np.ones(count, bool))
+    search = _Search(scored, scales, penalty, starts or 2 * size + 1, seed)
+    blocks = []
+    for first in range(0, count, _BLOCK):
+        progress.report("Fitting subjects", first, count)
+        blocks.append(search.peaks(np.arange(first, min(first + _BLOCK, count))))
+    progress.report("Fitting subjects", count, count)
+    peaks = Peaks(*(np.concatenate([getattr(block, field.name) for block in blocks]) for field in fields(Peaks)))
+    return _reported(search.sharp, peaks)
+
+
+class _Search:
+    def __init__(self, scored: ScoredModel, scales: Sequence[Scale], penalty: Penalty | None, starts: int, seed: int):
+        self.scored, self.starts, self.seed = scored, starts, seed
+        self.soft = SearchSpace([scale.link for scale in scales], [scale.size for scale in scales], _SOFT)
+        self.sharp = replace(self.soft, softness=SHARP)
+
+        def objective(space: SearchSpace) -> Objective:
+            def transform(inputs: Inputs) -> tuple[list[Quantity], Quantity]:
+                values = space.symbolic(inputs)
+                return values, penalty(inputs, values) if penalty else 0.0
+
+            return scored.objective(transform)
+
+        self.rough, self.fine = objective(self.soft), objective(self.sharp)
+        self.open_ends = np.array([[link.low is None, link.high is None] for link in self.soft.links])
+
+    def peaks(self, subjects: np.ndarray) -> Peaks:
+        """Climb from several starts, and follow the best to the top, or along a ridge to wherever that leads."""
+        starts = self._promising(subjects)
+        rough = _climb(self.rough, starts.reshape(-1, starts.shape[2]), subjects.repeat(self.starts), self.soft, 2e-3)
+        best = rough.values.reshape(len(subjects), -1).argmax(axis=1) + np.arange(len(subjects)) * self.starts
+        soft, sharp = self.soft.of(subjects), self.sharp.of(subjects)
+        fine = _climb(self.fine, sharp.position(soft.natural(rough.points[best])), subjects, sharp, 1e-6)
+        if not (fine.values > -np.inf).all():
+            failed = int(fine.values.argmin())
+            self.scored.explain(subjects[failed], sharp.natural(fine.points)[failed])
+        position, value, idle = self._snapped(fine, subjects)
+        lower, upper = sharp.limits
+        on_bound = ((position <= lower) & ~self.open_ends[:, 0]) | ((position >= upper) & ~self.open_ends[:, 1])
+        bends = np.nan_to_num(
+            curvature(lambda points: self.fine.value_and_grad(points, subjects)[1], position), posinf=0, neginf=0
+        )
+        running = self._running(position, value, _covariance(bends, on_bound), subjects)
+        unbounded = (running != 0) & self.open_ends.any(axis=1)
+        error = np.sqrt(np.diagonal(_covariance(bends, on_bound | unbounded), axis1=1, axis2=2))
+        error = np.where(on_bound | (running != 0) | (error > _LARGEST_ERROR), np.nan, error)
+        return Peaks(position, error, running, on_bound & ~idle, fine.converged | unbounded.any(axis=1), value)
+
+    def _promising(self, subjects: np.ndarray) -> np.ndarray:
+        """For each subject, the best point in each of several regions, so that the starts are good and far apart."""
+        size = len(self.soft.links)
+        each = 4 * size
+        for _ in range(3):
+            cube = spread_points(self.starts * each, size, np.random.default_rng(self.seed))
+            anchors = cube[: self.starts]
+            region = np.linalg.norm(cube[:, np.newaxis] - anchors, axis=2).argmin(axis=1)
+            points = self.soft.starts(cube)
+            values = self.rough.values(np.broadcast_to(points, (len(subjects), *points.shape)), subjects)
+            values = np.nan_to_num(values, nan=-np.inf, neginf=-np.inf)
+            if (values.max(axis=1) > -np.inf).all():
+                break
+            each *= 4  # most of the range is ruled out for someone
+        members = [np.flatnonzero(region == number) for number in range(self.starts)]
+        return points[np.stack([some[values[:, some].argmax(axis=1)] for some in members], axis=1)]
+
+    def _snapped(self, found: Maxima, subjects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Put an estimate on a closed bound that fits as well, and say which estimates have no effect at all.
+
+        Open-ended ones go first, so that someone who chooses at random always gets an inverse temperature of 0.
+        """
+        position, value, size = found.points.copy(), found.values.copy(), found.points.shape[1]
+        idle = np.zeros(position.shape, bool)
+        usual = self.sharp.starts(np.full((1, size), 0.4))[0]
+        for column in np.argsort(~self.open_ends.any(axis=1), kind="stable"):
+            ends = [
+                limit[column]
+                for limit, is_open in zip(self.sharp.limits, self.open_ends[column], strict=True)
+                if not is_open
+            ]
+            tried = np.repeat(position[:, np.newaxis], len(ends) + 1, axis=1)
+            tried[:, :, column] = [*ends, usual[column]]
+            values = self.fine.values(tried, subjects)
+            as_good = values >= value[:, np.newaxis] - 1e-7
+            idle[:, column] = as_good.all(axis=1)
+            for at in reversed(range(len(ends))):
+                position[as_good[:, at], column], value[as_good[:, at]] = ends[at], values[as_good[:, at], at]
+        return position, value, idle
+
+    def _running(self, position: np.ndarray, value: np.ndarray, spread: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+        """Try each open-ended estimate much larger, the others free to follow. If that is no worse, it has no end."""
+        running = np.zeros(position.shape, np.int8)
+        (lower, upper), size = self.sharp.limits, position.shape[1]
+        is_bounded = ~self.open_ends.any(axis=1)
+        for column in np.flatnonzero(~is_bounded):
+            outward = np.where(position[:, column] < 0, -1, 1)
+            # Along the ridge, and straight out, and last back at a usual size.
+            along = spread[:, :, column] / np.maximum(spread[:, [column], column], 1e-300)
+            steps = np.stack([along, np.broadcast_to(np.eye(size)[column], along.shape)], axis=1)
+            probes = np.clip(position[:, np.newaxis] + _PROBE * outward[:, None, None] * steps, lower, upper)
+            back = position.copy()
+            back[:, column] = self.sharp.starts(np.full((1, size), 0.5), decades=1)[0, column] - outward * _PROBE * (
+                not self.open_ends[column].all()
+            )
+            values = self.fine.values(np.concatenate([probes, back[:, np.newaxis]], axis=1), subjects)
+            values = np.nan_to_num(values, nan=-np.inf, neginf=-np.inf)
+            matters = (values[:, 2] < value - _NO_WORSE) & (np.abs(position[:, column]) > np.abs(back[:, column]))
+            loose = (spread[:, column, column] > 4) | (values[:, :2].max(axis=1) > value - 0.5)
+            if not (suspects := np.flatnonzero(matters & loose)).size:
+                continue
+            starts = probes[suspects, values[suspects, :2].argmax(axis=1)]
+            pinned = np.arange(size) == column
+            far = _climb(self.fine, starts, subjects[suspects], self.sharp, 1e-3, pinned)
+            endless = far.values >= value[suspects] - _NO_WORSE
+            who, moved = suspects[endless], (far.points - position[suspects])[endless]
+            running[who, column] = outward[who]
+            dragged = is_bounded & (moved * np.sign(position[who]) > _PROBE / 3) & (np.abs(position[who]) > 4)
+            running[who] = np.where(dragged, np.sign(moved), running[who])
+        return running
+
+
+def _climb(
+    objective: Objective,
+    starts: np.ndarray,
+    subjects: np.ndarray,
+    space: SearchSpace,
+    tolerance: float,
+    pinned: np.ndarray | bool = False,
+) -> Maxima:
+    latest = [np.empty(0), subjects]
+
+    def function(points: np.ndarray, problems: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if problems is not latest[0]:
+            latest[:] = problems, subjects[problems]
+        return objective.value_and_grad(points, latest[1])
+
+    lower, upper = (np.where(pinned, starts, limit) for limit in space.limits)
+    return maximise(function, starts, lower, upper, tolerance)
+
+
+def _covariance(bends: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """The inverse curvature among the parameters that are not held; a flat direction gets a vast variance."""
+    both_free = ~held[:, :, np.newaxis] & ~held[:, np.newaxis]
+    sizes, directions = np.linalg.eigh(np.where(both_free, bends, np.eye(held.shape[1])))
+    return both_free * ((directions / np.maximum(sizes, 1e-9)[:, np.newaxis]) @ directions.transpose(0, 2, 1))
+
+
+def _reported(space: SearchSpace, peaks: Peaks) -> Individual:
+    """Wald intervals on the link scale, so that they stay within the range."""
+    reached = space.natural(peaks.position)
+    estimate, lower, upper = reached.copy(), np.empty_like(reached), np.empty_like(reached)
+    with np.errstate(all="ignore"):
+        for column, (link, size) in enumerate(zip(space.links, space.sizes, strict=True)):
+            slope = size * np.cosh(peaks.position[:, column]) if link.is_identity else 1
+            centre, half = link.linked(reached[:, column]), Z_95 * slope * peaks.error[:, column]
+            lower[:, column], upper[:, column] = link.natural(centre - half), link.natural(centre + half)
+            running = peaks.running[:, column]
+            estimate[:, column] = np.where(running, link.natural(running * np.inf), reached[:, column])
+    undetermined = np.isnan(peaks.error) & ~peaks.on_bound & (peaks.running == 0)
+    on_bound = peaks.on_bound | ((peaks.running != 0) & np.isfinite(estimate))
+    return Individual(reached, estimate, lower, upper, on_bound, undetermined, peaks.converged)

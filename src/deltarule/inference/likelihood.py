@@ -1,0 +1,70 @@
+"""The likelihood at parameter values that the user gives."""
+
+import numpy as np
+import pandas as pd
+
+from deltarule.core.errors import InputError, listing
+from deltarule.data import Trials
+from deltarule.engine.scoring import ScoredModel
+from deltarule.inference.parameter_values import ParameterValues, Params
+from deltarule.inference.tables import subject_index, trial_table
+from deltarule.language.binding import Binding, settled
+from deltarule.language.interpreter import interpret
+from deltarule.language.model import Model
+from deltarule.language.trial_table import record_columns, state_columns
+
+
+class CompiledLikelihood:
+    def __init__(self, model: Model, data: Trials, cores: int | None) -> None:
+        scored = ScoredModel(model, data, cores)
+        self.subjects: list[str] = list(data.subjects)
+        self.parameters: list[str] = scored.names
+        self._objective, self._shape = scored.natural, (len(self.subjects), len(self.parameters))
+
+    def value_and_grad(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each subject's log-likelihood and its gradient, for an array (subjects, parameters) on the natural scale.
+
+        With (subjects, points, parameters), several points for each subject. Values are not checked against the
+        bounds, and where the model gives no number the result is NaN; `log_likelihood` checks, and says why.
+        """
+        return self._objective.value_and_grad(self._checked(theta))
+
+    def value(self, theta: np.ndarray) -> np.ndarray:
+        """The same without the gradient, in about half the time."""
+        return self._objective.values(self._checked(theta))
+
+    def _checked(self, theta: np.ndarray) -> np.ndarray:
+        theta = np.asarray(theta, float)
+        if theta.shape != self._shape and (theta.ndim != 3 or theta.shape[::2] != self._shape):
+            raise InputError(
+                f"theta has shape {theta.shape}, and needs {self._shape}: a row for each subject, and columns for "
+                f"{listing(self.parameters)}."
+            )
+        return theta
+
+
+def log_likelihood(model: Model, data: Trials, params: Params, cores: int | None) -> pd.Series:
+    given = ParameterValues(model, params)
+    scored = ScoredModel(given.model, data, cores)
+    theta = given.array(scored.binding, data.subjects)
+    values = scored.natural.values(theta)
+    for subject in np.flatnonzero(~(values < np.inf))[:1]:
+        scored.explain(subject, theta[subject])
+    return pd.Series(values, subject_index(data), name="log_likelihood")
+
+
+def interpreted(model: Model, data: Trials, params: Params) -> pd.DataFrame:
+    given = ParameterValues(model, params)
+
+    def every_trial(binding: Binding) -> pd.DataFrame:
+        names, rows = [entry.name for entry in binding.free], []
+        for subject, values in enumerate(given.array(binding, data.subjects)):
+            for row, outcome in interpret(binding, data, subject, dict(zip(names, values, strict=True))):
+                shown = state_columns(binding, row, outcome) | record_columns(binding, outcome)
+                shown[""] = outcome.log_likelihood if outcome.is_scored else np.nan
+                rows.append({name: float(value) for name, value in shown.items()})
+        return pd.DataFrame(rows)
+
+    columns = {name: values.to_numpy() for name, values in settled(given.model, data, every_trial).items()}
+    scores = columns.pop("")
+    return trial_table(data, {**columns, "probability": np.exp(scores), "log_likelihood": scores})

@@ -1,0 +1,117 @@
+"""Parameter values as users give them: a dict, or a table with a row for each subject."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from deltarule.core.errors import InputError, listing
+from deltarule.core.text import label
+from deltarule.language.binding import Binding, Entry
+from deltarule.language.distributions import Distribution, NumpyNoise
+from deltarule.language.model import Model, flattened, name_of, parameters_of, split_entry, unknown_parameter, variant
+
+Params: TypeAlias = Mapping[str, Any] | pd.DataFrame | pd.Series
+
+
+class ParameterValues:
+    """A dict's values are numbers, sequences with one for each subject, or distributions to draw each subject's from.
+
+    A table's index, or its `subject` column, gives the subjects. Other columns are ignored, as in `fit.subjects`.
+    """
+
+    def __init__(self, model: Model, params: Params) -> None:
+        if hasattr(params, "to_pandas"):
+            params = params.to_pandas()
+        self.subjects: list[str] | None = None
+        known = parameters_of(model)
+        if isinstance(params, pd.DataFrame):
+            is_unlabelled = "subject" not in params and params.index.equals(pd.RangeIndex(len(params)))
+            ids = params.get("subject", params.index)
+            self.subjects = None if is_unlabelled and not params.index.name else [_id(value) for value in ids]
+            self.count: int | None = len(params)
+            columns = [name for name in map(str, params) if split_entry(name)[0] in known]
+            self._given = flattened({name: params[name].to_numpy() for name in columns})
+        elif isinstance(params, Mapping | pd.Series):
+            self._given = flattened(dict(params))
+            self.count = next((len(value) for value in self._given.values() if np.ndim(value) == 1), None)
+        else:
+            raise InputError(f"Parameters must be a dict such as {{'learning_rate': 0.3}}, or a table; got {params!r}.")
+        named = {split_entry(name)[0] for name in self._given}
+        for name in sorted(named - known.keys()):
+            raise unknown_parameter(model, name, known)
+        # Giving a value to an optional parameter frees it; its other entries stay where they were held.
+        self._held = {name: known[name][1].default for name in named}
+        self.model = variant(model, free=named)
+
+    def array(self, binding: Binding, subjects: Sequence[str], rng: np.random.Generator | None = None) -> np.ndarray:
+        """(subjects, free parameters)."""
+        entries = binding.free
+        known = [name for entry in entries for name in (entry.name, entry.across_cells, entry.parameter)]
+        for name in self._given:
+            if name not in known:
+                raise unknown_parameter(binding.model, name, dict.fromkeys(entry.name for entry in entries))
+        given = [self._value_for(entry) for entry in entries]
+        if lacking := [entry.name for entry, value in zip(entries, given, strict=True) if value is None]:
+            raise InputError(f"{name_of(binding.model)} needs a value for {listing(lacking)}.")
+        rows = self._rows(subjects)
+        theta = np.empty((len(subjects), len(entries)))
+        for column, (entry, value) in enumerate(zip(entries, given, strict=True)):
+            if isinstance(value, Distribution) and rng is not None:
+                theta[:, column] = drawn_within_range(entry, value, len(subjects), rng)
+                continue
+            try:
+                numbers = np.asarray(value, float)
+                theta[:, column] = numbers[rows] if numbers.ndim else numbers
+            except (ValueError, TypeError, IndexError):
+                raise InputError(
+                    f"{entry.name} is {value!r}; give a number, or one for each of the {len(subjects):,} subjects."
+                ) from None
+            if (bad := np.flatnonzero(~_within_range(entry, theta[:, column]))).size:
+                whose = f' for subject "{subjects[bad[0]]}"' if numbers.ndim else ""
+                raise InputError(
+                    f"{entry.name} is {theta[bad[0], column]:g}{whose}; it must be a finite number from "
+                    f"{entry.param.range}."
+                )
+        return theta
+
+    def is_drawn(self, name: str) -> bool:
+        return isinstance(self._given.get(name, self._given.get(split_entry(name)[0])), Distribution)
+
+    def _value_for(self, entry: Entry) -> Any:
+        held = self._held.get(entry.parameter)
+        held = held.get(entry.level or "") if isinstance(held, Mapping) else held if isinstance(held, Real) else None
+        return next(
+            (self._given[n] for n in (entry.name, entry.across_cells, entry.parameter) if n in self._given), held
+        )
+
+    def _rows(self, subjects: Sequence[str]) -> np.ndarray | slice:
+        if self.subjects is None:
+            return slice(None)
+        index = pd.Index(self.subjects)
+        if not index.is_unique:
+            raise InputError(f'The parameters have two rows for subject "{index[index.duplicated()][0]}".')
+        rows = index.get_indexer(subjects)
+        if (rows < 0).any():
+            raise InputError(f'The parameters have no row for subject "{subjects[int(rows.argmin())]}".')
+        return rows
+
+
+def _id(value: object) -> str:
+    return value if isinstance(value, str) else label(value)
+
+
+def _within_range(entry: Entry, values: np.ndarray) -> np.ndarray:
+    low, high = entry.param.low, entry.param.high
+    low, high = low if isinstance(low, Real) else -np.inf, high if isinstance(high, Real) else np.inf
+    return np.isfinite(values) & (values >= low) & (values <= high)
+
+
+def drawn_within_range(entry: Entry, distribution: Distribution, count: int, rng: np.random.Generator) -> np.ndarray:
+    draws = distribution.draw(NumpyNoise(rng, 40 * count + 200))
+    draws = draws[_within_range(entry, draws)]
+    if len(draws) < count:
+        raise InputError(f"{distribution} lies almost wholly outside {entry.name}'s range, {entry.param.range}.")
+    return draws[:count]

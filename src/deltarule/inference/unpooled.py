@@ -1,0 +1,70 @@
+"""The methods `ml` and `map`: each subject's own estimates, with a word on any that is not an ordinary number."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from deltarule.core.errors import counted, listing
+from deltarule.engine.objective import Inputs
+from deltarule.engine.scoring import ScoredModel
+from deltarule.inference.estimates import Z_95, Estimates
+from deltarule.inference.individual import Individual, fit_individually
+from deltarule.inference.priors import Prior
+from deltarule.inference.scales import Scale
+from deltarule.rules import Quantity
+
+
+def fit_unpooled(
+    scored: ScoredModel, scales: Sequence[Scale], priors: Sequence[Prior] | None, starts: int | None, seed: int
+) -> Estimates:
+    def penalty(inputs: Inputs, values: list[Quantity]) -> Quantity:
+        return sum(
+            prior.with_numbers(inputs.constant).for_subject(x) for prior, x in zip(priors or (), values, strict=True)
+        )
+
+    found = fit_individually(scored, scales, penalty if priors else None, starts, seed)
+    notes, warnings = _remarks(found, scored.names)
+    return Estimates(
+        found.reached,
+        found.estimate,
+        found.lower,
+        found.upper,
+        found.converged,
+        _medians(found, scored.names),
+        {"note": notes},
+        warnings,
+        priors=dict(zip(scored.names, map(str, priors or ()), strict=False)),
+    )
+
+
+def _remarks(found: Individual, names: list[str]) -> tuple[np.ndarray, list[str]]:
+    """A note for each subject, and a sentence for each parameter that any note is about."""
+    kinds = {"unbounded": np.isinf(found.estimate), "on a bound": found.on_bound, "not determined": found.undetermined}
+    notes, warnings = np.full(len(found.estimate), "", object), []
+    for column, name in enumerate(names):
+        counts = []
+        for kind, flags in kinds.items():
+            if (who := flags[:, column]).any():
+                notes[who] = [f"{note}; {name} {kind}".removeprefix("; ") for note in notes[who]]
+                counts.append(f"{kind} for {counted(int(who.sum()), 'subject')}")
+        if counts:
+            warnings.append(f"{name} is {listing(counts)}.")
+    if warnings:
+        warnings.append(
+            "Those estimates have no interval, and an unbounded one is written as inf: the larger it is, the better "
+            "the fit. Do not average them. Pooling the subjects (--method em) gives everyone a finite estimate."
+        )
+    return notes, warnings
+
+
+def _medians(found: Individual, names: list[str]) -> pd.DataFrame:
+    """The median of the subjects' estimates, and an interval between order statistics. Both survive infinities."""
+    rows = []
+    for name, estimates, unknown in zip(names, found.estimate.T, found.undetermined.T, strict=True):
+        ordered = np.sort(estimates if unknown.all() else estimates[~unknown])
+        count = len(ordered)
+        rank = int(np.floor((count + 1 - Z_95 * np.sqrt(count)) / 2))
+        lower, upper = (ordered[rank - 1], ordered[-rank]) if rank >= 1 else (np.nan, np.nan)
+        rows.append((name, "median", (float(ordered[(count - 1) // 2]) + float(ordered[count // 2])) / 2, lower, upper))
+    return pd.DataFrame(rows, columns=["parameter", "term", "estimate", "lower", "upper"])

@@ -1,0 +1,1 @@
+"""The model language: what a user writes, what it means, and an interpreter that runs it on plain numbers."""

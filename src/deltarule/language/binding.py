@@ -1,0 +1,239 @@
+"""A model set against a study: its options, the levels of its axes, and its parameters one by one."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from deltarule.core.errors import InputError, counted, listing
+from deltarule.core.text import label
+from deltarule.language.dataset import Dataset, Feed
+from deltarule.language.declarations import Column, Param, State
+from deltarule.language.model import declared, name_of, parameters_of
+
+MOST_OPTIONS = 5_000
+MOST_STATE_ENTRIES = 1_000_000
+MOST_PARAMETERS = 200
+_STAND_IN_SIZES = range(2, 13)
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One number of a parameter: its only one, or the one for a `level` of its axis, in a `cell` of conditions."""
+
+    parameter: str
+    param: Param
+    level: str | None
+    cell: tuple[str, ...]
+
+    @property
+    def across_cells(self) -> str:
+        return self.parameter if self.level is None else f"{self.parameter}[{self.level}]"
+
+    @property
+    def name(self) -> str:
+        return f"{self.across_cells}[{','.join(self.cell)}]" if self.cell else self.across_cells
+
+    @property
+    def held(self) -> float | str | None:
+        default = self.param.default
+        if isinstance(default, Mapping):
+            return default.get(self.level or ",".join(self.cell))
+        return default
+
+
+class Rebind(BaseException):
+    """`step` has shown that the binding was a wrong guess, and must start again. Users' `except` must not catch it."""
+
+    def __init__(self, options: tuple[str, ...] | None = None) -> None:
+        self.options = options
+
+
+class Binding:
+    """Which column holds the choice, and how options are coded, is said inside `step`, so a binding starts as a guess.
+
+    `settled` runs `step` until the two agree.
+    """
+
+    def __init__(self, model: object, data: Dataset, options: tuple[str, ...] | None, stand_ins: bool = False) -> None:
+        self.model, self.data, self.guessed_options, self.stand_ins = model, data, options, stand_ins
+        self.states, self.columns = declared(model, State), declared(model, Column)
+        self.parameters = parameters_of(model)
+        self.choices: dict[str, tuple[str, ...]] = {}  # the levels of each column of choices, the first first
+        self.responses: set[str] = set()
+        self.read: dict[str, None] = {}  # the columns that `step` has asked for, in order
+        axes = [axis for state in self.states.values() for axis in state.axes]
+        axes += [param.per for _, param in self.parameters.values() if param.per]
+        self._indexed = {axis for axis in axes if isinstance(axis, str)} | set(self.columns)
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return self.guessed_options or self._options_in("choice")
+
+    def levels(self, axis: str | int) -> tuple[str, ...]:
+        if not isinstance(axis, str):
+            return tuple(map(str, range(axis)))
+        if axis == "option":
+            return self.options
+        if axis == "cue" and (self.data.has("cues") or not self.data.has("cue")):
+            return self.data.cue_names()
+        if self.lacks(axis):
+            return ("",)
+        given = self.columns[axis].levels if axis in self.columns else None
+        if given is None:
+            return self.choices.get(axis) or self._levels_sharing(axis, self.data.levels(axis, axis in self.responses))
+        if not isinstance(given, str):
+            return tuple(map(label, given))
+        if given in ("option", "cue") or self.data.has(given):
+            return self.levels(given)
+        return self._levels_sharing(given, ())
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        shape = tuple(len(self.levels(axis)) if isinstance(axis, str) else axis for axis in self.states[name].axes)
+        if math.prod(shape) > MOST_STATE_ENTRIES:
+            raise InputError(
+                f"The state {name} would have {math.prod(shape):,} entries, and the limit is {MOST_STATE_ENTRIES:,}. "
+                f"Check that its axes ({listing(self.states[name].axes)}) are the columns you mean."
+            )
+        return shape
+
+    def lacks(self, column: str) -> bool:
+        """Whether this is an optional column that the data do not have."""
+        return column in self.columns and self.columns[column].optional and not self.data.has(column)
+
+    def is_index(self, column: str) -> bool:
+        return column in self._indexed
+
+    def feed(self, column: str) -> Feed:
+        """How `trial.NAME` reads this column."""
+        self.data.column_of(column)
+        self.read[column] = None
+        response = column in self.responses
+        if self.is_index(column):
+            return Feed("index", column, self.levels(column), response)
+        if self.data.is_text(column):
+            return Feed("index", column, self.choices.get(column) or self.data.levels(column, response), response)
+        return Feed("number", column, response=response)
+
+    def note_response(self, column: str) -> None:
+        """Bare missing codes apply to responses, so a column that was read before this was known is read again."""
+        if column not in self.responses:
+            self.responses.add(column)
+            if column in self.read:
+                raise Rebind
+        self.read[column] = None
+
+    def choice_feed(self, column: str, options: Sequence[object] | None, size: int) -> Feed:
+        """How a call of `trial.choose` with `size` values reads its column."""
+        self.note_response(column)
+        given = None if options is None else tuple(map(label, options))
+        if not self.choices:
+            levels = self.data.options or given or self._options_in(column)
+            if levels != self.guessed_options or self.stand_ins:
+                raise Rebind(levels)
+            self.choices[column] = levels
+        elif column not in self.choices:
+            own = given or self.data.choice_levels(column)
+            same_as_first = not given and size == len(self.options) and set(own) <= set(self.options)
+            self.choices[column] = self.options if same_as_first else own
+        levels = self.choices[column]
+        if size != len(levels):
+            raise InputError(
+                f'{name_of(self.model)} chooses among {counted(size, "option")}, but "{column}" in {self.data.name} '
+                f"has {len(levels)}: {listing(levels)}. If nobody chose an option, list them all with --options, or "
+                "with options= in trial.choose."
+            )
+        return Feed("index", column, levels, response=True)
+
+    def entries(self, parameter: str) -> list[Entry]:
+        param = self.parameters[parameter][1]
+        levels = self.levels(param.per) if param.per else (None,)
+        cells = list(itertools.product(*map(self.data.levels, param.conditions)))
+        entries = [Entry(parameter, param, level, cell) for level in levels for cell in cells]
+        if isinstance(param.default, Mapping):
+            known = dict.fromkeys(entry.level or ",".join(entry.cell) for entry in entries)
+            for level in param.default.keys() - known:
+                has = f"its entries are {listing(known)}" if param.per or param.conditions else "it is a single number"
+                raise InputError(f'{parameter} has no entry "{level}": {has}.')
+        return entries
+
+    @cached_property
+    def free(self) -> list[Entry]:
+        """What a fit estimates for each subject, in the order declared."""
+        free = [entry for parameter in self.parameters for entry in self.entries(parameter) if entry.held is None]
+        if len(free) > MOST_PARAMETERS:
+            raise InputError(
+                f"{name_of(self.model)} would have {len(free):,} parameters for each subject "
+                f"({listing((entry.name for entry in free), most=5)}), and the limit is {MOST_PARAMETERS}."
+            )
+        return free
+
+    def _levels_sharing(self, axis: str, own: tuple[str, ...]) -> tuple[str, ...]:
+        """A column's levels, with those of the columns that are declared to share them."""
+        others = [name for name, column in self.columns.items() if _shares(column, axis) and not self.lacks(name)]
+        more = {level for name in others for level in self.data.levels(name, name in self.responses)} - set(own)
+        return tuple(sorted({*own, *more}, key=_numbers_first)) if more else own
+
+    def _options_in(self, column: str) -> tuple[str, ...]:
+        options = self._levels_sharing("option", self.data.choice_levels(column))
+        if not 2 <= len(options) <= MOST_OPTIONS:
+            fix = "List every option with --options." if len(options) < 2 else f"The limit is {MOST_OPTIONS:,}."
+            raise InputError(
+                f'{self.data.name}, column "{self.data.column_of(column)}": '
+                f"found {counted(len(options), 'option')} ({listing(options, most=5)}). {fix}"
+            )
+        return options
+
+
+def settled(model: object, data: Dataset, attempt: Callable[[Binding], Result]) -> Result:
+    """The result of `attempt`, which runs `step`, under the binding that `step` itself bears out."""
+    responses: set[str] = set()
+
+    def run(options: tuple[str, ...] | None, stand_ins: bool = False) -> Result:
+        while True:
+            latest[:] = [Binding(model, data, options, stand_ins)]
+            latest[0].responses = responses
+            try:
+                return attempt(latest[0])
+            except Rebind as correction:
+                if correction.options:
+                    options, stand_ins = correction.options, False
+                    corrected.append(options)
+
+    latest: list[Binding] = []
+    corrected: list[tuple[str, ...]] = []
+    guess = data.options
+    with suppress(InputError):
+        guess = guess or Binding(model, data, None).options
+    try:
+        return run(guess)
+    except InputError:
+        if corrected or latest[0].choices:
+            raise
+        # `step` failed before it said what the options are, perhaps only because the guess had the wrong size.
+        for size in _STAND_IN_SIZES:
+            try:
+                result = run(tuple(map(str, range(size))), stand_ins=True)
+            except InputError:
+                if corrected:
+                    raise
+                continue
+            if corrected:
+                return result
+        raise
+
+
+def _shares(column: Column, axis: str) -> bool:
+    return isinstance(column.levels, str) and column.levels == axis
+
+
+def _numbers_first(level: str) -> tuple[float, str]:
+    try:
+        return float(level), ""
+    except ValueError:
+        return math.inf, level

@@ -1,0 +1,128 @@
+"""What a model or a task declares above its `step`: parameters, states and columns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+from deltarule.core.errors import InputError
+
+if TYPE_CHECKING:
+    from deltarule.language.distributions import Distribution
+
+
+@dataclass(frozen=True)
+class Smallest:
+    """A bound that is each subject's smallest value in a column."""
+
+    column: str
+
+    def __str__(self) -> str:
+        return f"smallest {self.column}"
+
+
+def smallest(column: str) -> Smallest:
+    """A parameter's bound taken from each subject's data, as in `Param(0, smallest("rt"))`."""
+    return Smallest(column)
+
+
+class Declaration:
+    if TYPE_CHECKING:  # inside `step`, a declared name holds numbers
+
+        def __get__(self, instance: object, owner: type | None = None) -> Any: ...
+        def __set__(self, instance: object, value: Any) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Param(Declaration):
+    """A parameter between `low` and `high`. `None` is an open end.
+
+    Args:
+        default: Makes it optional: held at this number, or tied to the parameter of this name, until freed.
+            With `per`, a dict holds just the entries that it names.
+        per: One value for each cue ("cue"), option ("option") or value of a column; `step` sees an array.
+        by: One value for each of a subject's conditions, given by these columns; `step` sees the trial's own.
+        unit: "reward" or "1/reward", so that the default prior and the starts follow the rewards' scale; "none"
+            for a pure number of about 1, such as log odds. Without it, an open range takes its scale from the data.
+        prior: A distribution that replaces the default prior.
+        name: Its public name, if not the attribute's.
+        meaning: A few words for `deltarule models`.
+    """
+
+    low: float | Smallest | None = None
+    high: float | Smallest | None = None
+    _: KW_ONLY
+    default: float | str | Mapping[str, float] | None = None
+    per: str | None = None
+    by: str | tuple[str, ...] = ()
+    unit: str | None = None
+    prior: Distribution | None = None
+    name: str | None = None
+    meaning: str = ""
+
+    def __post_init__(self) -> None:
+        for end, infinity in (("low", -math.inf), ("high", math.inf)):
+            bound = getattr(self, end)
+            if not isinstance(bound, Real | Smallest | None) or bound != bound:
+                raise InputError(f"dr.Param: the {end} bound is {bound!r}; give a number, None or dr.smallest(column).")
+            if bound == infinity:
+                object.__setattr__(self, end, None)
+        if isinstance(self.low, Real) and isinstance(self.high, Real) and self.high <= self.low:
+            raise InputError(f"dr.Param({self.low}, {self.high}): the low bound must be below the high one.")
+        if self.unit not in (None, "reward", "1/reward", "none"):
+            raise InputError(f'dr.Param: the unit is {self.unit!r}; it may be "reward", "1/reward" or "none".')
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return (self.by,) if isinstance(self.by, str) else tuple(self.by)
+
+    @property
+    def range(self) -> str:
+        return f"{'-inf' if self.low is None else self.low} to {'inf' if self.high is None else self.high}"
+
+
+@dataclass(frozen=True, eq=False)
+class State(Declaration):
+    """What is learnt, carried from one trial to the next.
+
+    Args:
+        initial: A number, an array, a parameter, or a function of the parameters.
+        per: "option", "cue", a column's name, a whole number, or a tuple of these.
+        reset: The column, or columns, at whose changes it starts afresh; "never" carries it across sessions too.
+    """
+
+    initial: Any = 0.0
+    per: str | int | tuple[str | int, ...] | None = None
+    reset: str | Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        for axis in self.axes:
+            if not (isinstance(axis, str) or (isinstance(axis, Integral) and axis > 0)):
+                raise InputError(f'dr.State: per has {axis!r}; give "option", "cue", a column or a whole number.')
+
+    @property
+    def axes(self) -> tuple[str | int, ...]:
+        if self.per is None:
+            return ()
+        return tuple(self.per) if isinstance(self.per, tuple | list) else (self.per,)
+
+    @property
+    def resets(self) -> tuple[str, ...]:
+        return (self.reset,) if isinstance(self.reset, str) else tuple(self.reset or ())
+
+
+@dataclass(frozen=True, eq=False)
+class Column(Declaration):
+    """A column that reaches `step` as an index from 0 into its levels.
+
+    Args:
+        levels: "option", another axis's name, or the values themselves in order. By default, its own sorted values.
+        optional: Data may lack the column; it then has one level.
+    """
+
+    levels: str | Sequence[object] | None = None
+    _: KW_ONLY
+    optional: bool = False

@@ -1,0 +1,57 @@
+"""Links between a parameter's natural scale and the whole real line. Its bounds choose one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from deltarule.language.maths import logistic, softplus
+from deltarule.rules import Quantity
+
+
+@dataclass(frozen=True)
+class Link:
+    """Logit between two bounds, log beside one, and the identity without any. A bound may be one for each subject."""
+
+    low: Quantity = None
+    high: Quantity = None
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.low is not None and self.high is not None
+
+    @property
+    def is_identity(self) -> bool:
+        return self.low is None and self.high is None
+
+    @property
+    def name(self) -> str:
+        return "logit" if self.is_bounded else "identity" if self.is_identity else "log"
+
+    def with_own_bounds(self, change: Callable[[np.ndarray], Quantity]) -> "Link":
+        """The link with `change` applied to any bound that is one for each subject."""
+        bounds = {"low": self.low, "high": self.high}
+        return replace(self, **{end: change(bound) for end, bound in bounds.items() if isinstance(bound, np.ndarray)})
+
+    def natural(self, x: Quantity) -> Quantity:
+        if self.is_bounded:
+            return self.between(logistic(x))
+        if self.is_identity:
+            return x
+        return self.low + np.exp(x) if self.high is None else self.high - np.exp(-x)
+
+    def between(self, share: Quantity) -> Quantity:
+        """Exactly on a bound at shares of 0 and 1."""
+        return self.low * (1 - share) + self.high * share
+
+    def linked(self, value: Quantity) -> Quantity:
+        if self.is_identity:
+            return value
+        above = 0.0 if self.low is None else np.log(value - self.low)
+        return above if self.high is None else above - np.log(self.high - value)
+
+    def log_slope(self, x: Quantity) -> Quantity:
+        """The logarithm of the slope of `natural`."""
+        if self.is_bounded:
+            return np.log(self.high - self.low) - softplus(x) - softplus(-x)
+        return 0.0 if self.is_identity else x if self.high is None else -x

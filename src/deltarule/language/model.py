@@ -1,0 +1,152 @@
+"""Models and tasks, and variants of a model that free, hold, tie or rename its parameters."""
+
+from __future__ import annotations
+
+import copy
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.core.text import label
+from deltarule.language.declarations import Param
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from deltarule.language.task_trial import TaskTrial
+    from deltarule.language.trial import Trial
+
+Kind = TypeVar("Kind")
+
+
+class Model:
+    """A learning model. Declare `Param`s and `State`s, and write what happens on one trial as `step`."""
+
+    def step(self, trial: Trial) -> None:
+        raise InputError(f"{type(self).__name__} has no step. Add a method `def step(self, trial):`.")
+
+
+class Task:
+    """What a simulated learner faces. Set `options`, declare any `State`s, and write one trial as `step`."""
+
+    options: int | Sequence[object] = 2
+
+    def schedule(self, subjects: int | None, trials: int | None, rng: np.random.Generator) -> pd.DataFrame | None:
+        """Columns that are settled before the study begins, for tasks that have any.
+
+        Return a row for each trial. With a `subject` column the table is the whole study; without, everyone gets it.
+        `subjects` and `trials` are None unless the caller gave them.
+        """
+        return None
+
+    def step(self, trial: TaskTrial) -> None:
+        """One trial. A task whose schedule says everything needs none."""
+
+
+def attributes(owner: object) -> dict[str, Any]:
+    """The attributes of an object and of its classes, in the order written."""
+    found: dict[str, Any] = {}
+    for namespace in [*map(vars, reversed(type(owner).__mro__[:-1])), vars(owner)]:
+        found.update(namespace)
+    return {name: value for name, value in found.items() if not name.startswith("__")}
+
+
+def declared(owner: object, kind: type[Kind]) -> dict[str, Kind]:
+    return {name: value for name, value in attributes(owner).items() if isinstance(value, kind)}
+
+
+def parameters_of(model: object) -> dict[str, tuple[str, Param]]:
+    """Each parameter's attribute and declaration, by its public name."""
+    return {param.name or name.removesuffix("_"): (name, param) for name, param in declared(model, Param).items()}
+
+
+def name_of(model: object) -> str:
+    return vars(model).get("__name__", type(model).__name__)
+
+
+def split_entry(name: str) -> tuple[str, str | None]:
+    """`salience[A]` and `salience.A` are entry A of `salience`."""
+    match = re.fullmatch(r"(\w+)(?:\[(.+)\]|\.(.+))", name)
+    return (match[1], match[2] or match[3]) if match else (name, None)
+
+
+def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Values by parameter, with every entry of a parameter under its own name, such as `salience[A]`."""
+    flat = {}
+    for name, value in values.items():
+        base, entry = split_entry(str(name))
+        if isinstance(value, Mapping):
+            flat.update({f"{base}[{label(key)}]": item for key, item in value.items()})
+        else:
+            flat[base if entry is None else f"{base}[{entry}]"] = value
+    return flat
+
+
+def unknown_parameter(model: object, name: str, known: Iterable[str]) -> InputError:
+    known = list(known)
+    has = f"Its parameters are {listing(known, most=30)}." if known else "It has none."
+    return InputError(f'{name_of(model)} has no parameter "{name}".{suggestion(name, known)} {has}')
+
+
+def variant(
+    model: Model | type[Model],
+    name: str | None = None,
+    *,
+    free: Iterable[str] = (),
+    hold: Mapping[str, Any] | None = None,
+    by: Mapping[str, str | Sequence[str]] | None = None,
+    rename: Mapping[str, str] | None = None,
+) -> Model:
+    """A copy of a model with some parameters treated differently.
+
+    Args:
+        name: What results call it.
+        free: Optional parameters to estimate.
+        hold: Parameters to hold at a number, or to tie to the parameter named.
+        by: Parameters that differ between a subject's conditions, and the columns that give those.
+        rename: New public names. The other arguments use the old ones.
+    """
+    changed = model() if isinstance(model, type) else copy.copy(model)
+
+    def declaration(public: str) -> tuple[str, Param]:
+        known = parameters_of(changed)
+        if public not in known:
+            raise unknown_parameter(changed, public, known)
+        return known[public]
+
+    def change(public: str, **fields: Any) -> None:
+        attribute, param = declaration(public)
+        vars(changed)[attribute] = replace(param, **fields)
+
+    for public in free:
+        change(public, default=None)
+    for key, value in flattened(hold or {}).items():
+        public, entry = split_entry(key)
+        param = declaration(public)[1]
+        if isinstance(value, str) and entry is None:
+            change(public, default=declaration(value)[0])
+        elif entry is None:
+            change(public, default=_within_range(key, value, param))
+        else:
+            others = param.default if isinstance(param.default, Mapping) else {}
+            change(public, default={**others, entry: _within_range(key, value, param)})
+    for public, columns in (by or {}).items():
+        change(public, by=(columns,) if isinstance(columns, str) else tuple(columns))
+    for public, new in (rename or {}).items():
+        change(public, name=new)
+    if name:
+        vars(changed)["__name__"] = name
+    return changed
+
+
+def _within_range(name: str, value: object, param: Param) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{name} cannot be held at {value!r}; give a finite number.")
+    if (isinstance(param.low, Real) and value < param.low) or (isinstance(param.high, Real) and param.high < value):
+        raise InputError(f"{name} cannot be held at {value}: its range is {param.range}.")
+    return float(value)

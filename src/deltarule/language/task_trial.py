@@ -1,0 +1,51 @@
+"""The `trial` that a task's `step` receives."""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from deltarule.language.binding import Binding
+from deltarule.language.distributions import Bernoulli, Noise, Normal
+from deltarule.language.row import Outcome, Row
+from deltarule.language.trial import Columns
+from deltarule.rules import Quantity
+
+
+class TaskTrial(Columns):
+    """One trial, from the experimenter's side. `trial.NAME` is a column of the task's schedule."""
+
+    def __init__(
+        self, binding: Binding, row: Row, outcome: Outcome, noise: Noise, response: Callable[[str], Quantity]
+    ) -> None:
+        super().__init__(binding, row, outcome)
+        self._noise, self._response = noise, response
+
+    def response(self, column: str = "choice") -> Quantity:
+        """The learner's response: a choice as its index from 0, a measurement as its number."""
+        return self._response(column)
+
+    def show(self, **values: Quantity) -> None:
+        """Fill columns of this trial with numbers or words. The model may use what does not depend on its response."""
+        for name, value in values.items():
+            self._outcome.records[name] = value if isinstance(value, str) else self._row.wrap(value).copy()
+
+    def bernoulli(self, p: Quantity) -> Quantity:
+        """1 with probability `p`, else 0."""
+        return Bernoulli(p).draw(self._noise)
+
+    def normal(self, mean: Quantity = 0.0, sd: Quantity = 1.0) -> Quantity:
+        return mean + sd * Normal(0.0, 1.0).draw(self._noise)
+
+    def uniform(self, low: Quantity = 0.0, high: Quantity = 1.0) -> Quantity:
+        return low + (high - low) * self._noise.uniform()
+
+    def integer(self, count: int) -> Quantity:
+        """One of 0, 1, ..., count - 1, each as likely."""
+        return np.floor(self._noise.uniform() * count)
+
+    def categorical(self, weights: Quantity) -> Quantity:
+        """An index from 0, with probability proportional to its weight."""
+        edges = list(itertools.accumulate(self._row.wrap(weights)))
+        point = self._noise.uniform() * edges[-1]
+        return sum(1.0 * (point >= edge) for edge in edges[:-1])

@@ -1,0 +1,234 @@
+"""The `trial` that a model's `step` receives."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from deltarule.core.errors import InputError, listing
+from deltarule.language.binding import Binding
+from deltarule.language.choice_rules import ChoiceRule, Lapsing, Pick, Ratio, Softmax
+from deltarule.language.dataset import Feed
+from deltarule.language.distributions import Distribution, Noise
+from deltarule.language.maths import known
+from deltarule.language.row import CutShort, Missing, NotANumber, Outcome, Row
+from deltarule.rules import Quantity
+
+
+class Word(NotANumber):
+    """A value from a column of words. It can be compared with a word, and nothing else."""
+
+    def __init__(self, feed: Feed, index: Quantity, binding: Binding) -> None:
+        self._feed, self._index, self._binding = feed, index, binding
+
+    def __eq__(self, other: object) -> Quantity:
+        if not isinstance(other, str):
+            self.refuse()
+        return self._index == self._feed.index_of(other)
+
+    def __ne__(self, other: object) -> Quantity:
+        return np.logical_not(self == other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __repr__(self) -> str:
+        return self._feed.levels[self._index]
+
+    def refuse(self) -> NoReturn:
+        column = self._feed.column
+        raise InputError(
+            f'{self._binding.data.name}, column "{self._binding.data.column_of(column)}": found words '
+            f"({listing(self._feed.levels, most=4)}), expected numbers. Turn them into numbers with "
+            f"""--derive "{column}=({self._binding.data.column_of(column)} == '{self._feed.levels[-1]}')", or in """
+            f"step compare trial.{column} with a word, or declare {column} = dr.Column() to use it as an index."
+        )
+
+
+class Columns:
+    """The part of a trial that models and tasks share: its columns and its place in the study."""
+
+    def __init__(self, binding: Binding, row: Row, outcome: Outcome) -> None:
+        self._binding, self._row, self._outcome = binding, row, outcome
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]
+
+    def __getitem__(self, column: str) -> Any:
+        """`trial["left option"]` is `trial.NAME` for a name that is computed, or is no Python name."""
+        if self._binding.lacks(column) or (self._binding.stand_ins and self._binding.is_index(column)):
+            return self._row.wrap(0)
+        feed = self._binding.feed(column)
+        value = self._needed(feed)
+        is_word = feed.kind == "index" and not self._binding.is_index(column)
+        return Word(feed, value, self._binding) if is_word else value
+
+    @property
+    def index(self) -> Quantity:
+        """The position among the subject's trials, from 0."""
+        return self._row.position
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The options' codes, as text, in the order of their indices."""
+        return self._binding.options
+
+    @property
+    def cues(self) -> Quantity:
+        """0 or 1 for each cue."""
+        names = self._binding.data.cue_names()
+        self._binding.read["cues"] = None
+        return self._row.wrap([self._row.read(Feed("cue", "cues", (name,))) for name in names])
+
+    def has(self, column: str) -> Quantity:
+        """Whether the column exists and has a value on this trial."""
+        return self._binding.data.has(column) and self._row.has(self._binding.feed(column))
+
+    def starts(self, column: str) -> Quantity:
+        """Whether this is the first trial of a block, or of a run of values in any other column."""
+        self._binding.data.column_of(column)
+        return self._row.read(Feed("starts", column)) != 0
+
+    def _needed(self, feed: Feed) -> Quantity:
+        if not self._row.has(feed):
+            raise CutShort(feed.column)
+        return self._row.read(feed)
+
+
+class Trial(Columns):
+    """One trial. `trial.NAME` is the column of that name or role."""
+
+    def choose(
+        self,
+        logits: Quantity = None,
+        *,
+        scores: Quantity = None,
+        probabilities: Quantity = None,
+        among: Sequence[Quantity] | None = None,
+        options: Sequence[object] | None = None,
+        column: str = "choice",
+        lapse: Quantity = 0.0,
+    ) -> Quantity:
+        """Score the observed choice, or draw one in a simulation, and return its index from 0.
+
+        Args:
+            logits: A value for every option; the probabilities are their softmax.
+            scores: Instead of logits, for Luce's rule: each score over the total.
+            probabilities: Instead of logits: taken as they are, or with `among` rescaled to the options on offer.
+            among: The indices of the options on offer.
+            options: The file's codes for the options, in order.
+            column: The column that holds this choice.
+            lapse: The share of choices that are made at random among the options on offer.
+        """
+        given = [values for values in (logits, scores, probabilities) if values is not None]
+        if len(given) != 1:
+            raise InputError("trial.choose takes exactly one of logits, scores= and probabilities=.")
+        values = self._row.wrap(given[0])
+        if values.ndim != 1:
+            raise InputError(
+                f"trial.choose needs one value for each option, and got shape {values.shape}. For two options, "
+                "write trial.choose([0, x]); for a table, pick the trial's row, as in self.value[trial.stimulus]."
+            )
+        feed = self._binding.choice_feed(column, options, len(values))
+        offered = list(range(len(values))) if among is None else list(among)
+        if not offered:
+            raise InputError("among= is empty; list the indices of the options on offer.")
+        weights = [values[index] for index in offered]
+        if logits is not None:
+            rule: ChoiceRule = Softmax(weights)
+        else:
+            for weight in weights:
+                self._row.insist(~(weight < 0), lambda: "trial.choose got a negative score or probability")
+            rule = Ratio(weights, 1.0 if scores is None and among is None else sum(weights))
+        if known(lapse) != 0:
+            rule = Lapsing(rule, lapse, len(offered))
+
+        choice = self._choice(feed, rule, offered)
+        score = rule.log_probability(_picking([choice == index for index in offered]))
+        if among is not None:
+            times_offered = sum(1.0 * (choice == index) for index in offered)
+            self._row.insist(
+                times_offered > 0,
+                lambda: (
+                    f'the {column} "{feed.levels[choice]}" was not on offer; '
+                    f"the options were {listing(feed.levels[index] for index in offered)}"
+                ),
+            )
+            score = score + np.log(times_offered)
+        self._score(column, score)
+        return choice
+
+    def observe(self, column: str, distribution: Distribution) -> Quantity:
+        """Score a measured response, or draw one in a simulation, and return it. A missing one is not scored."""
+        if not isinstance(distribution, Distribution):
+            raise InputError(f"trial.observe needs a distribution, such as dr.Normal(mean, sd); got {distribution!r}.")
+        self._binding.note_response(column)
+        value = self._measurement(Feed("number", column, response=True), distribution)
+        if not isinstance(value, Missing):
+            self._row.insist(
+                distribution.allows(value),
+                lambda: (
+                    f'"{column}" is {value:g}, but dr.{type(distribution).__name__} needs {distribution.support}. '
+                    f"If it marks a missed response, add --missing {column}={value:g}; else recode it with --derive"
+                ),
+            )
+            self._score(column, distribution.log_density(value))
+        return value
+
+    def record(self, **values: Quantity) -> None:
+        """Add columns to the trial-by-trial table."""
+        for name, value in values.items():
+            if not isinstance(value, Missing):
+                self._outcome.records[name] = self._row.wrap(value).copy()
+
+    def require(self, condition: Quantity) -> None:
+        """Where `condition` fails, the likelihood is 0, and fits keep away."""
+        self._outcome.allowed = np.logical_and(self._outcome.allowed, np.all(condition))
+
+    def _score(self, column: str, log_probability: Quantity) -> None:
+        if column in self._outcome.scores:
+            raise InputError(
+                f'"{column}" is scored twice in one trial. Give a second choice its own column, as in '
+                'trial.choose(logits, column="choice2").'
+            )
+        self._outcome.scores[column] = log_probability
+
+    def _choice(self, feed: Feed, rule: ChoiceRule, offered: list[Quantity]) -> Quantity:
+        return self._needed(feed)
+
+    def _measurement(self, feed: Feed, distribution: Distribution) -> Quantity:
+        return self._row.read(feed) if self._row.has(feed) else Missing(feed.column)
+
+
+class PlayedTrial(Trial):
+    """A trial of a simulation: responses are drawn, and then scored like any others."""
+
+    def __init__(self, binding: Binding, row: Row, outcome: Outcome, noise: Callable[[str], Noise]) -> None:
+        super().__init__(binding, row, outcome)
+        self._noise = noise
+
+    def _choice(self, feed: Feed, rule: ChoiceRule, offered: list[Quantity]) -> Quantity:
+        chances = [rule.probability(lambda values, k=k: values[k]) for k in range(len(offered))]  # type: ignore[misc]
+        edges = list(itertools.accumulate(chances))
+        point = self._noise(feed.column).uniform() * edges[-1]
+        self._outcome.drawn[feed.column] = _picking([point < edge for edge in edges])(offered)
+        return self._row.read(feed)
+
+    def _measurement(self, feed: Feed, distribution: Distribution) -> Quantity:
+        self._outcome.drawn[feed.column] = distribution.draw(self._noise(feed.column))
+        return self._row.read(feed)
+
+
+def _picking(hits: Sequence[Quantity]) -> Pick:
+    """Picks the value at the first hit, or else the last value."""
+
+    def pick(values: Sequence[Quantity]) -> Quantity:
+        picked = values[-1]
+        for hit, value in zip(hits[-2::-1], values[-2::-1], strict=True):
+            picked = np.where(hit, value, picked)
+        return picked
+
+    return pick

@@ -1,0 +1,1 @@
+"""Results as frozen tables, and their files."""

@@ -1,0 +1,71 @@
+"""`fit.nc`: a netCDF file of tables and plain settings, never code.
+
+The group `deltarule` has the format's version and the settings (as JSON) among its attributes, and a group for each
+table. A table's columns are the variables `column_0`, `column_1`, ...; text is stored as codes into `labels_N`.
+"""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import h5netcdf
+import h5py
+import numpy as np
+import pandas as pd
+
+from deltarule.core.errors import InputError
+
+FORMAT_VERSION = 1
+_GROUP = "deltarule"
+
+
+def write_archive(path: Path, tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> None:
+    with h5netcdf.File(path, "w") as file:
+        own = file.create_group(_GROUP)
+        own.attrs.update(format_version=FORMAT_VERSION, settings=json.dumps(settings))
+        for name, table in tables.items():
+            _write_table(own.create_group(name), table)
+
+
+def read_archive(path: Path) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    try:
+        with h5netcdf.File(path, "r", decode_vlen_strings=True) as file:
+            own = file[_GROUP]
+            if own.attrs["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{path} was saved by a later version of deltarule. Upgrade to open it.")
+            return {name: _read_table(group) for name, group in own.groups.items()}, json.loads(own.attrs["settings"])
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, RuntimeError):
+        raise InputError(f"{path} is damaged, or is not a fit that deltarule saved.") from None
+
+
+def _write_table(group: h5netcdf.Group, table: pd.DataFrame) -> None:
+    index = table.index.name
+    table = table.reset_index() if index else table
+    layout = {"index": index, "columns": list(table.columns), "types": [str(kind) for kind in table.dtypes]}
+    group.attrs["layout"] = json.dumps(layout)
+    group.dimensions["row"] = len(table)
+    for number, (_, column) in enumerate(table.items()):
+        if pd.api.types.is_numeric_dtype(column):
+            values = column.to_numpy(np.int8 if column.dtype == bool else None)
+        else:
+            text = column.astype("category").cat
+            values, labels = text.codes.to_numpy(), text.categories.to_numpy(object)
+            group.dimensions[f"label_{number}"] = len(labels)
+            group.create_variable(f"labels_{number}", (f"label_{number}",), h5py.string_dtype(), data=labels)
+        # The checksum makes a damaged file an error and not a wrong number.
+        chunks = (min(max(len(table), 1), 1 << 16),)
+        group.create_variable(f"column_{number}", ("row",), data=values, chunks=chunks, fletcher32=True)
+
+
+def _read_table(group: h5netcdf.Group) -> pd.DataFrame:
+    layout, columns = json.loads(group.attrs["layout"]), {}
+    for number, (name, kind) in enumerate(zip(layout["columns"], layout["types"], strict=True)):
+        values = group[f"column_{number}"][...]
+        if f"labels_{number}" in group.variables:
+            values = pd.Categorical.from_codes(values, pd.Index(group[f"labels_{number}"][...], dtype=str))
+        columns[name] = pd.Series(values, copy=False).astype(kind)
+    table = pd.DataFrame(columns, copy=False)
+    return table.set_index(layout["index"]) if layout["index"] else table

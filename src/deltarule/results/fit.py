@@ -1,0 +1,101 @@
+"""A fitted model."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from deltarule.core.atomic import check_writable, updating_folder
+from deltarule.core.csv import write_csv
+from deltarule.core.errors import InputError, listing
+from deltarule.results.summary import summary
+
+ARCHIVE = "fit.nc"
+TABLES = ("subjects", "group", "trials")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """Estimates, and what is needed to judge them. Intervals are 95%.
+
+    Attributes:
+        subjects: A row for each subject, indexed by id: the estimates, their intervals and how well they fit.
+        group: The group's estimates, a row for each parameter and term.
+        trials: The input's rows, with the state before each trial, what `step` recorded, and the `probability` of
+            what was observed.
+        warnings: Whatever should give pause before the estimates are trusted.
+        criteria: The number of parameters, the log-likelihood, and the figures that models are compared by.
+        reading: What each column was read as, and counts of the choices and of the trials that were cut short.
+        settings: The version, the seed, the priors and the other options of the fit.
+    """
+
+    model: str
+    method: str
+    subjects: pd.DataFrame
+    group: pd.DataFrame
+    trials: pd.DataFrame
+    warnings: tuple[str, ...]
+    criteria: Mapping[str, float]
+    reading: Mapping[str, Any]
+    settings: Mapping[str, Any]
+
+    def summary(self) -> str:
+        """What the command line prints."""
+        return summary(self)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def save(self, folder: str | os.PathLike[str], force: bool = False) -> None:
+        """Write the tables as CSV files, and `fit.nc` for `dr.load`. Only `force` replaces results already there."""
+        folder = Path(folder)
+        refuse_results(folder, force)
+        with updating_folder(folder, outdated=files_in(folder)) as draft:
+            self.write(draft)
+
+    def write(self, folder: Path) -> None:
+        """The files of `save`, straight into a folder."""
+        from deltarule.results.archive import write_archive
+
+        folder.mkdir(exist_ok=True)
+        tables = {name: table for name in TABLES if (table := getattr(self, name)) is not None}
+        for name, table in tables.items():
+            write_csv(table, folder / f"{name}.csv")
+        rest = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in TABLES}
+        write_archive(folder / ARCHIVE, tables, rest)
+
+
+def load(source: str | os.PathLike[str]) -> Fit:
+    """A saved fit, from its folder or its `fit.nc`. Nothing in the file is run."""
+    from deltarule.results.archive import read_archive
+
+    path = Path(source)
+    found = [path] if path.is_file() else list(path.glob(ARCHIVE)) or _archives_below(path)
+    if len(found) > 1:
+        raise InputError(f"{path} holds several fits. Name one: {listing((one.parent for one in found), last='or')}.")
+    if not found:
+        raise InputError(f"{path} holds no saved fit: there is no {ARCHIVE} in it.")
+    tables, rest = read_archive(found[0])
+    return Fit(**{**rest, "warnings": tuple(rest["warnings"])}, **tables)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Where a fit that was saved in this folder has its files."""
+    return [folder / name for name in (ARCHIVE, *(f"{table}.csv" for table in TABLES))]
+
+
+def refuse_results(folder: Path, force: bool, more: Iterable[Path] = ()) -> None:
+    """Check, before any work, that results can go in this folder and would replace nothing unasked."""
+    check_writable(folder)
+    if not force and (found := [path for path in (*files_in(folder), *more) if path.exists()]):
+        raise InputError(
+            f"{folder} already holds results ({found[0].relative_to(folder)}). Choose another folder, or add --force "
+            "(force=True in Python) to replace them."
+        )
+
+
+def _archives_below(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob(f"*/{ARCHIVE}") if not path.parent.name.startswith("."))

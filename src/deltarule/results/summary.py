@@ -1,0 +1,69 @@
+"""A fit in a few lines of text."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from typing import TYPE_CHECKING
+
+from deltarule.core.errors import counted, listing
+
+if TYPE_CHECKING:
+    from deltarule.results.fit import Fit
+
+METHOD_NAMES = {"ml": "maximum likelihood, each subject alone", "map": "maximum a posteriori, each subject alone"}
+_WIDTH = 100
+
+
+def summary(fit: Fit) -> str:
+    figures = {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC", "log_evidence": "log evidence"}
+    parts = [
+        f"{fit.model}, fitted by {METHOD_NAMES[fit.method]}",
+        "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="    ") for line in reading_lines(fit)),
+        aligned(
+            [("parameter", "term", "estimate", "95% interval")]
+            + [
+                (row.parameter, row.term, number(row.estimate), interval(row.lower, row.upper))
+                for row in fit.group.itertuples()
+            ]
+        ),
+        ", ".join(f"{title} {fit.criteria[name]:,.1f}" for name, title in figures.items() if name in fit.criteria),
+        "\n".join(
+            textwrap.fill(f"! {warning}", _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+            for warning in fit.warnings
+        ),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def reading_lines(fit: Fit) -> list[str]:
+    reading = fit.reading
+    lines = [
+        f"Data: {reading['source']}, {counted(len(fit.subjects), 'subject')}, "
+        f"{counted(reading['trials'], 'trial')} ({reading['scored']:,} scored)",
+        "  Columns: " + ", ".join(f'{role} from "{column}"' for role, column in reading["columns"].items()),
+    ]
+    for column, counts in reading["chosen"].items():
+        shares = (f'"{option}" {counted(count, "time")}' for option, count in counts.items())
+        lines.append(f"  Options ({column}): {listing(shares, most=8)}")
+    if reading["cut_short"]:
+        cuts = (f"{counted(count, 'trial')} by a missing {column}" for column, count in reading["cut_short"].items())
+        lines.append(f"  Cut short: {listing(cuts)}")
+    afresh = f"starts afresh at each {listing(reading['resets'])}" if reading["resets"] else "carries on throughout"
+    lines.append(
+        f"  Order: {'by trial number' if 'trial' in reading['columns'] else 'as in the file'}; learning {afresh}"
+    )
+    return lines
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:#.3g}".removesuffix(".")
+
+
+def interval(lower: float, upper: float) -> str:
+    return "none" if math.isnan(lower) else f"{number(lower)} to {number(upper)}"
+
+
+def aligned(rows: list[tuple[str, ...]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

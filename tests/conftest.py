@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernel_cache(tmp_path_factory):
+    """Tests start from an empty cache, and leave the user's alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DELTARULE_CACHE", str(tmp_path_factory.mktemp("kernels")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    folder = os.environ.get("DELTARULE_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("DELTARULE_REFERENCE_DATA does not name the folder of published data and golden values")
+    return Path(folder)
+
+
+@pytest.fixture
+def deltarule(capsys, tmp_path, monkeypatch):
+    """Runs the command line in an empty folder, and returns its status, output and errors."""
+    from deltarule.cli import run
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        status = run([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return call

@@ -1,0 +1,44 @@
+"""The manual's examples run. A page's blocks share an empty folder, and run from top to bottom.
+
+A `python` block is executed; one whose first line is a comment naming a file, such as `# my_models.py`, is saved as
+that file too. In a `sh` block, the lines that start with `deltarule` are run. Other blocks are only shown.
+"""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def named(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@named([page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))])
+def test_examples_run(page, deltarule, tmp_path, monkeypatch):
+    module = ModuleType("example")
+    monkeypatch.setitem(sys.modules, "example", module)
+    for number, (language, code) in enumerate(BLOCK.findall(page.read_text(encoding="utf-8"))):
+        if language == "python":
+            saved_as = re.match(r"# (\w+\.py)\n", code)
+            file = tmp_path / (saved_as[1] if saved_as else f"block_{number}.py")
+            file.write_text(code, encoding="utf-8")
+            exec(compile(code, file, "exec"), vars(module))
+        else:
+            for line in re.findall(r"^deltarule (.*)", code.replace("\\\n", " "), re.MULTILINE):
+                status, _, errors = deltarule(*shlex.split(line, comments=True))
+                assert status == 0, f"deltarule {line}\n{errors}"
+
+
+@named(PAGES)
+def test_links_lead_somewhere(page):
+    text = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", re.sub(r"`[^`]*`", "", text))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
