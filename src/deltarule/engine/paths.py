@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from deltarule.core.errors import InputError
 from deltarule.engine.graph import FALSE, NAN, TRUE, Node, rebuilt, walk
