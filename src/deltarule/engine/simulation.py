@@ -84,10 +84,10 @@ class Simulation:
             try:
                 trace = settled(self.model, stage, lambda binding, stage=stage: self._traced(binding, stage))  # type: ignore[misc]
             except InputError:
-                if not stage.supposed - responses.keys():
+                if set(stage.supposed) <= responses.keys():
                     raise
-            if stage.supposed - responses.keys():
-                absent |= stage.supposed - responses.keys()
+            if wrongly_supposed := [name for name in stage.supposed if name not in responses]:
+                absent.add(wrongly_supposed[-1])
             elif unanswered := self._task.asked.keys() - responses.keys():
                 raise InputError(
                     f"{name_of(self.task)} waits for {listing(sorted(unanswered))}, and {name_of(self.model)} "

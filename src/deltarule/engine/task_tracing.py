@@ -119,7 +119,7 @@ class Stage:
         self.shown, self.planned, self.schedule, self.pilot = dict(shown), planned, schedule, pilot
         self.binding: Binding | None = None
         self.responses: dict[str, tuple[str, ...] | None] = {}
-        self.supposed: set[str] = set()  # absent columns that `step` asked about, taken for responses yet to come
+        self.supposed: list[str] = []  # absent columns that `step` asked about, taken for responses yet to come
         self.absent: set[str] = set()
         self.indexed: set[Feed] = set()
         self.memory = Recurrence({}, {}, (), {})
@@ -128,8 +128,8 @@ class Stage:
         if self._is_response(name) or self.pilot.has(name):
             return True
         could_be_response = self.binding and name not in self.absent and not self.binding.is_index(name)
-        if could_be_response and name not in ("cues", "cue"):
-            self.supposed.add(name)
+        if could_be_response and name not in ("cues", "cue", *self.supposed):
+            self.supposed.append(name)
         return name in self.supposed
 
     def column_of(self, name: str) -> str:

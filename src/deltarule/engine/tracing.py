@@ -78,9 +78,10 @@ class SymbolicRow:
             if size > MOST_MASKED_ROWS and (key, axis) not in self.unaddressed
         )
         if addressed and not any(map(changes_between_trials, walk(set(starts.flat)))):
-            began = self._carried((key, "began"), real(0), FALSE) if afresh is not FALSE else real(0)
+            began = real(0)
             if afresh is not FALSE:
-                began = self.updates[began] = afresh.select(POSITION, began)
+                earlier = self._carried((key, "began"), began, FALSE)
+                began = self.updates[earlier] = afresh.select(POSITION, earlier)
             self.tables[name] = Table(key, addressed, Registers(starts), EPOCH + began)
             return Array(self.tables[name], coded=coded)
         if starts.size > MOST_REGISTER_ENTRIES:

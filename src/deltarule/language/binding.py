@@ -180,7 +180,9 @@ class Binding:
         return tuple(sorted({*own, *more}, key=_numbers_first)) if more else own
 
     def _options_in(self, column: str) -> tuple[str, ...]:
-        options = self._levels_sharing("option", self.data.choice_levels(column))
+        options = self._levels_sharing("option", ())
+        if not (options and set(self.data.levels(column, True)) <= set(options)):  # what was on offer is no miss
+            options = self._levels_sharing("option", self.data.choice_levels(column))
         if not 2 <= len(options) <= MOST_OPTIONS:
             fix = "List every option with --options." if len(options) < 2 else f"The limit is {MOST_OPTIONS:,}."
             raise InputError(

@@ -12,6 +12,7 @@ from deltarule.core.errors import InputError
 
 if TYPE_CHECKING:
     from deltarule.language.distributions import Distribution
+    from deltarule.language.published import Published
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Param(Declaration):
         unit: "reward" or "1/reward", so that the default prior and the starts follow the rewards' scale; "none"
             for a pure number of about 1, such as log odds. Without it, an open range takes its scale from the data.
         prior: A distribution that replaces the default prior.
+        hbayesdm: The bounds and priors that `priors="hbayesdm"` restores.
         name: Its public name, if not the attribute's.
         meaning: A few words for `deltarule models`.
     """
@@ -60,6 +62,7 @@ class Param(Declaration):
     by: str | tuple[str, ...] = ()
     unit: str | None = None
     prior: Distribution | None = None
+    hbayesdm: Published | None = None
     name: str | None = None
     meaning: str = ""
 

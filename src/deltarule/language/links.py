@@ -55,3 +55,29 @@ class Link:
         if self.is_bounded:
             return np.log(self.high - self.low) - softplus(x) - softplus(-x)
         return 0.0 if self.is_identity else x if self.high is None else -x
+
+
+class ApproximateProbit(Link):
+    """Between two bounds, by the cubic inside a logistic that Stan calls Phi_approx (Bowling et al., 2009)."""
+
+    _CUBIC, _LINEAR = 0.07056, 1.5976
+
+    @property
+    def name(self) -> str:
+        return "probit"
+
+    def natural(self, x: Quantity) -> Quantity:
+        return super().natural(self._log_odds(x))
+
+    def linked(self, value: Quantity) -> Quantity:
+        reach = np.sqrt(self._LINEAR / (3 * self._CUBIC))
+        ratio = 1.5 * super().linked(value) / (self._LINEAR * reach)
+        return (
+            2 * reach * np.sinh(np.sign(ratio) * np.log(abs(ratio) + np.hypot(ratio, 1)) / 3)
+        )  # the cubic's real root
+
+    def log_slope(self, x: Quantity) -> Quantity:
+        return super().log_slope(self._log_odds(x)) + np.log(3 * self._CUBIC * x**2 + self._LINEAR)
+
+    def _log_odds(self, x: Quantity) -> Quantity:
+        return x * (self._CUBIC * x**2 + self._LINEAR)
