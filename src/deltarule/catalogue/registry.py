@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from functools import partial
 
+from deltarule.catalogue.arms import ArmsDelta
 from deltarule.catalogue.bandit import Bandit
 from deltarule.catalogue.delta import Delta
+from deltarule.catalogue.iowa import OutcomeRepresentation
 from deltarule.language.model import Model, Task
 
 # Each is called with the user's settings.
 MODELS: dict[str, Callable[..., Model]] = {
     "delta": Delta,
+    "bandit2arm_delta": ArmsDelta,
+    "igt_orl": OutcomeRepresentation,
 }
 
 TASKS: dict[str, Callable[..., Task]] = {
