@@ -5,8 +5,28 @@ from typing import Any
 
 # Imported on first use, so that the command line starts at once.
 _PUBLIC = {
-    "api": ["Likelihood", "fit", "interpret", "log_likelihood", "simulate", "variant"],
+    "api": [
+        "Likelihood",
+        "compare",
+        "fit",
+        "interpret",
+        "log_likelihood",
+        "predictive_check",
+        "recover",
+        "simulate",
+        "variant",
+    ],
+    "conditioning": ["ConditioningTask", "condition", "equilibrium"],
     "core.errors": ["InputError"],
+    "curves": [
+        "best_rate",
+        "curve_error",
+        "curve_variance",
+        "expected_curve",
+        "learning_curve",
+        "slot_machine",
+        "stationary_variance",
+    ],
     "data": ["Trials", "read"],
     "language.declarations": ["Column", "Param", "State", "smallest"],
     "language.distributions": [
@@ -18,12 +38,15 @@ _PUBLIC = {
         "LogNormal",
         "Normal",
         "Uniform",
+        "Wiener",
     ],
     "language.maths": ["logistic", "normal_cdf", "softmax", "softplus"],
     "language.model": ["Model", "Task"],
+    "log_linear": ["gla_update", "sga_update"],
+    "report.curves": ["plot_curves"],
     "results.fit": ["Fit", "load"],
 }
-_MODULES = ["rules", "tasks"]
+_MODULES = ["log_linear", "luce", "rules", "tasks"]
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 
 __all__ = [*_HOMES, *_MODULES]

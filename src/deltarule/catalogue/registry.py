@@ -7,11 +7,18 @@ from deltarule.catalogue.arms import ArmsDelta
 from deltarule.catalogue.bandit import Bandit
 from deltarule.catalogue.delta import Delta
 from deltarule.catalogue.iowa import OutcomeRepresentation
+from deltarule.catalogue.luce import BushMosteller, LuceAlpha, LuceBeta
+from deltarule.catalogue.rescorla_wagner import RescorlaWagner
 from deltarule.language.model import Model, Task
 
 # Each is called with the user's settings.
 MODELS: dict[str, Callable[..., Model]] = {
     "delta": Delta,
+    "rescorla_wagner": RescorlaWagner,
+    "rescorla_wagner_yes_no": partial(RescorlaWagner, response="choice"),
+    "luce_alpha": LuceAlpha,
+    "bush_mosteller": BushMosteller,
+    "luce_beta": LuceBeta,
     "bandit2arm_delta": ArmsDelta,
     "igt_orl": OutcomeRepresentation,
 }
