@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from deltarule.cli import demo, fit, models, simulate
+from deltarule.cli import condition, curves, demo, fit, models, simulate
 from deltarule.cli.display import showing_progress
 from deltarule.core.errors import InputError
 
@@ -15,7 +15,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_none",
 )
-for command in (demo.demo, fit.fit, simulate.simulate, models.models):
+for command in (demo.demo, fit.fit, simulate.simulate, curves.curves, condition.condition, models.models):
     app.command(command)
 
 

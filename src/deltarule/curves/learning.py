@@ -1,0 +1,109 @@
+"""Learning curves for one rate or many."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deltarule.core.errors import InputError, check_whole
+from deltarule.core.numbers import checked_array, checked_number
+from deltarule.rules import Quantity, delta_rule
+
+Rate: TypeAlias = float | Literal["mean"]
+Rates: TypeAlias = Rate | Sequence[Rate] | np.ndarray
+
+MOST_VALUES = 250_000_000  # rates times trials; 2 GB
+_LARGEST_OUTCOME = 1e150  # so that errors and their squares stay finite
+_WORTH_COMPILING = 20_000  # fewer updates take Python less time than loading a kernel takes
+
+
+def learning_curve(outcomes: ArrayLike, learning_rate: Rates, initial: float = 0.0) -> np.ndarray:
+    """The expectation before each trial, under expectation += learning_rate x (outcome - expectation).
+
+    Args:
+        outcomes: A number for each trial.
+        learning_rate: From 0 to 1, or "mean" for the rate 1/t, which gives the mean of the outcomes so far. A list of
+            rates gives a row for each.
+        initial: The expectation before the first trial.
+    """
+    seen = checked_array("outcomes", outcomes)
+    if seen.ndim != 1:
+        raise InputError(f"outcomes has shape {seen.shape}; give one number for each trial, as in [1, 0, 1].")
+    if max(np.abs(seen).max(initial=0), abs(checked_number("initial", initial))) > _LARGEST_OUTCOME:
+        raise InputError(f"Outcomes and the initial value must be within ±{_LARGEST_OUTCOME:g}. Rescale them.")
+    rates = checked_rates(learning_rate, len(seen))
+    is_mean = np.isnan(rates).ravel()
+    curves = _curves(seen, None if is_mean.all() else np.nan_to_num(rates).ravel(), float(initial))
+    if is_mean.all() and len(is_mean) != 1:
+        curves = curves.repeat(len(is_mean), axis=0)
+    elif is_mean.any() and not is_mean.all():
+        curves[is_mean] = _curves(seen, None, float(initial))
+    return curves.reshape(*rates.shape, len(seen))
+
+
+def slot_machine(win_rate: float = 0.7, trials: int = 100, seed: int = 0) -> np.ndarray:
+    """Outcomes that are each 1 with probability `win_rate`, and otherwise 0."""
+    checked_number("win_rate", win_rate, 0, 1)
+    check_whole("trials", trials, 1, MOST_VALUES)
+    check_whole("seed", seed, 0)
+    return (np.random.default_rng(seed).random(trials) < win_rate).astype(float)
+
+
+def checked_rates(learning_rate: Any, trials: int = 1) -> np.ndarray:
+    """One rate or a row of them, with NaN for "mean"."""
+
+    def checked(rate: Any) -> float:
+        if not isinstance(rate, str):
+            return checked_number("learning_rate", rate, 0, 1)
+        if rate != "mean":
+            raise InputError(f'learning_rate is "{rate:.60}"; it must be a number from 0 to 1, or "mean".')
+        return np.nan
+
+    given = learning_rate.tolist() if isinstance(learning_rate, np.ndarray) else learning_rate
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    rates = np.array(checked(given) if is_one else [checked(rate) for rate in given], float)
+    if rates.size * trials > MOST_VALUES:
+        raise InputError(
+            f"{rates.size:,} rates over {trials:,} trials are {rates.size * trials:,} values, and the limit is "
+            f"{MOST_VALUES:,}. Take fewer rates at a time."
+        )
+    return rates
+
+
+def _mean_rate(position: Quantity) -> Quantity:
+    return 1 / (position + 1)
+
+
+def _curves(outcomes: np.ndarray, rates: np.ndarray | None, initial: float) -> np.ndarray:
+    """A row for each rate; without `rates`, one row for the running mean. Both routes give the same digits."""
+    curves = np.empty((1 if rates is None else len(rates), len(outcomes)))
+    if curves.size >= _WORTH_COMPILING:
+        _fill_in_lanes(curves, outcomes, rates, initial)
+        return curves
+    for curve, rate in zip(curves, [None] if rates is None else rates.tolist(), strict=True):
+        values = [initial]
+        for position, outcome in enumerate(outcomes.tolist()):
+            values.append(delta_rule(values[-1], outcome, _mean_rate(position) if rate is None else rate))
+        curve[:] = values[:-1]
+    return curves
+
+
+def _fill_in_lanes(curves: np.ndarray, outcomes: np.ndarray, rates: np.ndarray | None, initial: float) -> None:
+    from deltarule.core.parallel import usable_cores
+    from deltarule.engine.graph import node
+    from deltarule.engine.group import Layout
+    from deltarule.engine.kernels import trials_kernel
+    from deltarule.engine.recurrence import POSITION, Recurrence
+    from deltarule.engine.running import Job, kernel_from
+
+    rate, start = node("parameter", key="rate"), node("parameter", key="initial")
+    outcome, carried = node("feed", key="outcome"), node("state", key="expectation")
+    value = POSITION.equals(0).select(start, carried)
+    update = delta_rule(value, outcome, _mean_rate(POSITION) if rates is None else rate)
+    recurrence = Recurrence({carried: 0.0}, {carried: update}, (), {})
+    kernel = kernel_from(trials_kernel, Layout((rate, start), (), (outcome,)), recurrence, (value,))
+    inputs = np.full((len(curves), 2), initial)
+    inputs[:, 0] = 0 if rates is None else rates
+    job = Job(np.array([0, len(outcomes)]), np.zeros(1, np.int64), outcomes, np.empty(0))
+    job.run(kernel, inputs, curves, curves.size, len(curves), usable_cores(None))

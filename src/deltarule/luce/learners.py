@@ -1,0 +1,116 @@
+"""The alpha model, and the two models that are called the beta model."""
+
+import math
+from typing import Any
+
+from deltarule.core.errors import InputError, check_whole
+from deltarule.core.numbers import checked_number
+from deltarule.luce.choice import RationalAction, as_agent, by_action
+from deltarule.rules import bush_mosteller, luce_alpha, luce_beta
+
+_MOST_STEPS = 10**18
+
+
+class LinearLearner:
+    """The alpha model: every score becomes retention x score + (1 - retention) x its action's reinforcement.
+
+    Args:
+        retention: The share of a score that is kept, strictly between 0 and 1. A larger one learns more slowly.
+        reinforcement: A number from 0 for each action.
+        learning_rate: Instead of `retention`: 1 minus it.
+    """
+
+    def __init__(
+        self, retention: float | None = None, reinforcement: Any = None, *, learning_rate: float | None = None
+    ) -> None:
+        if (retention is None) == (learning_rate is None) or reinforcement is None:
+            raise InputError(
+                "A LinearLearner takes a reinforcement, and one of retention and learning_rate (which is 1 - retention)."
+            )
+        if learning_rate is not None:
+            retention = 1 - checked_number("learning_rate", learning_rate, 0, 1, ends=False)
+        self.retention = checked_number("retention", retention, 0, 1, ends=False)
+        actions, values = by_action("reinforcement", reinforcement)
+        self.reinforcement = actions.shown(values)
+
+    @property
+    def learning_rate(self) -> float:
+        return 1 - self.retention
+
+    def update(self, agent: RationalAction, reinforcement: Any = None) -> RationalAction:
+        """The agent after one step, with this trial's `reinforcement` or else the learner's own."""
+        return _blended(agent, self.reinforcement if reinforcement is None else reinforcement, self.retention)
+
+    def iterate(self, agent: RationalAction, n: int) -> RationalAction:
+        """The agent after `n` steps. They amount to one step that retains retention^n, so any number is as quick."""
+        check_whole("n", n, 0, _MOST_STEPS)
+        return _blended(agent, self.reinforcement, self.retention**n)
+
+    closed_form = iterate
+
+    def limit(self, agent: RationalAction) -> RationalAction:
+        """Where the steps lead: every state's scores are the reinforcement, so choices match it in proportion."""
+        return _blended(agent, self.reinforcement, 0.0)
+
+    def __repr__(self) -> str:
+        return f"LinearLearner({self.retention}, {self.reinforcement})"
+
+
+class BetaModel:
+    """Bush and Mosteller's linear operator on probabilities: P = (1 - rate) x P + rate x [the action was chosen].
+
+    Args:
+        rate: A learning rate, strictly between 0 and 1.
+    """
+
+    def __init__(self, rate: float) -> None:
+        self.rate = checked_number("rate", rate, 0, 1, ends=False)
+
+    def update(self, probabilities: Any, chosen: Any) -> Any:
+        """The probabilities after one choice. They are not rescaled to sum to 1."""
+        actions, values = by_action("probabilities", probabilities)
+        return actions.shown(bush_mosteller(values, actions.indicator(chosen), self.rate))
+
+    def iterate(self, probabilities: Any, chosen: Any, n: int) -> Any:
+        """The probabilities after the same choice `n` times."""
+        check_whole("n", n, 0, _MOST_STEPS)
+        actions, values = by_action("probabilities", probabilities)
+        rate = -math.expm1(n * math.log1p(-self.rate))
+        return actions.shown(bush_mosteller(values, actions.indicator(chosen), rate))
+
+    def __repr__(self) -> str:
+        return f"BetaModel({self.rate})"
+
+
+class MultiplicativeLearner:
+    """Luce's own beta model: the chosen action's score is multiplied by a factor, and the others stay.
+
+    Args:
+        factor: Above 0. It applies to a rewarded choice.
+        penalty_factor: For an unrewarded choice; by default the same.
+    """
+
+    def __init__(self, factor: float, penalty_factor: float | None = None) -> None:
+        self.factor = checked_number("factor", factor, 0, ends=False)
+        self.penalty_factor = checked_number(
+            "penalty_factor", factor if penalty_factor is None else penalty_factor, 0, ends=False
+        )
+
+    def update(self, agent: RationalAction, chosen: Any, rewarded: bool = True) -> RationalAction:
+        """The agent after one choice."""
+        return self.iterate(agent, chosen, 1, rewarded)
+
+    def iterate(self, agent: RationalAction, chosen: Any, n: int, rewarded: bool = True) -> RationalAction:
+        """The agent after the same choice and outcome `n` times."""
+        check_whole("n", n, 0, _MOST_STEPS)
+        agent, log_factor = as_agent(agent), n * math.log(self.factor if rewarded else self.penalty_factor)
+        return agent.of_logs(agent.actions, luce_beta(agent.logs, agent.actions.indicator(chosen), log_factor))
+
+    def __repr__(self) -> str:
+        return f"MultiplicativeLearner({self.factor}, {self.penalty_factor})"
+
+
+def _blended(agent: RationalAction, reinforcement: Any, retention: float) -> RationalAction:
+    agent = as_agent(agent)
+    received = agent.actions.aligned("reinforcement", reinforcement)
+    return agent.of_values(agent.actions, luce_alpha(agent.values, received, retention))

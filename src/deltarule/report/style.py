@@ -1,0 +1,92 @@
+"""What every figure shares. Nothing here touches pyplot, and Matplotlib's settings are left as they were found."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from deltarule.core.atomic import check_writable, writing_file
+from deltarule.core.errors import InputError, listing
+
+# Okabe and Ito's colours, which stay distinct with the usual kinds of colour blindness; their yellow is too pale.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+INK, FAINT = "#333333", "#BBBBBB"
+FORMATS = (".png", ".svg", ".pdf")
+_DASHES = ("-", "--", ":", "-.")
+_MOST_POINTS = 4_000
+
+_SETTINGS: Any = {
+    "text.parse_math": False,  # users' names stay as typed, even with $ in them
+    "text.usetex": False,
+    "font.size": 10,
+    "figure.constrained_layout.use": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": INK,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "lines.linewidth": 1.6,
+    "legend.frameon": False,
+    "svg.hashsalt": "deltarule",  # the same figure gives the same file
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+}
+
+
+class ShownFigure(Figure):
+    """Notebooks show it, though pyplot does not know of it."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=110)
+        return image.getvalue()
+
+
+@contextmanager
+def drawing(width: float, height: float, path: str | os.PathLike[str] | None = None) -> Iterator[Figure]:
+    """A figure, sized in inches, to draw on within the block. With a `path`, it is then saved there."""
+    if path is not None:
+        check_figure_path(Path(path))
+    with matplotlib.rc_context(_SETTINGS):
+        figure = ShownFigure((width, height))
+        yield figure
+        if path is not None:
+            with writing_file(Path(path)) as draft:
+                figure.savefig(draft, dpi=130)
+
+
+def check_figure_path(path: Path) -> None:
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path}: the name of a figure must end in {listing(FORMATS, last='or')}.")
+    check_writable(path.parent)
+
+
+def series_style(number: int) -> dict[str, Any]:
+    """The look of one of several unordered series. Dashes take over when the colours run out."""
+    return {"color": PALETTE[number % len(PALETTE)], "linestyle": _DASHES[number // len(PALETTE) % len(_DASHES)]}
+
+
+def ramp(count: int) -> Sequence[Any]:
+    """Colours for an ordered series, from dark to light."""
+    return list(matplotlib.colormaps["viridis"](np.linspace(0, 0.88, count)))
+
+
+def shortened(text: str, most: int = 40) -> str:
+    return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def visible_points(values: np.ndarray) -> np.ndarray:
+    """The positions worth drawing: of a long series, the lowest and the highest in each short stretch."""
+    if len(values) <= _MOST_POINTS:
+        return np.arange(len(values))
+    width = len(values) // (_MOST_POINTS // 4)
+    stretches = values[: len(values) // width * width].reshape(-1, width)
+    starts = np.arange(len(stretches)) * width
+    ends = [0, *range(stretches.size, len(values)), len(values) - 1]
+    return np.unique(np.concatenate([ends, starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)]))
