@@ -24,10 +24,6 @@ class Processor:
     name: str
     features: str
 
-    @property
-    def lanes(self) -> int:
-        return 8
-
 
 @dataclass(frozen=True)
 class Library:

@@ -14,6 +14,7 @@ from deltarule.engine.ir import Function, module_text
 from deltarule.engine.machine import Library, Processor, compiled, processor
 from deltarule.engine.recurrence import Recurrence
 
+LANES = 8  # on narrower processors each vector is several registers, which hides latency as well as any other width
 # In trials. A piece is big enough to be worth waking a thread for, and small enough that Ctrl-C is heard at once.
 _SMALLEST_PIECE, _LARGEST_PIECE = 50_000, 1_000_000
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 4)
@@ -25,7 +26,6 @@ Writer = Callable[..., list[Function]]
 class Compiled:
     library: Library
     function: Callable[..., int]
-    lanes: int
 
 
 def kernel_from(writer: Writer, layout: Layout, recurrence: Recurrence, *outputs: Any) -> Compiled:
@@ -34,8 +34,8 @@ def kernel_from(writer: Writer, layout: Layout, recurrence: Recurrence, *outputs
 
 @lru_cache(maxsize=32)
 def _kernel_from(target: Processor, writer: Writer, layout: Layout, recurrence: Recurrence, outputs: Any) -> Compiled:
-    library = compiled(module_text(writer(layout, recurrence, *outputs, target.lanes)), target)
-    return Compiled(library, _SIGNATURE(library.address("kernel")), target.lanes)
+    library = compiled(module_text(writer(layout, recurrence, *outputs, LANES)), target)
+    return Compiled(library, _SIGNATURE(library.address("kernel")))
 
 
 class Job:
@@ -69,7 +69,7 @@ class Job:
             failures: Sequence[int] = [kernel.function(*arguments, 0, problems)]
         else:
             piece = min(max(work // (4 * cores), _SMALLEST_PIECE), _LARGEST_PIECE)
-            step = -(-problems * piece // (work * kernel.lanes)) * kernel.lanes
+            step = -(-problems * piece // (work * LANES)) * LANES
             failures = in_threads(
                 lambda first: kernel.function(*arguments, first, min(first + step, problems)),
                 range(0, problems, step),
