@@ -32,7 +32,7 @@ class _Unanswered(Trial):
     def choose(self, *_: Any, column: str = "choice", **__: Any) -> Missing:
         return Missing(column)
 
-    def observe(self, column: Any, distribution: Any) -> Missing:
+    def observe(self, column: Any, distribution: Any, **_: Any) -> Missing:
         return Missing(str(column))
 
 
@@ -59,7 +59,7 @@ class Learner:
             raise InputError(
                 f"{self.name} cannot run on a design, which gives only trial.cues and trial.reward. {error}"
             ) from None
-        self.keys: list[Key] = list(trace.outputs)  # type: ignore[arg-type]
+        self.keys: list[Key] = list(trace.outputs)
         by_cue = [name for name, cue in self.keys if cue is not None]
         if not by_cue:
             raise InputError(f'{self.name} learns nothing about cues. Declare strength = dr.State(0.0, per="cue").')

@@ -12,7 +12,7 @@ _RANDOM = re.compile(r"rand\s*(?=/|$)", re.IGNORECASE)
 _COUNT = re.compile(r"([0-9]*)\s*")
 _CUE = re.compile(r"([^\W\d_])|\(\s*([^\W\d]\w*)\s*\)")
 _WORD = re.compile(r"[^\W\d_]?[a-z]{3}")
-_SIGN = re.compile(rf"\s*([+{_MINUS}]?)\s*")
+_SIGN = re.compile(rf"\s*([{_MINUS}+]?)\s*")
 _SHOWN = 40  # characters on either side of a mistake
 
 

@@ -25,7 +25,7 @@ class LinearLearner:
     ) -> None:
         if (retention is None) == (learning_rate is None) or reinforcement is None:
             raise InputError(
-                "A LinearLearner takes a reinforcement, and one of retention and learning_rate (which is 1 - retention)."
+                "A LinearLearner takes a reinforcement, and one of retention and learning_rate (1 - retention)."
             )
         if learning_rate is not None:
             retention = 1 - checked_number("learning_rate", learning_rate, 0, 1, ends=False)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -41,10 +42,13 @@ def _draw_group(axes: Axes, run: Run, group: str) -> None:
     phases = [phase for phase in run.design.groups[group] if phase.length]
     met = {cue for phase in phases for _, kind in phase.items for cue in kind.cues}
     drawn = [(at, row) for at, row in enumerate(run.by_cue(group)) if run.design.cues[at] in met or row.any()]
-    for rank, (at, strengths) in enumerate(drawn):
-        shown = visible_points(strengths)
-        # Each line is thinner than the one before, so that cues with the same strength all stay in sight.
-        axes.plot(shown, strengths[shown], linewidth=3 - 1.8 * rank / max(len(drawn) - 1, 1), **series_style(at))
+    twins: Counter[float] = Counter()
+    for at, strengths in drawn:
+        shown, style, end = visible_points(strengths), series_style(at), round(strengths[-1], 3)
+        if twins[end]:  # gaps let an earlier cue with the same strength show through
+            style["linestyle"] = (0, (3 / twins[end], 6 - 3 / twins[end]))
+        twins[end] += 1
+        axes.plot(shown, strengths[shown], linewidth=2, **style)
     edges = np.cumsum([0, *(phase.length for phase in phases)])
     axes.axhline(0, color=FAINT, linewidth=0.8, zorder=0)
     axes.vlines(edges[1:-1], 0, 1, transform=axes.get_xaxis_transform(), color=FAINT, linewidth=0.8, zorder=0)

@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from deltarule.core.atomic import check_writable, writing_file
 from deltarule.core.errors import InputError, listing
@@ -31,7 +32,7 @@ _SETTINGS: Any = {
     "axes.edgecolor": INK,
     "axes.titlelocation": "left",
     "axes.titlesize": 11,
-    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "lines.linewidth": 1.6,
     "legend.frameon": False,
     "svg.hashsalt": "deltarule",  # the same figure gives the same file
