@@ -36,6 +36,8 @@ def candidates(name: str, columns: Iterable[str], given: Mapping[str, str]) -> l
         return spelt_like(given[key], columns) if given[key] else []
     if own := spelt_like(name, columns):
         return own
+    if key in USUAL_NAMES["reward"][1:]:  # a model that asks for `outcome` takes the reward under any of its names
+        return candidates("reward", columns, given)
     taken = {name_key(column) for column in given.values()}
     usual = set(USUAL_NAMES.get(key, ())) - taken
     return [column for column in columns if _header_key(column) in usual]

@@ -31,7 +31,7 @@ class RecordedFeeds:
 
     def _made(self, feed: Feed) -> tuple[Node, Node]:
         values = feed.values(self.data)
-        span = None if feed.kind == "number" else (0, len(feed.levels) - 1 if feed.kind == "index" else 1)
+        span = None if feed.kind in ("number", "cycle") else (0, len(feed.levels) - 1 if feed.kind == "index" else 1)
         if feed.kind in ("resets", "starts") and np.count_nonzero(values) == len(self.data.subjects):
             return (ZERO if feed.kind == "resets" else POSITION.equals(0).select(1, 0)), TRUE
         if not feed.is_missing(values).any():

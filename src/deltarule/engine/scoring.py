@@ -22,6 +22,7 @@ from deltarule.engine.running import Job, kernel_from
 from deltarule.engine.symbols import symbolic
 from deltarule.engine.tracing import SymbolicRow, Trace, parameter, traced
 from deltarule.language.binding import Binding, settled
+from deltarule.language.codings import check_codings
 from deltarule.language.interpreter import interpret
 from deltarule.language.model import Model, name_of
 from deltarule.language.row import Outcome
@@ -49,6 +50,7 @@ class ScoredModel:
         self._parameters = tuple(map(parameter, self.names))
         if not self.binding.responses:
             raise InputError(f"{name_of(model)} scores nothing. Its step must call trial.choose or trial.observe.")
+        check_codings(self.binding, data)
         self._refuse_foresight()
         self._refuse_unused_roles()
 

@@ -22,6 +22,7 @@ from deltarule.engine.symbols import symbolic
 from deltarule.engine.task_tracing import Draws, Shown, Stage, TracedTask, awaited
 from deltarule.engine.tracing import SymbolicRow, Trace, parameter, traced
 from deltarule.language.binding import Binding, settled
+from deltarule.language.codings import check_codings
 from deltarule.language.dataset import Feed
 from deltarule.language.model import Model, Task, name_of
 from deltarule.language.row import Outcome
@@ -44,6 +45,7 @@ class Simulation:
         seed: int,
         cores: int | None = None,
     ) -> None:
+        task = task.played_by(model)
         self.model, self.task, self.seed, self.cores = model, task, seed, usable_cores(cores)
         self.schedule = _schedule(task, subjects, trials, _generator(seed, "schedule"))
         self._planned = RecordedFeeds(self.schedule)
@@ -99,6 +101,7 @@ class Simulation:
                 self._task = TracedTask(self.task, self.schedule, self._planned, responses)
             else:
                 self._stage, self._trace, self.binding = stage, trace, trace.binding
+                check_codings(self.binding, self.pilot, stage.name)
                 return
 
     def _traced(self, binding: Binding, stage: Stage) -> Trace:

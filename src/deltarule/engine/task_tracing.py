@@ -168,6 +168,8 @@ class Stage:
         return shown.present if shown else self.planned.present(feed)
 
     def value(self, feed: Feed) -> Node:
+        if feed.kind == "cycle":
+            return self.planned.value(feed)
         if feed.kind == "resets":
             sessions = self.value(Feed("starts", "session")) if "session" in self.shown else 0
             return self.planned.value(feed) + sessions

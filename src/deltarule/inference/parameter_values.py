@@ -9,6 +9,7 @@ import pandas as pd
 
 from deltarule.core.errors import InputError, listing
 from deltarule.core.text import label
+from deltarule.data.roles import candidates
 from deltarule.language.binding import Binding, Entry
 from deltarule.language.distributions import Distribution, NumpyNoise
 from deltarule.language.model import Model, flattened, name_of, parameters_of, split_entry, unknown_parameter, variant
@@ -19,7 +20,7 @@ Params: TypeAlias = Mapping[str, Any] | pd.DataFrame | pd.Series
 class ParameterValues:
     """A dict's values are numbers, sequences with one for each subject, or distributions to draw each subject's from.
 
-    A table's index, or its `subject` column, gives the subjects. Other columns are ignored, as in `fit.subjects`.
+    A table's index, or its subject column, gives the subjects. Other columns are ignored, as in `fit.subjects`.
     """
 
     def __init__(self, model: Model, params: Params) -> None:
@@ -28,8 +29,9 @@ class ParameterValues:
         self.subjects: list[str] | None = None
         known = parameters_of(model)
         if isinstance(params, pd.DataFrame):
-            is_unlabelled = "subject" not in params and params.index.equals(pd.RangeIndex(len(params)))
-            ids = params.get("subject", params.index)
+            named_ids = candidates("subject", map(str, params), {})
+            is_unlabelled = not named_ids and params.index.equals(pd.RangeIndex(len(params)))
+            ids = params[named_ids[0]] if named_ids else params.index
             self.subjects = None if is_unlabelled and not params.index.name else [_id(value) for value in ids]
             self.count: int | None = len(params)
             columns = [name for name in map(str, params) if split_entry(name)[0] in known]

@@ -50,6 +50,8 @@ def _plausible(entry: Entry, simulation: Simulation, rng: np.random.Generator) -
     """Values from the parameter's own prior, or else from the middle of its default one."""
     param, noise = entry.param, NumpyNoise(rng, len(simulation.schedule.subjects))
     link = Link(*(_USUAL_SMALLEST if isinstance(bound, Smallest) else bound for bound in (param.low, param.high)))
+    if param.typical is not None:
+        return drawn_within_range(entry, param.typical, len(simulation.schedule.subjects), rng)
     if isinstance(param.prior, Beta):
         return link.between(param.prior.draw(noise))
     if param.prior is not None:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from deltarule.core.errors import InputError, counted, listing
 from deltarule.core.text import label
 from deltarule.language.dataset import Dataset, Feed
 from deltarule.language.declarations import Column, Param, State
-from deltarule.language.model import declared, name_of, parameters_of
+from deltarule.language.model import declared, name_of, own_entries, parameters_of
 
 MOST_OPTIONS = 5_000
 MOST_STATE_ENTRIES = 1_000_000
@@ -68,8 +68,9 @@ class Binding:
         self.responses: set[str] = set()
         self.read: dict[str, None] = {}  # the columns that `step` has asked for, in order
         axes = [axis for state in self.states.values() for axis in state.axes]
-        axes += [param.per for _, param in self.parameters.values() if param.per]
-        self._indexed = {axis for axis in axes if isinstance(axis, str)} | set(self.columns)
+        axes += [param.per for _, param in self.parameters.values() if isinstance(param.per, str)]
+        axes += [name for name, column in self.columns.items() if not column.is_number]
+        self._indexed = {axis for axis in axes if isinstance(axis, str)}
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -152,9 +153,13 @@ class Binding:
 
     def entries(self, parameter: str) -> list[Entry]:
         param = self.parameters[parameter][1]
-        levels = self.levels(param.per) if param.per else (None,)
+        levels: dict[str | None, Param] = {None: param}
+        if isinstance(param.per, str):
+            levels = dict.fromkeys(self.levels(param.per), param)
+        elif param.per:
+            levels = {level: _entry_of(param, own) for level, own in own_entries(param).items()}
         cells = list(itertools.product(*map(self.data.levels, param.conditions)))
-        entries = [Entry(parameter, param, level, cell) for level in levels for cell in cells]
+        entries = [Entry(parameter, own, level, cell) for level, own in levels.items() for cell in cells]
         if isinstance(param.default, Mapping):
             known = dict.fromkeys(entry.level or ",".join(entry.cell) for entry in entries)
             for level in param.default.keys() - known:
@@ -228,6 +233,11 @@ def settled(model: object, data: Dataset, attempt: Callable[[Binding], Result]) 
             if corrected:
                 return result
         raise
+
+
+def _entry_of(whole: Param, own: Param) -> Param:
+    """An entry keeps its own range and priors, and is held or split by condition as the whole parameter is."""
+    return replace(own, default=whole.default, per=whole.per, by=whole.by)
 
 
 def _shares(column: Column, axis: str) -> bool:

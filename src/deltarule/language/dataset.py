@@ -47,10 +47,11 @@ class Feed:
     """One number for each trial, worked out from the data.
 
     The kinds are a column's `number`, its `index` into `levels`, whether the `cue` in `levels` is present, whether a
-    column `starts` a new run of values, and whether the data's own `resets` fall on the trial.
+    column `starts` a new run of values, whether the data's own `resets` fall on the trial, and the numbers in
+    `levels` taken in a `cycle` through each subject's trials.
     """
 
-    kind: Literal["number", "index", "cue", "starts", "resets"]
+    kind: Literal["number", "index", "cue", "starts", "resets", "cycle"]
     column: str = ""
     levels: tuple[str, ...] = ()
     response: bool = False
@@ -67,6 +68,9 @@ class Feed:
                 return data.starts(self.column)
             case "resets":
                 return data.resets()
+            case "cycle":
+                position = np.arange(data.offsets[-1]) - np.repeat(data.offsets[:-1], np.diff(data.offsets))
+                return np.array(self.levels, float)[position % len(self.levels)]
 
     def is_missing(self, values: np.ndarray) -> np.ndarray:
         return values < 0 if self.kind == "index" else np.isnan(values)

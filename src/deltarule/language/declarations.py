@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from deltarule.core.errors import InputError
 
@@ -45,10 +47,12 @@ class Param(Declaration):
         default: Makes it optional: held at this number, or tied to the parameter of this name, until freed.
             With `per`, a dict holds just the entries that it names.
         per: One value for each cue ("cue"), option ("option") or value of a column; `step` sees an array.
+            A dict names the entries itself, each with a `Param` that gives its range and priors.
         by: One value for each of a subject's conditions, given by these columns; `step` sees the trial's own.
         unit: "reward" or "1/reward", so that the default prior and the starts follow the rewards' scale; "none"
             for a pure number of about 1, such as log odds. Without it, an open range takes its scale from the data.
         prior: A distribution that replaces the default prior.
+        typical: A distribution that simulations draw from when they are given no values. Fits do not use it.
         hbayesdm: The bounds and priors that `priors="hbayesdm"` restores.
         name: Its public name, if not the attribute's.
         meaning: A few words for `deltarule models`.
@@ -58,10 +62,11 @@ class Param(Declaration):
     high: float | Smallest | None = None
     _: KW_ONLY
     default: float | str | Mapping[str, float] | None = None
-    per: str | None = None
+    per: str | Mapping[Any, Param] | None = None
     by: str | tuple[str, ...] = ()
     unit: str | None = None
     prior: Distribution | None = None
+    typical: Distribution | None = None
     hbayesdm: Published | None = None
     name: str | None = None
     meaning: str = ""
@@ -95,6 +100,7 @@ class State(Declaration):
         initial: A number, an array, a parameter, or a function of the parameters.
         per: "option", "cue", a column's name, a whole number, or a tuple of these.
         reset: The column, or columns, at whose changes it starts afresh; "never" carries it across sessions too.
+            A column that is declared optional counts only where the data have it.
     """
 
     initial: Any = 0.0
@@ -119,13 +125,29 @@ class State(Declaration):
 
 @dataclass(frozen=True, eq=False)
 class Column(Declaration):
-    """A column that reaches `step` as an index from 0 into its levels.
+    """A column that reaches `step` as an index from 0 into its levels, or with `values` as its checked number.
 
     Args:
         levels: "option", another axis's name, or the values themselves in order. By default, its own sorted values.
         optional: Data may lack the column; it then has one level.
+        values: The numbers that it may hold, or a function that says of an array which ones are fine. Data that
+            are coded otherwise are refused.
+        meaning: What those numbers stand for, for the message.
     """
 
     levels: str | Sequence[object] | None = None
     _: KW_ONLY
     optional: bool = False
+    values: Sequence[float] | Callable[[np.ndarray], np.ndarray] | None = None
+    meaning: str = ""
+
+    def __post_init__(self) -> None:
+        if self.is_number and (self.levels is not None or self.optional):
+            raise InputError("dr.Column: values= is for a column of numbers, and levels and optional for an index.")
+
+    @property
+    def is_number(self) -> bool:
+        return self.values is not None
+
+    def allows(self, numbers: np.ndarray) -> np.ndarray:
+        return np.asarray(self.values(numbers) if callable(self.values) else np.isin(numbers, self.values or ()), bool)

@@ -8,6 +8,7 @@ import numpy as np
 
 from deltarule.core.errors import InputError
 from deltarule.language.binding import Binding
+from deltarule.language.codings import check_codings
 from deltarule.language.dataset import Feed, Recorded
 from deltarule.language.plain import Number, plain
 from deltarule.language.row import Outcome
@@ -72,5 +73,7 @@ def interpret(
             if str(error).startswith(data.name):
                 raise
             raise InputError(f"{data.locate(at)}: {error}") from error
+        if subject == 0 and at == data.offsets[1] - 1:  # by now, the columns that `step` reads are known
+            check_codings(binding, data)
         state = outcome.after
         yield row, outcome

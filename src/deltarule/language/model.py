@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from deltarule.core.errors import InputError, listing, suggestion
 from deltarule.core.text import label
-from deltarule.language.declarations import Param
+from deltarule.language.declarations import Param, State
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,6 +27,9 @@ Kind = TypeVar("Kind")
 class Model:
     """A learning model. Declare `Param`s and `State`s, and write what happens on one trial as `step`."""
 
+    usual_task: Any = None
+    """The task that it plays when none is named: a catalogue name, a class or an instance."""
+
     def step(self, trial: Trial) -> None:
         raise InputError(f"{type(self).__name__} has no step. Add a method `def step(self, trial):`.")
 
@@ -35,6 +38,10 @@ class Task:
     """What a simulated learner faces. Set `options`, declare any `State`s, and write one trial as `step`."""
 
     options: int | Sequence[object] = 2
+
+    def played_by(self, model: Model) -> Task:
+        """The form of the task for this model, where models expect it laid out in different columns."""
+        return self
 
     def schedule(self, subjects: int | None, trials: int | None, rng: np.random.Generator) -> pd.DataFrame | None:
         """Columns that are settled before the study begins, for tasks that have any.
@@ -63,6 +70,11 @@ def declared(owner: object, kind: type[Kind]) -> dict[str, Kind]:
 def parameters_of(model: object) -> dict[str, tuple[str, Param]]:
     """Each parameter's attribute and declaration, by its public name."""
     return {param.name or name.removesuffix("_"): (name, param) for name, param in declared(model, Param).items()}
+
+
+def own_entries(param: Param) -> dict[str, Param]:
+    """The entries that a parameter names itself, if it does."""
+    return {label(level): own for level, own in param.per.items()} if isinstance(param.per, Mapping) else {}
 
 
 def name_of(model: object) -> str:
@@ -101,6 +113,7 @@ def variant(
     hold: Mapping[str, Any] | None = None,
     by: Mapping[str, str | Sequence[str]] | None = None,
     rename: Mapping[str, str] | None = None,
+    reset: str | None = None,
 ) -> Model:
     """A copy of a model with some parameters treated differently.
 
@@ -110,6 +123,7 @@ def variant(
         hold: Parameters to hold at a number, or to tie to the parameter named.
         by: Parameters that differ between a subject's conditions, and the columns that give those.
         rename: New public names. The other arguments use the old ones.
+        reset: A column at whose changes every state starts afresh.
     """
     changed = model() if isinstance(model, type) else copy.copy(model)
 
@@ -134,11 +148,13 @@ def variant(
             change(public, default=_within_range(key, value, param))
         else:
             others = param.default if isinstance(param.default, Mapping) else {}
-            change(public, default={**others, entry: _within_range(key, value, param)})
+            change(public, default={**others, entry: _within_range(key, value, own_entries(param).get(entry, param))})
     for public, columns in (by or {}).items():
         change(public, by=(columns,) if isinstance(columns, str) else tuple(columns))
     for public, new in (rename or {}).items():
         change(public, name=new)
+    for attribute, state in declared(changed, State).items() if reset else ():
+        vars(changed)[attribute] = replace(state, reset=reset)
     if name:
         vars(changed)["__name__"] = name
     return changed

@@ -1,6 +1,7 @@
 """One run of `step`: give `self` its parameters and states, call it, and collect what changed."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -115,7 +116,7 @@ class Stepper:
         if columns == ("never",) or self.binding.data.reset == ():
             return False
         afresh = row.read(Feed("resets")) != 0
-        for column in columns:
+        for column in itertools.filterfalse(self.binding.lacks, columns):
             self.binding.data.column_of(column)
             self.binding.read[column] = None
             afresh = afresh | (row.read(Feed("starts", column)) != 0)

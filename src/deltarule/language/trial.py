@@ -13,6 +13,7 @@ from deltarule.language.dataset import Feed
 from deltarule.language.distributions import Distribution, Noise
 from deltarule.language.maths import known
 from deltarule.language.row import CutShort, Missing, NotANumber, Outcome, Row
+from deltarule.language.wiener import Passage, Wiener
 from deltarule.rules import Quantity
 
 
@@ -92,6 +93,12 @@ class Columns:
         self._binding.data.column_of(column)
         return self._row.read(Feed("starts", column)) != 0
 
+    def in_turn(self, numbers: Sequence[float]) -> Quantity:
+        """The trial's entry of a list that everyone goes through in order, starting again at its end."""
+        if not len(numbers):
+            raise InputError("trial.in_turn needs at least one number.")
+        return self._row.read(Feed("cycle", levels=tuple(str(float(number)) for number in numbers)))
+
     def _needed(self, feed: Feed) -> Quantity:
         if not self._row.has(feed):
             raise CutShort(feed.column)
@@ -111,6 +118,7 @@ class Trial(Columns):
         options: Sequence[object] | None = None,
         column: str = "choice",
         lapse: Quantity = 0.0,
+        scored: Quantity = True,
     ) -> Quantity:
         """Score the observed choice, or draw one in a simulation, and return its index from 0.
 
@@ -122,6 +130,7 @@ class Trial(Columns):
             options: The file's codes for the options, in order.
             column: The column that holds this choice.
             lapse: The share of choices that are made at random among the options on offer.
+            scored: Where this fails, the choice is read or drawn, but adds nothing to the likelihood.
         """
         given = [values for values in (logits, scores, probabilities) if values is not None]
         if len(given) != 1:
@@ -149,34 +158,33 @@ class Trial(Columns):
         choice = self._choice(feed, rule, offered)
         score = rule.log_probability(_picking([choice == index for index in offered]))
         if among is not None:
-            times_offered = sum(1.0 * (choice == index) for index in offered)
-            self._row.insist(
-                times_offered > 0,
-                lambda: (
-                    f'the {column} "{feed.levels[choice]}" was not on offer; '
-                    f"the options were {listing(feed.levels[index] for index in offered)}"
-                ),
-            )
-            score = score + np.log(times_offered)
-        self._score(column, score)
+            score = score + np.log(self._times_offered(feed, choice, offered))
+        if scored:
+            self._score(column, score)
         return choice
 
-    def observe(self, column: str, distribution: Distribution) -> Quantity:
-        """Score a measured response, or draw one in a simulation, and return it. A missing one is not scored."""
+    def observe(
+        self,
+        column: str | tuple[str, str],
+        distribution: Distribution | Wiener,
+        *,
+        among: Sequence[Quantity] | None = None,
+        options: Sequence[object] | None = None,
+    ) -> Quantity:
+        """Score a measured response, or draw one in a simulation, and return it. A missing one is not scored.
+
+        With `("choice", "rt")` and `dr.Wiener`, it returns the choice's index and the time. `among` is then the two
+        options on offer, and `options` the file's codes, as in `choose`.
+        """
+        if isinstance(distribution, Wiener):
+            if isinstance(column, str) or len(column) != 2:
+                raise InputError('dr.Wiener scores two columns together: trial.observe(("choice", "rt"), ...).')
+            return self._timed_choice(*column, distribution, among, options)
         if not isinstance(distribution, Distribution):
             raise InputError(f"trial.observe needs a distribution, such as dr.Normal(mean, sd); got {distribution!r}.")
-        self._binding.note_response(column)
-        value = self._measurement(Feed("number", column, response=True), distribution)
-        if not isinstance(value, Missing):
-            self._row.insist(
-                distribution.allows(value),
-                lambda: (
-                    f'"{column}" is {value:g}, but dr.{type(distribution).__name__} needs {distribution.support}. '
-                    f"If it marks a missed response, add --missing {column}={value:g}; else recode it with --derive"
-                ),
-            )
-            self._score(column, distribution.log_density(value))
-        return value
+        if not isinstance(column, str) or among is not None or options is not None:
+            raise InputError("In trial.observe, two columns, among= and options= go only with dr.Wiener.")
+        return self._measured(column, distribution, type(distribution).__name__, scored_as=column)
 
     def record(self, **values: Quantity) -> None:
         """Add columns to the trial-by-trial table."""
@@ -187,6 +195,46 @@ class Trial(Columns):
     def require(self, condition: Quantity) -> None:
         """Where `condition` fails, the likelihood is 0, and fits keep away."""
         self._outcome.allowed = np.logical_and(self._outcome.allowed, np.all(condition))
+
+    def _timed_choice(
+        self, column: str, time: str, process: Wiener, among: Sequence[Quantity] | None, options: Any
+    ) -> tuple[Quantity, Quantity]:
+        size = 2 if among is None else len(self.options if options is None else options)
+        feed, offered = self._binding.choice_feed(column, options, size), [0, 1] if among is None else list(among)
+        if len(offered) != 2:
+            raise InputError(f"dr.Wiener decides between two options, and among= lists {len(offered)}.")
+        self._binding.note_response(time)
+        if not self._row.has(feed):
+            return Missing(column), Missing(time)
+        choice = self._choice(feed, process.choice_rule(), offered)
+        if among is not None:
+            self._times_offered(feed, choice, offered)
+        return choice, self._measured(time, Passage(process, choice == offered[1]), "Wiener", scored_as=column)
+
+    def _measured(self, column: str, distribution: Distribution, name: str, scored_as: str) -> Quantity:
+        self._binding.note_response(column)
+        value = self._measurement(Feed("number", column, response=True), distribution)
+        if not isinstance(value, Missing):
+            self._row.insist(
+                distribution.allows(value),
+                lambda: (
+                    f'"{column}" is {value:g}, but dr.{name} needs {distribution.support}. '
+                    f"If it marks a missed response, add --missing {column}={value:g}; else recode it with --derive"
+                ),
+            )
+            self._score(scored_as, distribution.log_density(value))
+        return value
+
+    def _times_offered(self, feed: Feed, choice: Quantity, offered: list[Quantity]) -> Quantity:
+        times = sum(1.0 * (choice == index) for index in offered)
+        self._row.insist(
+            times > 0,
+            lambda: (
+                f'the {feed.column} "{feed.levels[choice]}" was not on offer; '
+                f"the options were {listing(feed.levels[index] for index in offered)}"
+            ),
+        )
+        return times
 
     def _score(self, column: str, log_probability: Quantity) -> None:
         if column in self._outcome.scores:

@@ -1,0 +1,50 @@
+"""Refuses a column whose numbers are not coded as a model declares."""
+
+import numpy as np
+
+from deltarule.core.errors import InputError, listing
+from deltarule.language.binding import Binding
+from deltarule.language.dataset import Recorded
+from deltarule.language.declarations import Column
+from deltarule.language.model import name_of
+
+
+def check_codings(binding: Binding, data: Recorded, source: str | None = None) -> None:
+    """Trials with a missed choice are passed over. `source` names the data, where their lines mean nothing."""
+    read = [name for name in binding.columns if name in binding.read and data.has(name)]
+    coded = {name: binding.columns[name] for name in read if binding.columns[name].is_number}
+    if not coded:
+        return
+    answered = np.ones(data.offsets[-1], bool)
+    for choice, levels in binding.choices.items() if source is None else ():
+        answered &= data.codes(choice, levels, response=True) >= 0
+    for name, column in coded.items():
+        values = data.numbers(name, name in binding.responses)
+        rows = np.flatnonzero(answered & ~np.isnan(values))
+        if rows.size and (wrong := rows[~column.allows(values[rows])]).size:
+            header, found = data.column_of(name), values[wrong[0]]
+            problem = f'column "{header}": found {found:g}, but {name_of(binding.model)} needs {_expected(column)}.'
+            if source:
+                raise InputError(f"In {source}, {problem} Choose a task that suits the model.")
+            raise InputError(f"{data.locate(int(wrong[0]))}, {problem}\n{_advice(header, column, values[rows], found)}")
+
+
+def _expected(column: Column) -> str:
+    if callable(column.values):
+        return column.meaning or "another coding"
+    codes = listing((f"{value:g}" for value in column.values or ()), last="or")
+    return f"{codes} ({column.meaning})" if column.meaning else codes
+
+
+def _advice(header: str, column: Column, values: np.ndarray, found: float) -> str:
+    """Where the column has two values, the first usual recoding that the model would accept is spelt out."""
+    distinct, term = np.unique(values), header if header.isidentifier() else f"`{header}`"
+    recoding = "EXPRESSION"
+    if len(distinct) == 2:
+        is_high = f"({term} == {distinct[1]:g})"
+        usual = {is_high: [0, 1], f"2 * {is_high} - 1": [-1, 1], f"{is_high} + 1": [1, 2]}
+        recoding = next((text for text, codes in usual.items() if column.allows(np.array(codes)).all()), recoding)
+    return (
+        f'Recode it with --derive "{header}={recoding}". '
+        f"If {found:g} marks a missing value, add --missing {header}={found:g}."
+    )
