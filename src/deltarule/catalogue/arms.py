@@ -1,20 +1,169 @@
 """Learners of slot machines, under hBayesDM's names."""
 
-from deltarule.language.declarations import Param, State
+import numpy as np
+
+from deltarule.catalogue.parts import lapse_rate, net_outcome, share
+from deltarule.core.errors import check_whole
+from deltarule.language.declarations import Column, Param, State
+from deltarule.language.distributions import Beta, HalfCauchy, LogNormal, Normal
 from deltarule.language.model import Model
 from deltarule.language.published import Published
 from deltarule.language.trial import Trial
-from deltarule.rules import delta_rule
+from deltarule.rules import Quantity, delta_rule
 
 
-class ArmsDelta(Model):
-    """The delta rule with a softmax choice (Erev et al., 2010; Hertwig et al., 2004)."""
+class Arms(Model):
+    """A model with `Narm` arms, numbered from 1. Without `Narm`, the data say how many."""
 
-    A = Param(0, 1, hbayesdm=Published(0, 1), meaning="learning rate")
-    tau = Param(0, None, unit="1/reward", hbayesdm=Published(0, 5), meaning="inverse temperature")
+    usual_task = "gain_loss_bandit"
+
+    def __init__(self, Narm: int | None = None) -> None:
+        if Narm is not None:
+            check_whole("Narm", Narm, 2, 1000)
+        self.Narm = Narm
+
+    def pull(self, trial: Trial, logits: Quantity, lapse: Quantity = 0.0) -> Quantity:
+        count, codes = self.Narm, trial.options
+        if count is None and codes[0] == "1" and all(map(str.isdigit, codes)):
+            highest = max(map(int, codes))
+            count = highest if highest <= 2 * len(codes) else None  # a gap is an arm that nobody chose
+        return trial.choose(logits, options=range(1, count + 1) if count else None, lapse=lapse)
+
+
+class ArmsDelta(Arms):
+    """The delta rule with a softmax choice, on gains and losses (Rescorla & Wagner, 1972).
+
+        P(choice) = softmax(tau x value)
+        chosen:  value += A x (gain - |loss| - value)
+
+    Columns: `choice`, `gain` and `loss`.
+    """
+
+    A = share("learning rate")
+    tau = Param(
+        0, None, unit="1/reward", typical=LogNormal(1, 0.5), hbayesdm=Published(0, 5), meaning="inverse temperature"
+    )
     value = State(0.0, per="option")
 
     def step(self, trial: Trial) -> None:
-        choice = trial.choose(self.tau * self.value)
-        trial.record(expected=self.value[choice], error=trial.reward - self.value[choice])
-        self.value[choice] = delta_rule(self.value[choice], trial.reward, self.A)
+        arm = self.pull(trial, self.tau * self.value)
+        outcome = self.paid(trial)
+        trial.record(expected=self.value[arm], error=outcome - self.value[arm])
+        self.value[arm] = delta_rule(self.value[arm], outcome, self.A)
+
+    def paid(self, trial: Trial) -> Quantity:
+        return net_outcome(trial)
+
+
+class TwoArmsDelta(ArmsDelta):
+    """The delta rule with a softmax choice (Rescorla & Wagner, 1972).
+
+        P(choice) = softmax(tau x value)
+        chosen:  value += A x (outcome - value)
+
+    Columns: `choice` and `outcome`, which is taken as it is.
+    """
+
+    usual_task = "win_loss_bandit"
+
+    def paid(self, trial: Trial) -> Quantity:
+        return trial.outcome
+
+
+def _sensitivity(meaning: str) -> Param:
+    return Param(0, None, typical=LogNormal(1.6, 0.5), hbayesdm=Published(0, 30), meaning=meaning)
+
+
+class RewardAndPunishment(Arms):
+    """Each arm has a value for rewards and another for punishments (Seymour et al., 2012; Aylward et al., 2019).
+
+        P(choice) = (1 - xi) softmax(reward_value + punishment_value) + xi / arms
+        chosen:    reward_value += Arew x (R x gain - reward_value)
+                   punishment_value += Apun x (-P x |loss| - punishment_value)
+        the rest:  reward_value -= d x reward_value,  punishment_value -= d_pun x punishment_value
+
+    Columns: `choice`, `gain` and `loss`.
+    """
+
+    Arew = share("learning rate for rewards")
+    Apun = share("learning rate for punishments")
+    R = _sensitivity("sensitivity to reward")
+    P = _sensitivity("sensitivity to punishment")
+    xi = lapse_rate()
+    d = share("how fast unchosen arms' reward values fade", default="Arew")
+    d_pun = share("how fast their punishment values fade", default="Apun")
+    reward_value = State(0.0, per="option")
+    punishment_value = State(0.0, per="option")
+
+    def step(self, trial: Trial) -> None:
+        arm = self.pull(trial, self.reward_value + self.punishment_value, self.xi)
+        reward, punishment = self.R * trial.gain, -self.P * abs(trial.loss)
+        errors = reward - self.reward_value[arm], punishment - self.punishment_value[arm]
+        expected = self.reward_value[arm] + self.punishment_value[arm]
+        trial.record(expected=expected, error=sum(errors), reward_error=errors[0], punishment_error=errors[1])
+        chosen = np.arange(len(self.reward_value)) == arm
+        for values, felt, rate, fading in (
+            (self.reward_value, reward, self.Arew, self.d),
+            (self.punishment_value, punishment, self.Apun, self.d_pun),
+        ):
+            values[:] = delta_rule(values, np.where(chosen, felt, 0.0), np.where(chosen, rate, fading))
+
+
+def _filters(
+    low: float | None, unit: str | None, cap: float, typical: Beta | Normal | LogNormal, meaning: str
+) -> Param:
+    published = Published(0, cap, sd=HalfCauchy(5))
+    return Param(low, None if unit else cap, unit=unit, typical=typical, hbayesdm=published, meaning=meaning)
+
+
+class DriftingKalman(Arms):
+    """A Kalman filter for arms whose payoffs drift, on gains and losses (Daw et al., 2006).
+
+        P(choice) = softmax(beta x mean)
+        chosen:     rate = variance / (variance + noise_sd^2)
+                    mean += rate x (gain - |loss| - mean),  variance -= rate x variance
+        every arm:  mean += (1 - lambda) x (theta - mean),  variance = lambda^2 x variance + sD^2
+
+    Columns: `choice`, `gain` and `loss`.
+    """
+
+    usual_task = "restless_bandit"
+
+    lambda_ = _filters(0, None, 1, Beta(20, 2), "the share of a mean that outlasts a trial")
+    theta = _filters(None, "reward", 100, Normal(50, 8), "the payoff that means drift towards")
+    beta = _filters(0, "1/reward", 1, LogNormal(-1.9, 0.4), "inverse temperature")
+    mu0 = _filters(None, "reward", 100, Normal(60, 10), "every arm's mean at first")
+    s0 = _filters(0, "reward", 15, LogNormal(1.5, 0.4), "the uncertainty about it, as a standard deviation")
+    sD = _filters(0, "reward", 15, LogNormal(1, 0.4), "the standard deviation of an arm's drift on one trial")
+    noise_sd = Param(0, None, default=4, unit="reward", meaning="the standard deviation of a payoff around its mean")
+    mean = State(mu0, per="option")
+    variance = State(lambda s0: s0**2, per="option")
+
+    def step(self, trial: Trial) -> None:
+        arm = self.pull(trial, self.beta * self.mean)
+        outcome, rate = self.paid(trial), self.variance[arm] / (self.variance[arm] + self.noise_sd**2)
+        trial.record(expected=self.mean[arm], error=outcome - self.mean[arm], rate=rate)
+        self.mean[arm] = delta_rule(self.mean[arm], outcome, rate)
+        self.variance[arm] *= 1 - rate
+        self.mean = delta_rule(self.mean, self.theta, 1 - self.lambda_)
+        self.variance = self.lambda_**2 * self.variance + self.sD**2
+
+    def paid(self, trial: Trial) -> Quantity:
+        return net_outcome(trial)
+
+
+class PointsKalman(DriftingKalman):
+    """A Kalman filter for arms whose payoffs drift between 1 and 100 points (Daw et al., 2006).
+
+        P(choice) = softmax(beta x mean)
+        chosen:     rate = variance / (variance + noise_sd^2)
+                    mean += rate x (outcome - mean),  variance -= rate x variance
+        every arm:  mean += (1 - lambda) x (theta - mean),  variance = lambda^2 x variance + sD^2
+
+    Columns: `choice` and `outcome` (1 to 100).
+    """
+
+    outcome = Column(values=lambda x: (x >= 1) & (x <= 100), meaning="points from 1 to 100")
+
+    def paid(self, trial: Trial) -> Quantity:
+        return trial.outcome

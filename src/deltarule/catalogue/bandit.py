@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deltarule.catalogue.parts import drifted
 from deltarule.core.errors import InputError, counted
 from deltarule.data import read
 from deltarule.language.declarations import State
@@ -25,7 +26,8 @@ class Bandit(Task):
         schedule: A file or a table with a row for each trial, and what each arm pays in `reward_1`, `reward_2`, ...
             or its probability of a win in `win_rate_1`, `win_rate_2`, ... If it has several subjects, each simulated
             subject gets one's schedule, in turn.
-        full_feedback: Also show what every arm paid, as `reward_1`, `reward_2`, ...
+        full_feedback: Also show what every arm paid, as `reward_1`, `reward_2`, ... and with two arms the
+            other's as `forgone_reward`.
     """
 
     def __init__(
@@ -86,11 +88,15 @@ class Bandit(Task):
         if self.full_feedback:
             paid = np.stack([self._paid(arm, trial) for arm in arms])
             trial.show(reward=paid[trial.response()], **{f"reward_{at}": x for at, x in enumerate(paid, start=1)})
+            if len(paid) == 2:
+                trial.show(forgone_reward=paid[1 - trial.response()])
         else:
             trial.show(reward=self._paid(arms[trial.response()], trial))
         if self.drift:
-            moved = self.arms + np.stack([trial.normal(0, self.drift) for _ in arms])
-            self.arms = 1 - abs(moved % 2 - 1) if self.has_win_rates else moved  # rates bounce off 0 and 1
+            if self.has_win_rates:
+                self.arms = drifted(self.arms, trial, self.drift)
+            else:
+                self.arms = self.arms + np.stack([trial.normal(0, self.drift) for _ in arms])
 
     def _paid(self, arm: Any, trial: TaskTrial) -> Any:
         if self.has_win_rates:

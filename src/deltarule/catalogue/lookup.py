@@ -34,6 +34,16 @@ def task_from(source: object, settings: Mapping[str, Any] | None = None) -> Task
     return _built(factory, name, settings)
 
 
+def usual_task(model: object) -> Task | None:
+    """The task that a model plays when none is named, with any settings that the two share, such as `Narm`."""
+    built = model_from(model)
+    if built.usual_task is None:
+        return None
+    own = vars(built)
+    shared = {name: own[name] for name in settings_of(built.usual_task, Task) if own.get(name) is not None}
+    return task_from(built.usual_task, shared)
+
+
 def settings_of(source: object, kind: type[Model] | type[Task]) -> list[str]:
     """The names of the constructor's arguments."""
     factory = _found(source, Model, MODELS)[0] if kind is Model else _found(source, Task, TASKS)[0]

@@ -24,12 +24,11 @@ from deltarule.engine.tracing import SymbolicRow, Trace, parameter, traced
 from deltarule.language.binding import Binding, settled
 from deltarule.language.codings import check_codings
 from deltarule.language.dataset import Feed
-from deltarule.language.model import Model, Task, name_of
+from deltarule.language.model import USUAL_SUBJECTS, USUAL_TRIALS, Model, Task, name_of
 from deltarule.language.row import Outcome
 from deltarule.language.trial import PlayedTrial
 
 MOST_SIMULATED_TRIALS = 100_000_000
-USUAL_SUBJECTS, USUAL_TRIALS = 100, 200
 _PILOT_TRIALS = 100_000
 
 

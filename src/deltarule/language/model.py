@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from deltarule.language.trial import Trial
 
 Kind = TypeVar("Kind")
+USUAL_SUBJECTS, USUAL_TRIALS = 100, 200  # in a simulation
 
 
 class Model:

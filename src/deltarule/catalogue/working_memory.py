@@ -1,0 +1,110 @@
+"""Learning the right action for few or many stimuli at once, and the model that adds working memory to it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from deltarule.catalogue.parts import in_shuffled_rounds, study, zero_or_one
+from deltarule.core.errors import check_whole
+from deltarule.language.declarations import Column, Param, State
+from deltarule.language.distributions import Beta, Normal
+from deltarule.language.maths import softmax
+from deltarule.language.model import USUAL_SUBJECTS, Model, Task
+from deltarule.language.task_trial import TaskTrial
+from deltarule.language.trial import Trial
+from deltarule.rules import delta_rule
+
+
+class WorkingMemory(Task):
+    """In each block, find which of three actions is right for each of a few new stimuli (Collins & Frank, 2012).
+
+    It shows `block`, `set_size`, `stimulus`, `correct_action` and `reward` (1 if right, else 0). By default it goes
+    through the set sizes three times.
+
+    Args:
+        set_sizes: The number of stimuli in each block, in turn.
+        repeats: How often a block shows each stimulus.
+    """
+
+    options = 3
+
+    def __init__(self, set_sizes: Sequence[int] = (3, 6, 2, 5, 4), repeats: int = 12) -> None:
+        self.set_sizes, self.repeats = np.atleast_1d(set_sizes).tolist(), repeats
+        check_whole("repeats", repeats, 1)
+        for size in self.set_sizes or [0]:
+            check_whole("each of set_sizes", size, 1, 1000)
+
+    def schedule(self, subjects: int | None, trials: int | None, rng: np.random.Generator) -> pd.DataFrame:
+        people, one_round = subjects or USUAL_SUBJECTS, sum(self.set_sizes) * self.repeats
+        length, blocks = trials or 3 * one_round, []
+        for block, size in enumerate(self.set_sizes * -(-length // one_round), start=1):
+            stimulus = in_shuffled_rounds(size, people, size * self.repeats, rng)
+            right = np.take_along_axis(rng.integers(3, size=(people, size)), stimulus, axis=1)
+            blocks.append(np.stack(np.broadcast_arrays(block, size, stimulus + 1, right + 1)))
+        columns = np.concatenate(blocks, axis=2)[:, :, :length]
+        return study(dict(zip(("block", "set_size", "stimulus", "correct_action"), columns, strict=True)))
+
+    def step(self, trial: TaskTrial) -> None:
+        trial.show(reward=trial.response() + 1 == trial.correct_action)
+
+
+class MemoryAndValues(Model):
+    """Fast, fading, limited working memory beside slow reinforcement learning (Collins & Frank, 2012; Collins, 2025).
+
+        weight = rho x min(1, capacity / set_size);  value and memory start each block at 1 / options
+        policy(x) = softmax(inverse_temperature x (x[stimulus] + stickiness x chosen last time))
+        P(choice) = (1 - lapse) (weight x policy(memory) + (1 - weight) x policy(value)) + lapse / options
+        all of memory:   memory += decay x (1 / options - memory)
+        after a reward:  memory = 1,  value += alpha x (1 - value)
+        after none:      memory -= memory_error_rate x memory,  value += error_share x alpha x (error_target - value)
+
+    Capacity is fitted as a real number: 3.5 is a memory that has room for three items half the time, else four,
+    which the same equation describes. Whole numbers are special cases; --fix capacity=3 holds one.
+
+    Columns: `block`, `set_size`, `stimulus`, `choice` and `reward` (0 or 1).
+    """
+
+    usual_task = "working_memory"
+
+    alpha = Param(0, 1, typical=Beta(1.5, 30), meaning="the slow system's learning rate")
+    stickiness = Param(-1, 1, typical=Normal(0.02, 0.02), meaning="the pull to repeat the last action")
+    rho = Param(0, 1, typical=Beta(12, 2), meaning="reliance on working memory while it has room")
+    decay = Param(0, 1, typical=Beta(2, 10), meaning="how fast working memory fades")
+    lapse = Param(
+        0, 1, prior=Beta(1.2, 6), typical=Beta(1.5, 50), meaning="the share of choices that are made at random"
+    )
+    capacity = Param(2, 5, meaning="how many stimuli working memory holds")
+    inverse_temperature = Param(0, None, default=25, unit="1/reward", meaning="how closely choices follow values")
+    memory_error_rate = Param(0, 1, default=1, meaning="how much working memory learns from an error")
+    error_share = Param(0, 1, default=0, meaning="the share of alpha that applies after an error")
+    error_target = Param(0, 1, default=0, meaning="what the slow system makes of an error; 1 is pure habit")
+    reward = zero_or_one("wrong or right")
+    set_size = Column(values=lambda x: x >= 1, meaning="the number of stimuli in the block")
+    # Both tables hold the distance from 1 / options. Memory's decay is made up for when a stimulus next comes.
+    _value = State(0.0, per=("stimulus", "option"), reset="block")
+    _memory = State(0.0, per=("stimulus", "option"), reset="block")
+    _stored_at = State(0.0, per="stimulus", reset="block")
+    _clock = State(0.0, reset="block")
+    _last_choice = State(0.0, per="option", reset="block")
+
+    def step(self, trial: Trial) -> None:
+        stimulus, chance = trial.stimulus, 1 / len(trial.options)
+        value = self._value[stimulus]
+        memory = self._memory[stimulus] * (1 - self.decay) ** (self._clock - self._stored_at[stimulus])
+        weight = self.rho * np.minimum(self.capacity / trial.set_size, 1)
+        trial.record(value=value + chance, memory=memory + chance, memory_weight=weight)
+        slow, fast = (
+            softmax(self.inverse_temperature * (x + self.stickiness * self._last_choice)) for x in (value, memory)
+        )
+        choice = trial.choose(probabilities=weight * fast + (1 - weight) * slow, lapse=self.lapse)
+
+        won = trial.reward == 1
+        trial.record(expected=value[choice] + chance, error=trial.reward - chance - value[choice])
+        target, rate = np.where(won, 1, self.error_target), self.alpha * np.where(won, 1, self.error_share)
+        value[choice] = delta_rule(value[choice], target - chance, rate)
+        memory *= 1 - self.decay
+        memory[choice] = delta_rule(memory[choice], trial.reward - chance, np.where(won, 1, self.memory_error_rate))
+        self._clock += 1
+        self._memory[stimulus], self._stored_at[stimulus] = memory, self._clock
+        self._last_choice = np.arange(len(value)) == choice
