@@ -165,7 +165,7 @@ class DeltaDiffusion(Delta):
     """
 
     inverse_temperature = Param(0, None, unit="1/reward", name="drift_scale", meaning="drift for each unit of value")
-    lapse = None  # type: ignore[assignment]
+    lapse = None
     boundary = Param(0, None, unit="none", typical=LogNormal(0.5, 0.2), meaning="the distance between the boundaries")
     non_decision_time = Param(0, smallest("rt"), typical=Uniform(0.2, 0.4), meaning="in seconds")
     start = Param(

@@ -1,32 +1,115 @@
 """The catalogue in words, from the classes' own docstrings and declarations."""
 
 import inspect
+import re
+from collections.abc import Callable
+from typing import Any
 
 from deltarule.catalogue.registry import MODELS, TASKS
-from deltarule.language.model import Model, Task, parameters_of
+from deltarule.language.declarations import Param, State
+from deltarule.language.model import Model, Task, declared, own_entries, parameters_of
+
+Rows = list[tuple[str, ...]]
 
 
 def headline(thing: Model | Task) -> str:
-    return " ".join(explanation(thing).split("\n\n")[0].split())
+    return vars(thing).get("_summary") or " ".join(explanation(thing).split("\n\n")[0].split())
 
 
 def explanation(thing: Model | Task) -> str:
-    return inspect.cleandoc(type(thing).__doc__ or "")
+    """The docstring of the thing's class, with its arguments called what users call them."""
+    return inspect.cleandoc(type(thing).__doc__ or "").replace("\nArgs:\n", "\nSettings:\n")
 
 
-def overview() -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
+def overview() -> tuple[Rows, Rows]:
     """The name and headline of each model, and of each task."""
-    tasks: list[tuple[str, ...]] = []
+    tasks: Rows = []
     for name, factory in TASKS.items():
         preset = ", ".join(f"{key}={value}" for key, value in getattr(factory, "keywords", {}).items())
         tasks.append((name, f"{type(factory()).__name__} with {preset}." if preset else headline(factory())))
     return [(name, headline(factory())) for name, factory in MODELS.items()], tasks
 
 
-def parameter_rows(model: Model) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = [("parameter", "range", "by default", "meaning")]
-    for name, (_, param) in parameters_of(model).items():
-        held = f"same as {param.default}" if isinstance(param.default, str) else f"held at {param.default}"
-        each = f", for each {param.per}" if param.per else ""
-        rows.append((name, param.range, f"{'fitted' if param.default is None else held}{each}", param.meaning))
-    return rows
+def columns_needed(model: Model) -> list[str]:
+    """Those in backticks in the first sentence on columns, and any at which the model must start afresh."""
+    sentence = re.search(r"^Columns:(.*?)\.(\s|$)", explanation(model), re.DOTALL | re.MULTILINE)
+    return list(dict.fromkeys([*re.findall(r"`(\w+)`", sentence[1] if sentence else ""), *_resets(model)]))
+
+
+def remarks(model: Model, factory: Callable[..., Any] | None = None) -> list[str]:
+    """What the docstring of a model's family does not say about this member of it."""
+    said = [f"It starts afresh wherever the column {column} changes." for column in _resets(model)]
+    if factory and (defaults := default_settings(factory)):
+        said.append(f"Default settings: {defaults}.")
+    if isinstance(model.usual_task, str):
+        said.append(f"Its usual task is {model.usual_task}.")
+    return said
+
+
+def default_settings(factory: Callable[..., Any]) -> str:
+    settings = inspect.signature(factory).parameters.values()
+    given = [setting for setting in settings if setting.default not in (None, setting.empty)]
+    return ", ".join(f"{setting.name}={_typed(setting.default)}" for setting in given)
+
+
+def parameter_rows(model: Model) -> Rows:
+    """With a column of hBayesDM's ranges, where any differs."""
+    public = {attribute: name for name, (attribute, _) in parameters_of(model).items()}
+    rows: Rows = [("parameter", "range", "in hBayesDM", "by default", "meaning")]
+    for name, (_, whole) in parameters_of(model).items():
+        for level, param in (own_entries(whole) or {"": whole}).items():
+            default = whole.default.get(level) if isinstance(whole.default, dict) and level else whole.default
+            held = (
+                f"same as {public.get(default, default)}" if isinstance(default, str) else f"held at {_typed(default)}"
+            )
+            each = f", for each {whole.per}" if isinstance(whole.per, str) else ""
+            status = f"{'fitted' if default is None else held}{each}"
+            published = Param(param.hbayesdm.low, param.hbayesdm.high).range if param.hbayesdm else param.range
+            differing = published if published != param.range else ""
+            rows.append((f"{name}[{level}]" if level else name, param.range, differing, status, whole.meaning))
+    return rows if any(row[2] for row in rows[1:]) else [row[:2] + row[3:] for row in rows]
+
+
+def models_page() -> str:
+    """The text of docs/models.md."""
+    families: dict[str, list[str]] = {}
+    for name, factory in MODELS.items():
+        families.setdefault(explanation(factory()), []).append(name)
+    parts = [
+        "# The models",
+        "`deltarule models NAME` prints any entry of this page, and `deltarule models --markdown` writes all of it. "
+        "To fit a parameter that is held, add it to the name (`delta+lapse`); to hold one, use `--fix`; to change a "
+        "setting, use `--set`. [Tasks](tasks.md) describes what the models play, and "
+        "[Coming from hBayesDM](coming-from-hbayesdm.md) the models under that package's names.",
+        _table([("model", "what it is"), *((f"[`{name}`](#{name.lower()})", text) for name, text in overview()[0])]),
+    ]
+    for text, names in families.items():
+        title, _, rest = text.partition("\n\n")
+        parts += [f"## {re.split(r'[:(]', ' '.join(title.split()))[0].strip(' .')}", " ".join(title.split())]
+        parts += [_fenced(paragraph) for paragraph in rest.split("\n\n")]
+        for name in names:
+            model = MODELS[name]()
+            said = [*filter(None, [vars(model).get("_summary")]), *remarks(model, MODELS[name])]
+            parts += [f"### {name}", " ".join(said), _table(parameter_rows(model))]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _resets(model: Model) -> list[str]:
+    columns = dict.fromkeys(column for state in declared(model, State).values() for column in state.resets)
+    return [name for name in columns if name != "never" and not getattr(getattr(model, name, None), "optional", False)]
+
+
+def _typed(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return ",".join(map(_typed, value))
+    return f"{value:g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _fenced(paragraph: str) -> str:
+    if paragraph.startswith("Settings:\n"):
+        return "Settings:\n\n" + re.sub(r"^    (\w+):", r"- `\1`:", paragraph.partition("\n")[2], flags=re.MULTILINE)
+    return f"```text\n{inspect.cleandoc(chr(10) + paragraph)}\n```" if paragraph.startswith("    ") else paragraph
+
+
+def _table(rows: Rows) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], ("---",) * len(rows[0]), *rows[1:]])

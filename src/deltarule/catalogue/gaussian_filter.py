@@ -41,8 +41,8 @@ class VolatileSequence(Volatile):
 class GaussianFilter(Model):
     """The hierarchical Gaussian filter: each level learns how fast the one below changes (Mathys et al., 2011, 2014).
 
-        step[l] = exp(kappa[l-1] x mean[l+1] + omega[l-1]),  without kappa at the top;  spread[l] = variance[l] + step[l]
-        p = logistic(mean[2])
+        step[l] = exp(kappa[l-1] x mean[l+1] + omega[l-1]),  without kappa at the top
+        spread[l] = variance[l] + step[l],  p = logistic(mean[2])
         level 2:  variance = 1 / (1 / spread + p (1 - p)),  mean += variance x (u - p)
         above, with w = step / spread and surprise = (variance + change in mean^2) / spread - 1 of the level below:
                   variance = 1 / (1 / spread + kappa^2 w (w + (2 w - 1) surprise) / 2)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from deltarule.catalogue.arms import ArmsDelta, DriftingKalman, PointsKalman, RewardAndPunishment, TwoArmsDelta
 from deltarule.catalogue.aversive import SharedProbability, StoredCosts
+from deltarule.catalogue.card_sorting import SequentialLearning
 from deltarule.catalogue.gaussian_filter import GaussianFilter, SingleGaussianFilter
 from deltarule.catalogue.go_no_go import Pavlovian
 from deltarule.catalogue.iowa import OutcomeRepresentation, ProspectDecay, ProspectValence, ValuePlusPerseverance
@@ -16,7 +18,7 @@ from deltarule.catalogue.ultimatum import NormBayes, NormDelta
 from deltarule.language.model import Model
 
 
-def _as_one(name: str, first: str, second: str, **held: float) -> dict[str, dict[str, object]]:
+def _as_one(name: str, first: str, second: str, **held: float) -> dict[str, Any]:
     """Two parameters tied, under a new name."""
     return {"hold": {second: first, **held}, "rename": {first: name}}
 
@@ -34,7 +36,7 @@ def _bandits(stem: str, family: Callable[..., Model], arms: str) -> dict[str, Ca
 
 _RHO, _ETA = partial(_as_one, "rho", "rhoRew", "rhoPun"), partial(_as_one, "eta", "eta_pos", "eta_neg")
 _ALPHA = partial(_as_one, "alpha", "alpha_pos", "alpha_neg")
-_BLOCKS = {"reset": "block", "task": "reversal_blocks"}
+_BLOCKS: dict[str, Any] = {"reset": "block", "task": "reversal_blocks"}
 
 HBAYESDM: dict[str, Callable[..., Model]] = {
     "alt_delta": SharedProbability,
@@ -78,4 +80,5 @@ HBAYESDM: dict[str, Callable[..., Model]] = {
     "ts_par7": named(KnownTransitions, "hBayesDM's two-step hybrid, with every parameter free."),
     "ug_bayes": NormBayes,
     "ug_delta": NormDelta,
+    "wcs_sql": SequentialLearning,
 }

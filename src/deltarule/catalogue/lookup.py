@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from deltarule.catalogue.registry import MODELS, TASKS
 from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.language.declarations import Declaration
 from deltarule.language.failures import quoted_line, user_line
 from deltarule.language.model import Model, Task, name_of, variant
 
@@ -34,14 +35,14 @@ def task_from(source: object, settings: Mapping[str, Any] | None = None) -> Task
     return _built(factory, name, settings)
 
 
-def usual_task(model: object) -> Task | None:
+def usual_task(model: object, settings: Mapping[str, Any] | None = None) -> Task | None:
     """The task that a model plays when none is named, with any settings that the two share, such as `Narm`."""
     built = model_from(model)
     if built.usual_task is None:
         return None
-    own = vars(built)
+    own = {name: value for name, value in vars(built).items() if not isinstance(value, Declaration)}
     shared = {name: own[name] for name in settings_of(built.usual_task, Task) if own.get(name) is not None}
-    return task_from(built.usual_task, shared)
+    return task_from(built.usual_task, shared | dict(settings or {}))
 
 
 def settings_of(source: object, kind: type[Model] | type[Task]) -> list[str]:

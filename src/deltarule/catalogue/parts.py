@@ -16,7 +16,6 @@ from deltarule.language.published import Published
 from deltarule.language.trial import Trial
 from deltarule.rules import Quantity
 
-
 SECONDS = Column(values=lambda x: np.full(len(x), np.median(x) < 50), meaning="seconds (divide milliseconds by 1000)")
 
 
@@ -76,9 +75,9 @@ def column_names(name: str, given: Any) -> tuple[str, ...]:
 
 
 def named(
-    family: Callable[..., Model], summary: str, *, task: str | None = None, **changes: Any
+    family: Callable[..., Model], summary: str = "", *, task: str | None = None, **changes: Any
 ) -> Callable[..., Model]:
-    """A member of a family, made by `variant` from the user's settings, with a summary and perhaps a task of its own."""
+    """A member of a family, made by `variant` from the user's settings, with its own summary or usual task."""
 
     @wraps(family, updated=())
     def member(**settings: Any) -> Model:

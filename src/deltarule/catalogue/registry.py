@@ -5,6 +5,8 @@ from functools import partial
 
 from deltarule.catalogue.aversive import VolatileAversive
 from deltarule.catalogue.bandit import Bandit
+from deltarule.catalogue.blocking import Blocking
+from deltarule.catalogue.card_sorting import CardSorting
 from deltarule.catalogue.delta import Delta
 from deltarule.catalogue.exploration import ShortGames
 from deltarule.catalogue.gaussian_filter import VolatileSequence
@@ -13,6 +15,7 @@ from deltarule.catalogue.hbayesdm import HBAYESDM
 from deltarule.catalogue.iowa import IowaGambling
 from deltarule.catalogue.laboratory import LABORATORY
 from deltarule.catalogue.luce import BushMosteller, LuceAlpha, LuceBeta
+from deltarule.catalogue.parts import named
 from deltarule.catalogue.rescorla_wagner import RescorlaWagner
 from deltarule.catalogue.reversal import Reversal
 from deltarule.catalogue.selection import ProbabilisticSelection
@@ -25,11 +28,11 @@ from deltarule.language.model import Model, Task
 # Each is called with the user's settings.
 MODELS: dict[str, Callable[..., Model]] = {
     "delta": Delta,
-    "rescorla_wagner": RescorlaWagner,
-    "rescorla_wagner_yes_no": partial(RescorlaWagner, response="choice"),
-    "luce_alpha": LuceAlpha,
-    "bush_mosteller": BushMosteller,
-    "luce_beta": LuceBeta,
+    "rescorla_wagner": named(RescorlaWagner, task="blocking"),
+    "rescorla_wagner_yes_no": named(partial(RescorlaWagner, response="choice"), task="blocking"),
+    "luce_alpha": named(LuceAlpha, task="bandit"),
+    "bush_mosteller": named(BushMosteller, task="bandit"),
+    "luce_beta": named(LuceBeta, task="bandit"),
     **LABORATORY,
     **HBAYESDM,
 }
@@ -54,4 +57,6 @@ TASKS: dict[str, Callable[..., Task]] = {
     "ultimatum": Ultimatum,
     "volatile_aversive": VolatileAversive,
     "volatile_sequence": VolatileSequence,
+    "card_sorting": CardSorting,
+    "blocking": Blocking,
 }

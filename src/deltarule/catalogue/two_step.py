@@ -97,8 +97,7 @@ class Hybrid(Model):
         self.trans_prob = number("trans_prob", trans_prob, 0, 1)
 
     def step(self, trial: Trial) -> None:
-        if not trial.has("choice2"):
-            trial.choose([0, 0], column="choice2", options=(1, 2))  # ends the trial, and counts it as missed
+        trial.needs("choice1", "choice2")
         second_is_right = 0 if known(self.side_stickiness) == 0 else 3 - 2 * trial.left_option
         planned = planned_values(self._second_value, 0.5 + (self.trans_prob - 0.5) * np.sign(self._common_lead))
         mixed = self.w * planned + (1 - self.w) * self.first_value

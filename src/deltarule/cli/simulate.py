@@ -9,8 +9,8 @@ from deltarule.core.errors import InputError, counted
 def simulate(
     *,
     model: str,
-    task: str,
     out: Path,
+    task: str | None = None,
     param: Repeated = None,
     set: Repeated = None,
     subjects: int | None = None,
@@ -23,8 +23,8 @@ def simulate(
 
     Args:
         model: A name (delta), or file.py:Class.
-        task: A name (bandit), or file.py:Class.
         out: The CSV file to write.
+        task: A name (bandit), or file.py:Class. By default, the model's usual one.
         param: NAME=VALUE, or NAME=DISTRIBUTION to draw each subject's, such as "learning_rate=Beta(2,2)". Without any,
             each subject gets plausible values.
         set: NAME=VALUE gives a setting of the task or the model, such as win_rates=0.3,0.7.
@@ -35,7 +35,7 @@ def simulate(
         force: Replace the file if it exists.
     """
     from deltarule import api
-    from deltarule.catalogue.lookup import model_from, settings_of, task_from
+    from deltarule.catalogue.lookup import model_from, settings_of, task_from, usual_task
     from deltarule.core.atomic import writing_file
     from deltarule.core.csv import write_csv
     from deltarule.language.distributions import distribution_from
@@ -44,14 +44,18 @@ def simulate(
     if out.suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"Simulated trials are written as CSV. Name the file {out.with_suffix('.csv')}.")
     refuse_file(out, force)
-    of_model, of_task = shared_out("--set", values("--set", set), [settings_of(model, Model), settings_of(task, Task)])
+    settings, takes = values("--set", set), settings_of(model, Model)
+    learner = model_from(model, {name: value for name, value in settings.items() if name in takes})
+    if (source := task or learner.usual_task) is None:
+        raise InputError(f"{model} has no usual task. Name one with --task; `deltarule models` lists them.")
+    of_task = shared_out("--set", settings, [takes, settings_of(source, Task)])[1]
+    played = task_from(task, of_task) if task else usual_task(learner, of_task)
+    assert played
     params = {
         name: distribution_from(value, f"--param {name}") if isinstance(value, str) and "(" in value else value
         for name, value in values("--param", param).items()
     }
-    table = api.simulate(
-        model_from(model, of_model), task_from(task, of_task), params or None, subjects, trials, seed, cores
-    )
+    table = api.simulate(learner, played, params or None, subjects, trials, seed, cores)
     with writing_file(out) as draft:
         write_csv(table, draft)
     print(

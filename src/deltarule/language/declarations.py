@@ -89,7 +89,8 @@ class Param(Declaration):
 
     @property
     def range(self) -> str:
-        return f"{'-inf' if self.low is None else self.low} to {'inf' if self.high is None else self.high}"
+        ends = (-math.inf if self.low is None else self.low, math.inf if self.high is None else self.high)
+        return " to ".join(str(end).removesuffix(".0") for end in ends)
 
 
 @dataclass(frozen=True, eq=False)

@@ -88,6 +88,13 @@ class Columns:
         """Whether the column exists and has a value on this trial."""
         return self._binding.data.has(column) and self._row.has(self._binding.feed(column))
 
+    def needs(self, *columns: str) -> None:
+        """End the trial here, as cut short, unless each of these columns has a value."""
+        for column in columns:
+            if not self.has(column):
+                self._binding.data.column_of(column)
+                raise CutShort(column)
+
     def starts(self, column: str) -> Quantity:
         """Whether this is the first trial of a block, or of a run of values in any other column."""
         self._binding.data.column_of(column)
