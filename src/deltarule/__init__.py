@@ -16,7 +16,7 @@ _PUBLIC = {
         "simulate",
         "variant",
     ],
-    "conditioning": ["ConditioningTask", "condition", "equilibrium"],
+    "conditioning": ["ConditioningTask", "condition", "equilibrium", "phenomena"],
     "core.errors": ["InputError"],
     "curves": [
         "best_rate",
@@ -46,7 +46,7 @@ _PUBLIC = {
     "report.curves": ["plot_curves"],
     "results.fit": ["Fit", "load"],
 }
-_MODULES = ["log_linear", "luce", "rules", "tasks"]
+_MODULES = ["grammar", "log_linear", "luce", "ndl", "rules", "tasks"]
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 
 __all__ = [*_HOMES, *_MODULES]

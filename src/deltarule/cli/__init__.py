@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from deltarule.cli import condition, curves, demo, fit, models, simulate
+from deltarule.cli import condition, curves, demo, fit, grammar, models, ndl, phenomena, simulate
 from deltarule.cli.display import showing_progress
 from deltarule.core.errors import InputError
 
@@ -15,8 +15,18 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_none",
 )
-for command in (demo.demo, fit.fit, simulate.simulate, curves.curves, condition.condition, models.models):
+for command in (
+    demo.demo,
+    fit.fit,
+    simulate.simulate,
+    models.models,
+    curves.curves,
+    condition.condition,
+    phenomena.phenomena,
+):
     app.command(command)
+app.command(ndl.app)
+app.command(grammar.app)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

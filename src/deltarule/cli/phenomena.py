@@ -1,0 +1,5 @@
+"""`deltarule phenomena`."""
+
+
+def phenomena() -> None:
+    """Work out which models show which conditioning effects."""
