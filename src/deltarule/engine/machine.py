@@ -11,9 +11,9 @@ from pathlib import Path
 
 import llvmlite
 import llvmlite.binding as llvm
-import platformdirs
 
 from deltarule.core.atomic import replacing_file
+from deltarule.core.cache import cache_folder
 
 MOST_CACHED_FILES = 2_000
 _lock = threading.Lock()  # LLVM's context is not safe for threads
@@ -40,10 +40,6 @@ def processor() -> Processor:
     """This machine's, or the one that DELTARULE_CPU names in LLVM's terms, such as `x86-64-v3` for AVX2."""
     name = os.environ.get("DELTARULE_CPU")
     return Processor(name, "") if name else _host()
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("DELTARULE_CACHE") or platformdirs.user_cache_dir("deltarule"))
 
 
 def compiled(text: str, target: Processor) -> Library:

@@ -1,0 +1,40 @@
+"""Compiled code kept on disk. A cache that cannot be read or written costs only time."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from deltarule.core.atomic import replacing_file
+
+MOST_CACHED_FILES = 2_000
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("DELTARULE_CACHE") or platformdirs.user_cache_dir("deltarule"))
+
+
+def load_code(path: Path) -> bytes | None:
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    # Damaged object code would crash the process, so LLVM sees only what matches its checksum.
+    return content[32:] if content[:32] == _checksum(path, content[32:]) else None
+
+
+def save_code(path: Path, code: bytes) -> None:
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with replacing_file(path) as draft:
+            draft.write_bytes(_checksum(path, code) + code)
+        kernels = [entry for entry in os.scandir(path.parent) if entry.name.endswith(path.suffix)]
+        if len(kernels) > MOST_CACHED_FILES:
+            for old in sorted(kernels, key=lambda entry: entry.stat().st_mtime)[: MOST_CACHED_FILES // 2]:
+                Path(old).unlink()
+
+
+def _checksum(path: Path, code: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + code).digest()
