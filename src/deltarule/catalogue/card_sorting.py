@@ -37,7 +37,7 @@ def matching_piles(cards: str | Sequence[str]) -> np.ndarray:
                 f'The setting cards has "{card}". Write each card as its number, its colour (r, g, y, b) and its form '
                 "(t for triangle, s star, x cross, c circle), as in 1gt,4rx,2bt."
             )
-    return np.array([[_COLOURS.index(colour) + 1, _FORMS.index(form) + 1, int(n)] for n, colour, form in listed]).T  # type: ignore[misc]
+    return np.array([[_COLOURS.index(card[1]) + 1, _FORMS.index(card[2]) + 1, int(card[0])] for card in listed]).T
 
 
 class CardSorting(Task):

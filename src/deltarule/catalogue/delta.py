@@ -7,11 +7,10 @@ import numpy as np
 from deltarule.catalogue.parts import SECONDS, column_names
 from deltarule.core.errors import InputError
 from deltarule.language.declarations import Column, Param, State, smallest
-from deltarule.language.distributions import Beta, LogNormal, Uniform
+from deltarule.language.distributions import Beta, LogNormal, Uniform, Wiener
 from deltarule.language.maths import known
 from deltarule.language.model import Model
 from deltarule.language.trial import Trial
-from deltarule.language.wiener import Wiener
 from deltarule.rules import Quantity, delta_rule
 
 Offered = list[Quantity] | None

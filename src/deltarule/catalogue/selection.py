@@ -7,13 +7,12 @@ import pandas as pd
 
 from deltarule.catalogue.parts import SECONDS, in_shuffled_rounds, number, numbers, share, study, zero_or_one
 from deltarule.language.declarations import Column, Param, State, smallest
-from deltarule.language.distributions import Beta, LogNormal, Normal, Uniform
+from deltarule.language.distributions import Beta, LogNormal, Normal, Uniform, Wiener
 from deltarule.language.maths import known
 from deltarule.language.model import USUAL_SUBJECTS, Model, Task
 from deltarule.language.published import Published
 from deltarule.language.task_trial import TaskTrial
 from deltarule.language.trial import Trial
-from deltarule.language.wiener import Wiener
 from deltarule.rules import Quantity, delta_rule
 
 

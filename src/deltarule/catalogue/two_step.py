@@ -6,7 +6,7 @@ import numpy as np
 
 from deltarule.catalogue.parts import drifted, number, share, zero_or_one
 from deltarule.language.declarations import Column, Param, State
-from deltarule.language.distributions import Gamma, LogNormal, Normal
+from deltarule.language.distributions import Gamma, LogNormal, Normal, Uniform
 from deltarule.language.maths import known
 from deltarule.language.model import Model, Task
 from deltarule.language.published import Published
@@ -70,8 +70,7 @@ class Hybrid(Model):
         first_error = second_value - first_value,  error = reward - second_value,  of the options chosen
         first_value += alpha x (first_error + lambda x error),  second_value += alpha x error
 
-    A trial with either choice missing is skipped whole. The default priors of beta and the two kinds of stickiness
-    are the paper's.
+    A trial with either choice missing is skipped whole. The default priors are the paper's.
 
     Columns: `choice1`, `state2`, `choice2` (each 1 or 2), `reward` and `left_option` (the first-stage option on the
     left, not needed if side_stickiness is held at 0).
@@ -80,9 +79,9 @@ class Hybrid(Model):
     usual_task = "two_step"
 
     beta = Param(0, None, unit="1/reward", prior=Gamma(4.82, 0.88), meaning="inverse temperature")
-    alpha = Param(0, 1, meaning="learning rate")
-    lambda_ = Param(0, 1, meaning="how much of the second error reaches the first choice")
-    w = Param(0, 1, meaning="the weight of planning: 0 is model-free, 1 model-based")
+    alpha = Param(0, 1, prior=Uniform(), meaning="learning rate")
+    lambda_ = Param(0, 1, prior=Uniform(), meaning="how much of the second error reaches the first choice")
+    w = Param(0, 1, prior=Uniform(), meaning="the weight of planning: 0 is model-free, 1 model-based")
     stickiness = _stickiness("the pull to repeat the first choice")
     side_stickiness = _stickiness("the pull to repeat its side")
     state2 = Column(values=(1, 2), meaning="the state that first choice 1 or 2 usually leads to")

@@ -197,6 +197,29 @@ class Uniform(Distribution):
 
 
 @dataclass(frozen=True)
+class Wiener:
+    """The drift diffusion model with unit noise (Ratcliff, 1978), for `trial.observe(("choice", "rt"), ...)`.
+
+    Args:
+        drift: Towards the second option, as `x` is in `trial.choose([0, x])`.
+        boundary: The distance between the two boundaries.
+        non_decision_time: The part of the response time that is not spent deciding.
+        start: Where evidence begins, from 0 (the first option's boundary) to 1 (the second's).
+    """
+
+    drift: Quantity
+    boundary: Quantity
+    non_decision_time: Quantity = 0.0
+    start: Quantity = 0.5
+
+    def __post_init__(self) -> None:
+        if type(self.boundary) in (int, float) and not self.boundary > 0:
+            raise InputError(f"Wiener: boundary is {self.boundary}; it must be above 0.")
+        if type(self.start) in (int, float) and not 0 < self.start < 1:
+            raise InputError(f"Wiener: start is {self.start}; it must be between 0 and 1.")
+
+
+@dataclass(frozen=True)
 class NumpyNoise:
     """Arrays of this shape from a generator."""
 

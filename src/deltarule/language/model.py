@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from deltarule.core.errors import InputError, listing, suggestion
 from deltarule.core.text import label
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from deltarule.language.dataset import Dataset
     from deltarule.language.task_trial import TaskTrial
     from deltarule.language.trial import Trial
 
@@ -33,6 +34,10 @@ class Model:
 
     def step(self, trial: Trial) -> None:
         raise InputError(f"{type(self).__name__} has no step. Add a method `def step(self, trial):`.")
+
+    def for_data(self, data: Dataset) -> Self:
+        """The form of the model that suits these trials. Most models have only one."""
+        return self
 
 
 class Task:
@@ -76,6 +81,11 @@ def parameters_of(model: object) -> dict[str, tuple[str, Param]]:
 def own_entries(param: Param) -> dict[str, Param]:
     """The entries that a parameter names itself, if it does."""
     return {label(level): own for level, own in param.per.items()} if isinstance(param.per, Mapping) else {}
+
+
+def free_parameters(model: object) -> list[str]:
+    """Those with at least one entry to estimate."""
+    return [name for name, (_, param) in parameters_of(model).items() if isinstance(param.default, Mapping | None)]
 
 
 def name_of(model: object) -> str:

@@ -10,10 +10,10 @@ from deltarule.core.errors import InputError, listing
 from deltarule.language.binding import Binding
 from deltarule.language.choice_rules import ChoiceRule, Lapsing, Pick, Ratio, Softmax
 from deltarule.language.dataset import Feed
-from deltarule.language.distributions import Distribution, Noise
+from deltarule.language.distributions import Distribution, Noise, Wiener
 from deltarule.language.maths import known
 from deltarule.language.row import CutShort, Missing, NotANumber, Outcome, Row
-from deltarule.language.wiener import Passage, Wiener
+from deltarule.language.wiener import Passage, boundary_reached
 from deltarule.rules import Quantity
 
 
@@ -213,7 +213,7 @@ class Trial(Columns):
         self._binding.note_response(time)
         if not self._row.has(feed):
             return Missing(column), Missing(time)
-        choice = self._choice(feed, process.choice_rule(), offered)
+        choice = self._choice(feed, boundary_reached(process), offered)
         if among is not None:
             self._times_offered(feed, choice, offered)
         return choice, self._measured(time, Passage(process, choice == offered[1]), "Wiener", scored_as=column)

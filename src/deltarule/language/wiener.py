@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deltarule.core.errors import InputError
 from deltarule.language.choice_rules import ChoiceRule, Ratio
-from deltarule.language.distributions import Distribution, Noise
+from deltarule.language.distributions import Distribution, Noise, Wiener
 from deltarule.language.maths import exp_falling, known
 from deltarule.rules import Quantity
 
@@ -15,35 +14,13 @@ _SHORT = 0.35  # below this standard time the first series is used; either leave
 _EXACT_TERMS = 16
 
 
-@dataclass(frozen=True)
-class Wiener:
-    """The drift diffusion model with unit noise (Ratcliff, 1978), for `trial.observe(("choice", "rt"), ...)`.
-
-    Args:
-        drift: Towards the second option, as `x` is in `trial.choose([0, x])`.
-        boundary: The distance between the two boundaries.
-        non_decision_time: The part of the response time that is not spent deciding.
-        start: Where evidence begins, from 0 (the first option's boundary) to 1 (the second's).
-    """
-
-    drift: Quantity
-    boundary: Quantity
-    non_decision_time: Quantity = 0.0
-    start: Quantity = 0.5
-
-    def __post_init__(self) -> None:
-        if type(self.boundary) in (int, float) and not self.boundary > 0:
-            raise InputError(f"Wiener: boundary is {self.boundary}; it must be above 0.")
-        if type(self.start) in (int, float) and not 0 < self.start < 1:
-            raise InputError(f"Wiener: start is {self.start}; it must be between 0 and 1.")
-
-    def choice_rule(self) -> ChoiceRule:
-        """Which boundary is reached, whenever that is."""
-        pull = 2 * np.maximum(abs(self.drift * self.boundary), 1e-100)
-        head_start = np.where(self.drift > 0, self.start, 1 - self.start)
-        with_drift = np.expm1(-pull * head_start) / np.expm1(-pull)
-        second = np.where(self.drift > 0, with_drift, 1 - with_drift)
-        return Ratio([1 - second, second], 1.0)
+def boundary_reached(process: Wiener) -> ChoiceRule:
+    """Which boundary is reached, whenever that is."""
+    pull = 2 * np.maximum(abs(process.drift * process.boundary), 1e-100)
+    head_start = np.where(process.drift > 0, process.start, 1 - process.start)
+    with_drift = np.expm1(-pull * head_start) / np.expm1(-pull)
+    second = np.where(process.drift > 0, with_drift, 1 - with_drift)
+    return Ratio([1 - second, second], 1.0)
 
 
 @dataclass(frozen=True)
