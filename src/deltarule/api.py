@@ -7,9 +7,10 @@ import pandas as pd
 
 from deltarule.catalogue.lookup import model_from, task_from
 from deltarule.core.errors import check_whole
-from deltarule.data import read
+from deltarule.data import Trials, read
 from deltarule.inference import fitting, likelihood, simulated
 from deltarule.inference.parameter_values import Params
+from deltarule.inference.request import Request, published
 from deltarule.language import model as language
 from deltarule.language.model import Model, Task
 from deltarule.results.fit import Fit
@@ -23,12 +24,21 @@ Conditions = Mapping[str, str | Sequence[str]]
 def fit(
     model: AnyModel,
     data: Any,
-    method: str = "ml",
+    method: str = "em",
     *,
     fixed: Mapping[str, Any] | None = None,
-    priors: Any = None,
+    priors: Mapping[str, Any] | str | None = None,
+    formulas: str | Sequence[str] | None = None,
+    reference: Mapping[str, object] | None = None,
+    covariates: Any = None,
+    shared: str | Sequence[str] | None = None,
+    correlate: bool = False,
     by: Conditions | None = None,
     starts: int | None = None,
+    chains: int = Request.chains,
+    warmup: int = Request.warmup,
+    draws: int = Request.draws,
+    remedies: int = Request.remedies,
     seed: int = 0,
     cores: int | None = None,
 ) -> Fit:
@@ -36,16 +46,53 @@ def fit(
 
     Args:
         data: A path, several paths, a pandas or Polars table, or what `read` returned.
-        method: "ml" (maximum likelihood) or "map" (with priors), for each subject alone.
+        method: "em" (empirical Bayes) or "nuts" (the full posterior), which pool the subjects; or "ml" (maximum
+            likelihood) or "map" (with priors), for each subject alone.
         fixed: Parameters to hold at a number, or to tie to the parameter named.
-        priors: A distribution for any parameter, in place of its default prior.
+        priors: A distribution for any of `NAME`, `NAME:sd` and `NAME:effects`; or "hbayesdm".
+        formulas: Such as "learning_rate ~ group + drug". "~ group" is for every parameter.
+        reference: The level of a column that the others are measured from, such as {"group": "control"}.
+        covariates: A file or table with a row for each subject, whose columns formulas may use.
+        shared: Parameters that have one value for all subjects.
+        correlate: Estimate the correlations between subjects' parameters.
         by: Parameters that differ between a subject's conditions, and the column that gives those.
-        starts: How many searches each subject gets. The default grows with the number of parameters.
+        starts: For ml and map, the searches that each subject gets. The default grows with the number of parameters.
+        chains: For nuts.
+        warmup: The draws that tune each chain, and are left out.
+        draws: The draws kept from each chain.
+        remedies: How often nuts may sample on, or start again with smaller steps, when its checks fail.
         seed: The same seed gives the same result, on any number of cores.
         cores: How many to use; by default, all.
     """
-    request = fitting.Request(method, fixed or {}, priors, by, starts, seed, cores)
-    return fitting.fit_model(fitting.prepared(model_from(model), read(data), request), request)
+    request = Request(
+        method=method,
+        fixed=fixed or {},
+        priors=priors if isinstance(priors, Mapping) else {},
+        published_priors=published(priors),
+        by=by or {},
+        formulas=_several(formulas),
+        reference=reference or {},
+        covariates=covariates,
+        shared=_several(shared),
+        correlate=correlate,
+        starts=starts,
+        chains=chains,
+        warmup=warmup,
+        draws=draws,
+        remedies=remedies,
+        seed=seed,
+        cores=cores,
+    )
+    return fitting.fit_model(fitting.prepared(model_from(model), read(data), request))
+
+
+def _against(model: AnyModel, data: Any, by: Conditions | None) -> tuple[Model, Trials]:
+    found, trials = model_from(model), read(data)
+    return language.variant(found.for_data(trials), by=by), trials
+
+
+def _several(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())
 
 
 class Likelihood(likelihood.CompiledLikelihood):
@@ -57,14 +104,14 @@ class Likelihood(likelihood.CompiledLikelihood):
     """
 
     def __init__(self, model: AnyModel, data: Any, cores: int | None = None, *, by: Conditions | None = None) -> None:
-        super().__init__(variant(model, by=by), read(data), cores)
+        super().__init__(*_against(model, data, by), cores)
 
 
 def log_likelihood(
     model: AnyModel, data: Any, params: Params, *, by: Conditions | None = None, cores: int | None = None
 ) -> pd.Series:
     """Each subject's log-likelihood. `params` is a dict of numbers, or a table indexed by subject."""
-    return likelihood.log_likelihood(variant(model, by=by), read(data), params, cores)
+    return likelihood.log_likelihood(*_against(model, data, by), params, cores)
 
 
 def interpret(model: AnyModel, data: Any, params: Params, *, by: Conditions | None = None) -> pd.DataFrame:
@@ -72,7 +119,7 @@ def interpret(model: AnyModel, data: Any, params: Params, *, by: Conditions | No
 
     Returns the trial-by-trial table, with each trial's `log_likelihood`.
     """
-    return likelihood.interpreted(variant(model, by=by), read(data), params)
+    return likelihood.interpreted(*_against(model, data, by), params)
 
 
 def simulate(

@@ -175,14 +175,12 @@ def test_large_compounds_are_fitted_and_not_called_flat():
     assert_recovered(dr.fit("rescorla_wagner", trials, method="ml"), {f"salience[{c}]": 0.1 for c in cues}, within=0.15)
 
 
-@pytest.mark.xfail(strict=True, reason="only some subjects are examined trial by trial")
 def test_cues_that_one_subject_alone_meets_are_not_called_flat():
     designs = {f"group {at}": "rand/50Y+/50Z+" if at == 1 else "rand/50A+/50B+" for at in range(60)}
     trials = dr.simulate("rescorla_wagner", dr.ConditioningTask(designs), {"salience": 0.2} | RESPONSE, subjects=60)
     assert dr.fit("rescorla_wagner", trials, method="map").settings["unidentified"] == []
 
 
-@pytest.mark.xfail(strict=True, reason="slopes overflow at the ordinary values, where this learning diverges")
 def test_divergence_elsewhere_does_not_widen_the_flat_direction():
     rng, cues = np.random.default_rng(0), list("ABCDEFGHIJKL")
     design = "/".join("".join(rng.choice(cues, 10, replace=False)) + rng.choice(["+", "-"]) for _ in range(1000))

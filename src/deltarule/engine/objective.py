@@ -80,7 +80,7 @@ class Objective:
         return self._run(self._total, 1, inputs, subjects).reshape(inputs.shape[:-1])
 
     def value_and_grad(self, inputs: np.ndarray, subjects: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        out = self._run(self._gradient, 1 + self.size, inputs, subjects)
+        out = self._run(self.gradient_kernel, 1 + self.size, inputs, subjects)
         problems = len(out) // (1 + self.size)
         return out[:problems].reshape(inputs.shape[:-1]), out[problems:].reshape(inputs.shape)
 
@@ -89,7 +89,7 @@ class Objective:
         return kernel_from(total_kernel, *self.parts)
 
     @cached_property
-    def _gradient(self) -> Compiled:
+    def gradient_kernel(self) -> Compiled:
         return kernel_from(gradient_kernel, *self.parts)
 
     def _run(self, kernel: Compiled, width: int, inputs: np.ndarray, subjects: np.ndarray | None) -> np.ndarray:

@@ -22,3 +22,6 @@ class Estimates:
     warnings: list[str] = field(default_factory=list)
     criteria: dict[str, float] = field(default_factory=dict)
     priors: dict[str, str] = field(default_factory=dict)
+    contrasts: pd.DataFrame | None = None
+    draws: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)  # by ArviZ's group and variable
+    sampler: dict[str, float] = field(default_factory=dict)

@@ -1,77 +1,92 @@
 """One model fitted to one data set, by any method."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, check_whole, counted, listing, suggestion
+from deltarule.core.errors import InputError, counted, listing
 from deltarule.data import Trials
 from deltarule.engine.scoring import ScoredModel, TrialValues
+from deltarule.inference.covariates import Covariates
 from deltarule.inference.estimates import Estimates
+from deltarule.inference.formulas import Design, formulas_for
 from deltarule.inference.identifiability import flat_directions
-from deltarule.inference.priors import priors_for
-from deltarule.inference.scales import scales_of
+from deltarule.inference.pooled.hierarchy import Hierarchy
+from deltarule.inference.pooled.methods import fit_pooled
+from deltarule.inference.priors import priors_for, published_scales
+from deltarule.inference.request import Request
+from deltarule.inference.scales import Scale, scales_of
 from deltarule.inference.tables import subject_index, trial_table
 from deltarule.inference.unpooled import fit_unpooled
-from deltarule.language.model import Model, name_of, variant
+from deltarule.language.model import Model, name_of, unknown_parameter, variant
 from deltarule.results.fit import Fit
-
-METHODS = ("ml", "map")
 
 
 @dataclass(frozen=True)
-class Request:
-    """The arguments of `dr.fit`."""
+class Prepared:
+    """A model traced against the data, with its formulas. Most bad input shows in making one, before any long work."""
 
-    method: str
-    fixed: Mapping[str, Any] = field(default_factory=dict)
-    priors: Any = None
-    by: Mapping[str, str | Sequence[str]] | None = None
-    starts: int | None = None
-    seed: int = 0
-    cores: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            near, methods = suggestion(str(self.method), METHODS), listing(METHODS, last="or")
-            raise InputError(f'There is no method "{self.method}".{near} Use {methods}.')
-        if self.priors and self.method == "ml":
-            raise InputError('The method ml uses no priors. Drop them, or use the method "map".')
-        check_whole("seed", self.seed, 0)
-        if self.starts is not None:
-            check_whole("starts", self.starts, 1, 1000)
+    scored: ScoredModel
+    designs: dict[str, Design]
+    request: Request
 
 
-def prepared(model: Model, data: Trials, request: Request) -> ScoredModel:
-    """The model traced against the data. Most bad input shows here, before any long work."""
-    return ScoredModel(variant(model, hold=request.fixed, by=request.by), data, request.cores)
+def prepared(model: Model, data: Trials, request: Request) -> Prepared:
+    model = variant(model.for_data(data), hold=request.fixed, by=request.by)
+    if not request.is_pooled:
+        return Prepared(ScoredModel(model, data, request.cores), {}, request)
+    covariates = Covariates(data, request.covariates)
+    for column in request.reference:
+        covariates.check(column)
+    formulas = formulas_for(model, request.formulas, covariates)
+    designs = {name: Design(name, formula, data, covariates, request.reference) for name, formula in formulas.items()}
+    scored = ScoredModel(
+        variant(model, by={name: formula.within for name, formula in formulas.items()}), data, request.cores
+    )
+    free = [name for entry in scored.binding.free for name in (entry.parameter, entry.across_cells)]
+    for name in set(request.shared) - set(free):
+        raise unknown_parameter(model, name, dict.fromkeys(free))
+    return Prepared(scored, designs, request)
 
 
-def fit_model(scored: ScoredModel, request: Request) -> Fit:
-    scales = scales_of(scored)
-    priors = priors_for(scored.binding, scales, request.priors) if request.method == "map" else None
-    found = fit_unpooled(scored, scales, priors, request.starts, request.seed)
+def estimates_of(ready: Prepared) -> tuple[list[Scale], Estimates]:
+    scored, request = ready.scored, ready.request
+    scales = published_scales(scored.binding, scored.data) if request.published_priors else scales_of(scored)
+    priors = priors_for(scored.binding, scales, request.priors, request.published_priors)
+    if not (request.is_pooled and scales):
+        return scales, fit_unpooled(
+            scored, scales, priors if request.method == "map" else None, request.starts, request.seed
+        )
+    hierarchy = Hierarchy(scales, priors, len(scored.data.subjects), ready.designs, request.shared, request.correlate)
+    return scales, fit_pooled(scored, hierarchy, request)
+
+
+def fit_model(ready: Prepared) -> Fit:
+    scored, request = ready.scored, ready.request
+    scales, found = estimates_of(ready)
     flats = flat_directions(scored, scales, found.point)
     flat = [name for group in flats for name in group.parameters]
 
     values = scored.trial_values(found.point)
     subjects = _subject_table(scored, found, values, flat)
-    group = found.group.copy()
-    group.loc[group["parameter"].isin(flat), ["lower", "upper"]] = np.nan
+    unidentified = {
+        name for entry in scored.binding.free if entry.name in flat for name in (entry.name, entry.across_cells)
+    }
     reading = _reading(scored, values, int(subjects["n_trials"].sum()))
     probability = np.exp(values.log_likelihood, out=values.log_likelihood)
     return Fit(
         model=name_of(scored.model),
         method=request.method,
         subjects=subjects,
-        group=group,
+        group=_without_intervals(found.group, unidentified),
+        contrasts=None if found.contrasts is None else _without_intervals(found.contrasts, unidentified),
+        draws=found.draws,
         trials=trial_table(scored.data, {**values.columns, "probability": probability}),
         warnings=(*map(str, flats), *found.warnings, *_shortcomings(subjects)),
-        criteria=_criteria(subjects, len(scored.names)) | found.criteria,
+        criteria=_criteria(subjects, found, request),
         reading=reading,
         settings={
             "version": version("deltarule"),
@@ -80,6 +95,9 @@ def fit_model(scored: ScoredModel, request: Request) -> Fit:
             "unidentified": flat,
             "held": _held(scored),
             "priors": found.priors,
+            "formulas": [design.title.strip('"') for design in ready.designs.values()],
+            "shared": list(request.shared),
+            "sampler": found.sampler,
             "read": scored.data.settings,
         },
     )
@@ -117,11 +135,19 @@ def _shortcomings(subjects: pd.DataFrame) -> list[str]:
     ]
 
 
-def _criteria(subjects: pd.DataFrame, size: int) -> dict[str, float]:
-    trials, total = subjects["n_trials"].to_numpy(), float(subjects["log_likelihood"].sum())
-    trials = trials[trials > 0]
-    aic, bic = 2 * size * len(trials) - 2 * total, size * float(np.log(trials).sum()) - 2 * total
-    return {"n_parameters": size, "log_likelihood": total, "aic": aic, "bic": bic}
+def _without_intervals(table: pd.DataFrame, parameters: set[str]) -> pd.DataFrame:
+    columns = table.columns.intersection(["lower", "upper", "probability_positive"])
+    return table.assign(**{name: table[name].mask(table["parameter"].isin(parameters)) for name in columns})
+
+
+def _criteria(subjects: pd.DataFrame, found: Estimates, request: Request) -> dict[str, float]:
+    """A pooled fit counts the group's parameters and all the trials; an unpooled one adds up its subjects' criteria."""
+    total, trials = float(subjects["log_likelihood"].sum()), subjects["n_trials"].to_numpy()
+    criteria = {"n_parameters": found.point.shape[1], "log_likelihood": total}
+    if request.is_pooled:
+        criteria, trials = criteria | {"log_evidence": total} | found.criteria, trials.sum(keepdims=True)
+    size, deviance, trials = criteria["n_parameters"], -2 * criteria["log_likelihood"], trials[trials > 0]
+    return criteria | {"aic": deviance + 2 * size * len(trials), "bic": deviance + size * float(np.log(trials).sum())}
 
 
 def _held(scored: ScoredModel) -> dict[str, float | str]:

@@ -10,7 +10,8 @@ from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.scales import Scale
 
 _TRIALS = 2_000  # about as many as are examined one by one; every subject's total is examined too
-_STEP = 1e-4
+_STEP = 1e-5
+_WILD_SCORE = 200
 _FLAT = 1e-6  # a singular value of the scaled Jacobian; rounding and the finite step leave about 1e-9
 
 
@@ -70,14 +71,20 @@ def _slopes(scored: ScoredModel, scales: Sequence[Scale], point: np.ndarray, wid
         for s, x in zip(scales, points.T, strict=True)
     ]
     theta = np.stack(natural, axis=-1)
-    some = np.unique(np.linspace(0, count - 1, 2 + _TRIALS * count // len(scored.data)).astype(int))
-    by_trial = scored.trial_values(theta[:, some].reshape(-1, size), np.tile(some, 2 * size)).log_likelihood
     with np.errstate(all="ignore"):
-        by_trial = np.subtract(*by_trial.reshape(2, size, -1)).T
         steps = np.einsum("jsj->sj", theta[:size] - theta[size:])
         by_subject = scored.natural.value_and_grad(theta.mean(axis=0))[1] * steps
-    rows = np.concatenate([by_trial, by_subject]) / (2 * _STEP)
-    return rows[np.isfinite(rows).all(axis=1)]
+        by_subject = by_subject * np.isfinite(by_subject).all(axis=1, keepdims=True)
+        by_subject = np.nan_to_num(by_subject) / (2 * _STEP)
+        # A parameter may matter to a few subjects only, so the one to whom it matters most is examined too.
+        spaced = np.linspace(0, count - 1, 2 + _TRIALS * count // len(scored.data)).astype(int)
+        some = np.union1d(spaced, np.abs(by_subject).argmax(axis=0))
+        scores = scored.trial_values(theta[:, some].reshape(-1, size), np.tile(some, 2 * size)).log_likelihood
+        scores = scores.reshape(2, size, -1)
+        # Where learning has diverged, differences are too rough to use.
+        by_trial = np.subtract(*scores).T[(np.abs(scores) < _WILD_SCORE).all(axis=(0, 1))] / (2 * _STEP)
+    rows = np.concatenate([by_trial, by_subject])
+    return rows / np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1)
 
 
 def _null_space(jacobian: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from deltarule.inference.estimates import Z_95
 from deltarule.inference.optimiser import Maxima, curvature, maximise, spread_points
 from deltarule.inference.scales import Scale
 from deltarule.inference.search_space import SHARP, SearchSpace
+from deltarule.language.links import Link
 from deltarule.rules import Quantity
 
 # The log prior density of a subject's natural parameters.
@@ -69,7 +70,9 @@ def fit_individually(
 class _Search:
     def __init__(self, scored: ScoredModel, scales: Sequence[Scale], penalty: Penalty | None, starts: int, seed: int):
         self.scored, self.starts, self.seed = scored, starts, seed
-        self.soft = SearchSpace([scale.link for scale in scales], [scale.size for scale in scales], _SOFT)
+        self.soft = SearchSpace(
+            [Link(scale.link.low, scale.link.high) for scale in scales], [scale.size for scale in scales], _SOFT
+        )
         self.sharp = replace(self.soft, softness=SHARP)
 
         def objective(space: SearchSpace) -> Objective:

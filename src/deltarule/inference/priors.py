@@ -1,26 +1,34 @@
-"""What is believed about each parameter before the data: by default, or as the user says."""
+"""What is believed about each parameter before the data: by default, as hBayesDM has it, or as the user says."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from deltarule.core.errors import InputError
-from deltarule.inference.scales import Scale
+from deltarule.core.errors import InputError, listing
+from deltarule.data import Trials
+from deltarule.inference.scales import Scale, link_between
 from deltarule.language.binding import Binding
-from deltarule.language.distributions import Beta, Distribution, Normal, distribution_from
-from deltarule.language.links import Link
-from deltarule.language.model import flattened, unknown_parameter
+from deltarule.language.distributions import Beta, Distribution, HalfNormal, Normal, distribution_from
+from deltarule.language.links import ApproximateProbit, Link
+from deltarule.language.model import flattened, name_of, unknown_parameter
 from deltarule.rules import Quantity
+
+_PARTS = ("sd", "effects")
 
 
 @dataclass(frozen=True)
 class Prior:
-    """A distribution for a parameter's typical value: on the link scale, or with `is_natural` on its own."""
+    """Distributions for a parameter's typical value, its spread between subjects, and the effects in its formula.
+
+    All are on the link scale, but for `typical` where it `is_natural`.
+    """
 
     link: Link
     typical: Distribution
-    is_natural: bool = False
+    is_natural: bool
+    sd: Distribution
+    effects: Distribution
 
     def for_subject(self, value: Quantity) -> Quantity:
         """The log density that `map` maximises, on the scale that the prior was stated on."""
@@ -31,43 +39,76 @@ class Prior:
             return self.typical.log_density((value - self.link.low) / width) - np.log(width)
         return self.typical.log_density(value)
 
+    def for_group(self, mean: Quantity) -> Quantity:
+        """The log density of the group's mean, which is on the link scale."""
+        if not self.is_natural:
+            return self.typical.log_density(mean)
+        return self.for_subject(self.link.natural(mean)) + self.link.log_slope(mean)
+
     def with_numbers(self, change: Callable[[Quantity], Quantity]) -> "Prior":
         """The prior with `change` applied to each number that may depend on the data."""
-        return replace(self, link=self.link.with_own_bounds(change), typical=_changed(self.typical, change))
+        changed = {part: _changed(getattr(self, part), change) for part in ("typical", *_PARTS)}
+        return replace(self, link=self.link.with_own_bounds(change), **changed)  # type: ignore[arg-type]
 
     def __str__(self) -> str:
         return str(self.typical) if self.is_natural else f"{self.typical} on the {self.link.name} scale"
 
 
-def priors_for(binding: Binding, scales: Sequence[Scale], given: Mapping[str, object] | None) -> list[Prior]:
-    """One for each free entry. A name in `given` is a parameter, or one entry of it."""
-    given = flattened(given or {})
-    names = [(scale.entry.name, scale.entry.across_cells, scale.entry.parameter) for scale in scales]
-    for name in given:
+def published_scales(binding: Binding, data: Trials) -> list[Scale]:
+    """hBayesDM's bounds and links, in place of the parameters' own."""
+    if lacking := [entry.name for entry in binding.free if entry.param.hbayesdm is None]:
+        raise InputError(
+            f"hBayesDM has no priors for {listing(lacking)} of {name_of(binding.model)}. They apply to models under "
+            "its names, such as bandit2arm_delta."
+        )
+    scales = []
+    for entry in binding.free:
+        published = entry.param.hbayesdm
+        assert published
+        link = link_between(published.low, published.high, entry, data)
+        is_probit = link.is_bounded and not published.logit
+        scales.append(Scale(entry, ApproximateProbit(link.low, link.high) if is_probit else link, 0.0, 1.0))
+    return scales
+
+
+def priors_for(binding: Binding, scales: Sequence[Scale], given: Mapping[str, object], published: bool) -> list[Prior]:
+    """One for each free entry. `given` is by parameter or entry, perhaps with `:sd` or `:effects` after it."""
+    given = flattened(given)
+    names = [(scale.entry.across_cells, scale.entry.parameter) for scale in scales]
+    for key in given:
+        name, _, part = key.partition(":")
+        if part not in ("", *_PARTS):
+            raise InputError(f'There is no prior "{key}". Write {name}, {name}:sd or {name}:effects.')
         if not any(name in own for own in names):
             if name in binding.parameters:
                 raise InputError(f"{name} is held, so it cannot have a prior. Free it, or drop the prior.")
             raise unknown_parameter(binding.model, name, binding.parameters)
     priors = []
     for scale, own in zip(scales, names, strict=True):
-        stated = next((given[name] for name in own if name in given), scale.entry.param.prior)
-        if stated is None:
-            priors.append(Prior(scale.link, Normal(scale.centre, scale.width)))
-        else:
-            priors.append(
-                Prior(scale.link, _covering(scale, distribution_from(stated, f"The prior of {own[0]}")), True)
-            )
+        width, param = scale.width, scale.entry.param
+        prior = Prior(scale.link, Normal(scale.centre, width), False, HalfNormal(width / 1.5), Normal(0.0, width / 1.5))
+        if published and param.hbayesdm:
+            prior = replace(prior, typical=param.hbayesdm.mean, sd=param.hbayesdm.sd)
+        elif param.prior is not None:
+            prior = _with_part(prior, scale, "", param.prior)
+        for part in ("", *_PARTS):
+            for key in (f"{name}:{part}".rstrip(":") for name in reversed(own)):
+                if key in given:
+                    prior = _with_part(prior, scale, part, distribution_from(given[key], f"The prior of {key}"))
+        priors.append(prior)
     return priors
 
 
-def _covering(scale: Scale, prior: Distribution) -> Distribution:
-    extremes = scale.link.natural(np.array([[-25.0], [25.0]]))
-    if not (scale.link.is_bounded if isinstance(prior, Beta) else np.all(prior.allows(extremes))):
+def _with_part(prior: Prior, scale: Scale, part: str, distribution: Distribution) -> Prior:
+    link = {"": scale.link, "sd": Link(0.0), "effects": Link()}[part]
+    extremes = link.natural(np.array([[-25.0], [25.0]]))
+    if not (link.is_bounded if isinstance(distribution, Beta) else np.all(distribution.allows(extremes))):
+        reach = {"": scale.entry.param.range, "sd": "0 to inf", "effects": "-inf to inf"}[part]
         raise InputError(
-            f"The prior {prior} does not cover all of {scale.entry.name}, which runs from {scale.entry.param.range}. "
-            "Choose one that does, or narrow the parameter's bounds."
+            f"The prior {distribution} does not cover all of {f'{scale.entry.across_cells}:{part}'.rstrip(':')}, which "
+            f"runs from {reach}. Choose one that does."
         )
-    return prior
+    return replace(prior, **{part: distribution}) if part else replace(prior, typical=distribution, is_natural=True)  # type: ignore[arg-type]
 
 
 def _changed(distribution: Distribution, change: Callable[[Quantity], Quantity]) -> Distribution:

@@ -36,8 +36,8 @@ class Scale:
         return float(np.exp(self.centre if self.link.high is None else -self.centre))
 
 
-def link_of(entry: Entry, data: Trials) -> Link:
-    link = Link(*(_bound(bound, data) for bound in (entry.param.low, entry.param.high)))
+def link_between(low: float | Smallest | None, high: float | Smallest | None, entry: Entry, data: Trials) -> Link:
+    link = Link(_bound(low, data), _bound(high, data))
     if link.is_bounded and (crossed := np.flatnonzero(link.high <= link.low)).size:
         raise InputError(
             f'{entry.name} runs from {entry.param.range}, which leaves no room for subject "'
@@ -66,7 +66,7 @@ def declared_scale(entry: Entry, link: Link, data: Trials) -> Scale | None:
 
 def scales_of(scored: ScoredModel) -> list[Scale]:
     entries = scored.binding.free
-    links = [link_of(entry, scored.data) for entry in entries]
+    links = [link_between(entry.param.low, entry.param.high, entry, scored.data) for entry in entries]
     scales = [declared_scale(entry, link, scored.data) for entry, link in zip(entries, links, strict=True)]
     if None not in scales:
         return scales  # type: ignore[return-value]

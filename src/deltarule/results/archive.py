@@ -2,6 +2,7 @@
 
 The group `deltarule` has the format's version and the settings (as JSON) among its attributes, and a group for each
 table. A table's columns are the variables `column_0`, `column_1`, ...; text is stored as codes into `labels_N`.
+A sampler's draws are in the groups `posterior` and `sample_stats`, as ArviZ expects.
 """
 
 import json
@@ -18,27 +19,54 @@ from deltarule.core.errors import InputError
 
 FORMAT_VERSION = 1
 _GROUP = "deltarule"
+_AXES = ("chain", "draw", "subject")
 
 
-def write_archive(path: Path, tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> None:
+Draws = Mapping[str, Mapping[str, np.ndarray]]
+
+
+def write_archive(path: Path, tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], draws: Draws) -> None:
     with h5netcdf.File(path, "w") as file:
         own = file.create_group(_GROUP)
         own.attrs.update(format_version=FORMAT_VERSION, settings=json.dumps(settings))
         for name, table in tables.items():
             _write_table(own.create_group(name), table)
+        for name, variables in draws.items():
+            _write_draws(file.create_group(name), variables, tables["subjects"].index)
 
 
-def read_archive(path: Path) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+def read_archive(path: Path) -> tuple[dict[str, pd.DataFrame], dict[str, Any], Draws]:
     try:
         with h5netcdf.File(path, "r", decode_vlen_strings=True) as file:
             own = file[_GROUP]
             if own.attrs["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path} was saved by a later version of deltarule. Upgrade to open it.")
-            return {name: _read_table(group) for name, group in own.groups.items()}, json.loads(own.attrs["settings"])
+            tables = {name: _read_table(group) for name, group in own.groups.items()}
+            draws = {name: _read_draws(group) for name, group in file.groups.items() if name != _GROUP}
+            return tables, json.loads(own.attrs["settings"]), draws
     except InputError:
         raise
     except (OSError, KeyError, ValueError, RuntimeError):
         raise InputError(f"{path} is damaged, or is not a fit that deltarule saved.") from None
+
+
+def _write_draws(group: h5netcdf.Group, variables: Mapping[str, np.ndarray], subjects: pd.Index) -> None:
+    shape = max(variables.values(), key=np.ndim).shape
+    for axis, size in zip(_AXES, shape, strict=False):
+        group.dimensions[axis] = size
+        labels = subjects.to_numpy(object) if axis == "subject" else np.arange(size)
+        group.create_variable(axis, (axis,), h5py.string_dtype() if axis == "subject" else None, data=labels)
+    for name, values in variables.items():
+        stored = values.astype(np.int8) if values.dtype == bool else values
+        variable = group.create_variable(name.replace("/", "|"), _AXES[: values.ndim], data=stored, fletcher32=True)
+        variable.attrs.update(
+            {"long_name": name, **({"dtype": "bool"} if values.dtype == bool else {})}
+        )  # as xarray does
+
+
+def _read_draws(group: h5netcdf.Group) -> dict[str, np.ndarray]:
+    variables = [variable for name, variable in group.variables.items() if name not in _AXES]
+    return {one.attrs["long_name"]: one[...].astype(one.attrs.get("dtype", one.dtype), copy=False) for one in variables}
 
 
 def _write_table(group: h5netcdf.Group, table: pd.DataFrame) -> None:

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from deltarule.core.atomic import check_writable, updating_folder
@@ -14,7 +15,7 @@ from deltarule.core.errors import InputError, listing
 from deltarule.results.summary import summary
 
 ARCHIVE = "fit.nc"
-TABLES = ("subjects", "group", "trials")
+TABLES = ("subjects", "group", "contrasts", "trials")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +31,8 @@ class Fit:
         criteria: The number of parameters, the log-likelihood, and the figures that models are compared by.
         reading: What each column was read as, and counts of the choices and of the trials that were cut short.
         settings: The version, the seed, the priors and the other options of the fit.
+        contrasts: With a formula, the difference between every pair of groups or conditions, on the natural scale.
+        draws: For `nuts`, the `posterior` and the `sample_stats`: arrays (chains, draws) or (chains, draws, subjects).
     """
 
     model: str
@@ -41,6 +44,8 @@ class Fit:
     criteria: Mapping[str, float]
     reading: Mapping[str, Any]
     settings: Mapping[str, Any]
+    contrasts: pd.DataFrame | None = None
+    draws: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
 
     def summary(self) -> str:
         """What the command line prints."""
@@ -64,8 +69,8 @@ class Fit:
         tables = {name: table for name in TABLES if (table := getattr(self, name)) is not None}
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
-        rest = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in TABLES}
-        write_archive(folder / ARCHIVE, tables, rest)
+        rest = {part.name: getattr(self, part.name) for part in fields(self) if part.name not in (*TABLES, "draws")}
+        write_archive(folder / ARCHIVE, tables, rest, self.draws)
 
 
 def load(source: str | os.PathLike[str]) -> Fit:
@@ -78,8 +83,8 @@ def load(source: str | os.PathLike[str]) -> Fit:
         raise InputError(f"{path} holds several fits. Name one: {listing((one.parent for one in found), last='or')}.")
     if not found:
         raise InputError(f"{path} holds no saved fit: there is no {ARCHIVE} in it.")
-    tables, rest = read_archive(found[0])
-    return Fit(**{**rest, "warnings": tuple(rest["warnings"])}, **tables)
+    tables, rest, draws = read_archive(found[0])
+    return Fit(**{**rest, "warnings": tuple(rest["warnings"])}, **tables, draws=draws)
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -11,7 +11,12 @@ from deltarule.core.errors import counted, listing
 if TYPE_CHECKING:
     from deltarule.results.fit import Fit
 
-METHOD_NAMES = {"ml": "maximum likelihood, each subject alone", "map": "maximum a posteriori, each subject alone"}
+METHOD_NAMES = {
+    "em": "empirical Bayes, subjects pooled",
+    "nuts": "NUTS, subjects pooled",
+    "ml": "maximum likelihood, each subject alone",
+    "map": "maximum a posteriori, each subject alone",
+}
 _WIDTH = 100
 
 
@@ -27,6 +32,8 @@ def summary(fit: Fit) -> str:
                 for row in fit.group.itertuples()
             ]
         ),
+        _contrasts(fit),
+        _sampler(fit),
         ", ".join(f"{title} {fit.criteria[name]:,.1f}" for name, title in figures.items() if name in fit.criteria),
         "\n".join(
             textwrap.fill(f"! {warning}", _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
@@ -34,6 +41,23 @@ def summary(fit: Fit) -> str:
         ),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _contrasts(fit: Fit) -> str:
+    if fit.contrasts is None or fit.contrasts.empty:
+        return ""
+    overall = fit.contrasts[fit.contrasts["given"] == ""].itertuples()
+    rows = [(row.parameter, row.contrast, number(row.estimate), interval(row.lower, row.upper)) for row in overall]
+    return aligned([("parameter", "contrast", "estimate", "95% interval"), *rows])
+
+
+def _sampler(fit: Fit) -> str:
+    if not (sampler := fit.settings["sampler"]):
+        return ""
+    return (
+        f"{counted(sampler['chains'], 'chain')} of {sampler['draws']:,} draws: R-hat at most {sampler['r_hat']:.3f}, "
+        f"effective sample size at least {sampler['ess']:,.0f}, {counted(sampler['divergences'], 'divergence')}"
+    )
 
 
 def reading_lines(fit: Fit) -> list[str]:

@@ -1,0 +1,95 @@
+"""`nuts` beside Stan and NumPyro: the least effective sample size for each second of processor time.
+
+All three get the same model, priors, data, warm-up, draws and target acceptance. The peers' compile time is left out;
+deltarule's time has its start from `em` and its diagnostics in it. Stan takes about ten minutes on the larger model.
+"""
+
+import os
+import sys
+
+import numpy as np
+import numpyro_models
+import nutpie  # noqa: F401 (so that importing it is not timed)
+import stan
+from arviz_stats.base import array_stats
+from harness import reference_data, table, use_cores
+
+import deltarule as dr
+
+WARMUP, DRAWS = 400, 1000
+
+
+def timed(work):
+    before = sum(os.times()[:4])
+    return work(), sum(os.times()[:4]) - before
+
+
+def least_ess(arrays):
+    """Of arrays (chains, draws, ...)."""
+    return min(array_stats.ess(np.moveaxis(array.reshape(*array.shape[:2], -1), 2, 0)).min() for array in arrays)
+
+
+def padded(data, values, fill):
+    rows = np.full((len(data.subjects), np.diff(data.offsets).max()), fill, values.dtype)
+    for row, own in zip(rows, np.split(values, data.offsets[1:-1]), strict=True):
+        row[: len(own)] = own
+    return rows
+
+
+def bandit():
+    data = dr.read(reference_data() / "hbayesdm" / "bandit2arm_exampleData.txt")
+    second = padded(data, data.codes("choice", ["1", "2"]), 0)
+    return data, {"second": second, "reward": padded(data, data.numbers("outcome"), 0)}, ["rate", "temperature"], 4
+
+
+def gambling():
+    data = dr.read(reference_data() / "choice" / "igt_ahn2014.txt")
+    outcome = padded(data, (data.numbers("gain") - abs(data.numbers("loss"))) / 100, 0)
+    arrays = {
+        "length": np.diff(data.offsets),
+        "deck": padded(data, data.codes("choice", "1234") + 1, 1),
+        "outcome": outcome,
+    }
+    return data, arrays, ["gain_rate", "loss_rate", "decay", "frequency_weight", "habit_weight"], 2
+
+
+def compare(model, data, arrays, names, chains):
+    """Each sampler's least ESS and seconds. Their estimates must agree, or the race means nothing."""
+    arrays |= {"subjects": len(data.subjects), "trials": int(np.diff(data.offsets).max())}
+    options = {"method": "nuts", "priors": "hbayesdm", "remedies": 0, "cores": 1, "chains": chains}
+    dr.fit(model, data, warmup=20, draws=10, **options)
+    fit, our_seconds = timed(lambda: dr.fit(model, data, warmup=WARMUP, draws=DRAWS, **options))
+    results = [(least_ess(fit.draws["posterior"].values()), our_seconds)]
+
+    program = stan.compiled(model)
+    sampled, seconds = timed(
+        lambda: program.sample(arrays, chains, 1, iter_warmup=WARMUP, iter_sampling=DRAWS, seed=1, show_progress=False)
+    )
+    by_stan = [sampled.stan_variable(name).reshape(chains, DRAWS, -1) for name in (*names, "centre", "spread")]
+    results.append((least_ess(by_stan), seconds))
+
+    chain = numpyro_models.compiled_chain(getattr(numpyro_models, model), arrays, WARMUP, DRAWS)
+    runs, seconds = timed(lambda: [chain(seed) for seed in range(chains)])
+    by_numpyro = {name: np.stack([run[name] for run in runs]) for name in runs[0] if name != "z"}
+    results.append((least_ess(by_numpyro.values()), seconds))
+
+    first = fit.settings["parameters"][0]
+    for theirs in (by_stan[0], by_numpyro["own"][:, :, 0]):
+        assert np.median(abs(theirs.mean(axis=(0, 1)) - fit.subjects[first]) / fit.subjects[f"{first}_sd"]) < 0.1
+    return results
+
+
+if __name__ == "__main__":
+    use_cores(1)
+    heads = "Model", "People", "deltarule", "Stan", "NumPyro", "x Stan", "x NumPyro"
+    row = table("Least effective samples a second (effective samples, seconds)", *heads)
+    for name, study in {"bandit2arm_delta": bandit, "igt_orl": gambling}.items():
+        if name in (sys.argv[1:] or [name]):
+            trials, *rest = study()
+            found = compare(name, trials, *rest)
+            ours, *peers = rates = [ess / seconds for ess, seconds in found]
+            cells = [
+                f"{rate:,.{2 * (rate < 20)}f} ({ess:,.0f}, {s:.3g})"
+                for rate, (ess, s) in zip(rates, found, strict=True)
+            ]
+            row(f"`{name}`", len(trials.subjects), *cells, *(f"{ours / peer:.0f}" for peer in peers))
