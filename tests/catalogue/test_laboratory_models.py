@@ -194,6 +194,7 @@ def test_payscale_divides_the_money():
         ("ts_par7", "reward", lambda x: 2 * x - 1, "reward=(reward == 1)"),
         ("rlwm", "reward", lambda x: 2 * x - 1, "reward=(reward == 1)"),
         ("two_step", "state2", lambda x: x + 1, "state2=(state2 == 3) + 1"),
+        ("pearce_hall", "reward", lambda x: 10 * x, "reward=(reward == 10)"),
         ("gng_m1", "outcome", lambda x: x + 1, "outcome=EXPRESSION"),
         ("bandit4arm2_kalman_filter", "outcome", lambda x: x - 50, "outcome=EXPRESSION"),
         ("pstRT_rlddm1", "RT", lambda x: 1000 * x, "RT=EXPRESSION"),

@@ -105,6 +105,11 @@ def test_a_task_with_another_coding_is_refused():
         dr.simulate("prl_fictitious", "bandit")
 
 
+def test_pairs_ask_for_a_model_that_knows_what_is_on_offer():
+    with pytest.raises(dr.InputError, match="--set offered=left,right"):
+        dr.simulate("delta", "pairs")
+
+
 def test_the_command_line_needs_no_task_and_describes_models(deltarule, tmp_path):
     assert (
         deltarule("simulate", "--model", "ts_par4", "--set", "trans_prob=1", "--subjects", 3, "--out", "a.csv")[0] == 0

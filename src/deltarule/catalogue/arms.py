@@ -1,11 +1,13 @@
 """Learners of slot machines, under hBayesDM's names."""
 
+from typing import Any
+
 import numpy as np
 
 from deltarule.catalogue.parts import lapse_rate, net_outcome, share
 from deltarule.core.errors import check_whole
 from deltarule.language.declarations import Column, Param, State
-from deltarule.language.distributions import Beta, HalfCauchy, LogNormal, Normal
+from deltarule.language.distributions import Beta, Distribution, HalfCauchy, LogNormal, Normal
 from deltarule.language.model import Model
 from deltarule.language.published import Published
 from deltarule.language.trial import Trial
@@ -109,11 +111,8 @@ class RewardAndPunishment(Arms):
             values[:] = delta_rule(values, np.where(chosen, felt, 0.0), np.where(chosen, rate, fading))
 
 
-def _filters(
-    low: float | None, unit: str | None, cap: float, typical: Beta | Normal | LogNormal, meaning: str
-) -> Param:
-    published = Published(0, cap, sd=HalfCauchy(5))
-    return Param(low, None if unit else cap, unit=unit, typical=typical, hbayesdm=published, meaning=meaning)
+def _filters(cap: float, typical: Distribution, meaning: str, **own: Any) -> Param:
+    return Param(typical=typical, hbayesdm=Published(0, cap, sd=HalfCauchy(5)), meaning=meaning, **own)
 
 
 class DriftingKalman(Arms):
@@ -129,12 +128,15 @@ class DriftingKalman(Arms):
 
     usual_task = "restless_bandit"
 
-    lambda_ = _filters(0, None, 1, Beta(20, 2), "the share of a mean that outlasts a trial")
-    theta = _filters(None, "reward", 100, Normal(50, 8), "the payoff that means drift towards")
-    beta = _filters(0, "1/reward", 1, LogNormal(-1.9, 0.4), "inverse temperature")
-    mu0 = _filters(None, "reward", 100, Normal(60, 10), "every arm's mean at first")
-    s0 = _filters(0, "reward", 15, LogNormal(1.5, 0.4), "the uncertainty about it, as a standard deviation")
-    sD = _filters(0, "reward", 15, LogNormal(1, 0.4), "the standard deviation of an arm's drift on one trial")
+    # Where the noise dwarfs the payoffs, beta and the variances trade off without end, so they get priors of their own.
+    _spread = LogNormal(1, 2)
+
+    lambda_ = _filters(1, Beta(20, 2), "the share of a mean that outlasts a trial", low=0, high=1)
+    theta = _filters(100, Normal(50, 8), "the payoff that means drift towards", unit="reward")
+    beta = _filters(1, LogNormal(-1.9, 0.4), "inverse temperature", low=0, unit="none", prior=LogNormal(-1, 2))
+    mu0 = _filters(100, Normal(60, 10), "every arm's mean at first", unit="reward")
+    s0 = _filters(15, LogNormal(1.5, 0.4), "the standard deviation of that belief", low=0, unit="none", prior=_spread)
+    sD = _filters(15, LogNormal(1, 0.4), "the standard deviation of a trial's drift", low=0, unit="none", prior=_spread)
     noise_sd = Param(0, None, default=4, unit="reward", meaning="the standard deviation of a payoff around its mean")
     mean = State(mu0, per="option")
     variance = State(lambda s0: s0**2, per="option")

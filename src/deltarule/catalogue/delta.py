@@ -123,6 +123,11 @@ class DeltaKernel(Delta):
     stickiness = Param(0, None, unit="none", meaning="the pull to repeat choices, in log odds")
 
 
+class PearceHall(Delta):
+    __doc__ = Delta.__doc__
+    reward = Column(values=lambda x: abs(x) <= 1, meaning="rewards from -1 to 1, since their size sets the rate")
+
+
 class RangeAdapting(Delta):
     """Outcomes are felt relative to the range of those met in their context (Bavard et al., 2021).
 

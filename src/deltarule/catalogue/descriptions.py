@@ -84,13 +84,12 @@ def models_page() -> str:
         _table([("model", "what it is"), *((f"[`{name}`](#{name.lower()})", text) for name, text in overview()[0])]),
     ]
     for text, names in families.items():
-        title, _, rest = text.partition("\n\n")
-        parts += [f"## {re.split(r'[:(]', ' '.join(title.split()))[0].strip(' .')}", " ".join(title.split())]
-        parts += [_fenced(paragraph) for paragraph in rest.split("\n\n")]
+        is_family = len(names) > 1
+        parts += [f"## {names[0]}{' and its relatives' * is_family}", *map(_fenced, text.split("\n\n"))]
         for name in names:
             model = MODELS[name]()
             said = [*filter(None, [vars(model).get("_summary")]), *remarks(model, MODELS[name])]
-            parts += [f"### {name}", " ".join(said), _table(parameter_rows(model))]
+            parts += [f"### {name}" * is_family, " ".join(said), _table(parameter_rows(model))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

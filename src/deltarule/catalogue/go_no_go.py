@@ -64,6 +64,7 @@ class Pavlovian(Model):
     pi = _bias("the Pavlovian bias: going where a cue promises reward")
     rhoRew = _sensitivity("sensitivity to reward")
     rhoPun = _sensitivity("sensitivity to punishment")
+    cue = Column()
     outcome = Column(values=(-1, 0, 1), meaning="a loss, nothing or a win")
     _action_value = State(0.0, per=("cue", 2))
     _cue_value = State(0.0, per="cue")

@@ -19,7 +19,8 @@ class IowaGambling(Task):
     """The Iowa gambling task: four decks, of which the two that pay more lose in the long run (Bechara et al., 1994).
 
     Decks 1 and 2 pay 100 a card and lose 125 on average; decks 3 and 4 pay 50 and lose 25. Losses come on half the
-    cards of decks 1 and 3, and on a tenth of the others', at random. It shows `gain` and `loss`, for 100 trials.
+    cards of decks 1 and 3, and on a tenth of the others', at random. It shows `gain`, `loss` and their sum as
+    `reward`, for 100 trials.
     """
 
     options = _DECKS
@@ -34,7 +35,8 @@ class IowaGambling(Task):
     def step(self, trial: TaskTrial) -> None:
         deck = trial.response()
         size = self.middle_loss[deck] + self.loss_step[deck] * (trial.integer(3) - 1)
-        trial.show(gain=self.gain[deck], loss=-size * trial.bernoulli(self.loss_rate[deck]))
+        loss = -size * trial.bernoulli(self.loss_rate[deck])
+        trial.show(gain=self.gain[deck], loss=loss, reward=self.gain[deck] + loss)
 
 
 class Gambler(Model):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from deltarule.catalogue.delta import Delta, DeltaDiffusion, DeltaKernel, RangeAdapting
+from deltarule.catalogue.delta import Delta, DeltaDiffusion, DeltaKernel, PearceHall, RangeAdapting
 from deltarule.catalogue.exploration import DirectedAndRandom, UncertaintyBonus
 from deltarule.catalogue.heuristics import ChoiceKernel, Random, WinStayLoseShift
 from deltarule.catalogue.parts import named
@@ -43,8 +43,8 @@ LABORATORY: dict[str, Callable[..., Model]] = {
         rename={"learning_rate": "confirming_rate", "loss_rate": "disconfirming_rate"},
     ),
     "pearce_hall": named(
-        Delta,
-        "Surprise raises the learning rate; for rewards within 0 to 1 (Pearce & Hall, 1980; Li et al., 2011).",
+        PearceHall,
+        "Surprise raises the learning rate; for rewards from -1 to 1 (Pearce & Hall, 1980; Li et al., 2011).",
         free=["associability_rate"],
     ),
     "range_adaptation": RangeAdapting,

@@ -9,7 +9,7 @@ import pandas as pd
 from deltarule.catalogue.parts import column_names, drifted, in_shuffled_rounds, number, numbers, study
 from deltarule.core.errors import InputError, check_whole
 from deltarule.language.declarations import State
-from deltarule.language.model import USUAL_SUBJECTS, Task
+from deltarule.language.model import USUAL_SUBJECTS, Model, Task, name_of
 from deltarule.language.task_trial import TaskTrial
 from deltarule.rules import delta_rule
 
@@ -17,7 +17,7 @@ from deltarule.rules import delta_rule
 class GainLossBandit(Task):
     """Each arm may bring a gain, a loss, both or neither, at rates that drift apart (Seymour et al., 2012).
 
-    It shows `gain` (0 or 1) and `loss` (0 or -1), for 200 trials.
+    It shows `gain` (0 or 1), `loss` (0 or -1) and their sum as `reward`, for 200 trials.
 
     Args:
         Narm: The number of arms.
@@ -31,11 +31,12 @@ class GainLossBandit(Task):
         self.options, self.drift = Narm, number("drift", drift, 0)
 
     def step(self, trial: TaskTrial) -> None:
-        arm = trial.response()
+        arm, paid = trial.response(), {}
         for name, sign, rates in zip(("gain", "loss"), (1, -1), self._rates, strict=True):
             now = np.where(trial.index == 0, np.stack([trial.uniform(0, 0.7) for _ in rates]), rates)
-            trial.show(**{name: sign * trial.bernoulli(now[arm])})
+            paid[name] = sign * trial.bernoulli(now[arm])
             rates[:] = drifted(now, trial, self.drift, 0, 0.7)
+        trial.show(**paid, reward=sum(paid.values()))
 
 
 class RestlessBandit(Task):
@@ -87,6 +88,12 @@ class Pairs(Task):
         self.options, self.offered = len(self.means), column_names("offered", offered)
         if len(self.offered) != 2 or len(self.means) < 2:
             raise InputError("The task pairs needs two or more means, and two names in offered.")
+
+    def played_by(self, model: Model) -> Task:
+        if getattr(model, "offered", self.offered) is None:
+            names = ",".join(self.offered)
+            raise InputError(f"{name_of(model)} must be told which options are on offer. Add --set offered={names}.")
+        return self
 
     def schedule(self, subjects: int | None, trials: int | None, rng: np.random.Generator) -> pd.DataFrame:
         pairs = np.array(list(combinations(range(1, len(self.means) + 1), 2)))

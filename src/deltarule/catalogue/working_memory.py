@@ -91,7 +91,8 @@ class MemoryAndValues(Model):
     def step(self, trial: Trial) -> None:
         stimulus, chance = trial.stimulus, 1 / len(trial.options)
         value = self._value[stimulus]
-        memory = self._memory[stimulus] * (1 - self.decay) ** (self._clock - self._stored_at[stimulus])
+        log_kept = np.log(1 - self.decay + 1e-300)  # the same on every trial, so this is cheaper than a power
+        memory = self._memory[stimulus] * np.exp(log_kept * (self._clock - self._stored_at[stimulus]))
         weight = self.rho * np.minimum(self.capacity / trial.set_size, 1)
         trial.record(value=value + chance, memory=memory + chance, memory_weight=weight)
         slow, fast = (

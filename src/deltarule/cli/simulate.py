@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from deltarule.cli.options import Repeated, refuse_file, shared_out, values
+from deltarule.cli.options import Repeated, parameter_values, refuse_file, shared_out, values
 from deltarule.core.errors import InputError, counted
 
 
@@ -38,7 +38,6 @@ def simulate(
     from deltarule.catalogue.lookup import model_from, settings_of, task_from, usual_task
     from deltarule.core.atomic import writing_file
     from deltarule.core.csv import write_csv
-    from deltarule.language.distributions import distribution_from
     from deltarule.language.model import Model, Task
 
     if out.suffix.lower() not in ("", ".csv", ".txt"):
@@ -51,11 +50,7 @@ def simulate(
     of_task = shared_out("--set", settings, [takes, settings_of(source, Task)])[1]
     played = task_from(task, of_task) if task else usual_task(learner, of_task)
     assert played
-    params = {
-        name: distribution_from(value, f"--param {name}") if isinstance(value, str) and "(" in value else value
-        for name, value in values("--param", param).items()
-    }
-    table = api.simulate(learner, played, params or None, subjects, trials, seed, cores)
+    table = api.simulate(learner, played, parameter_values(param) or None, subjects, trials, seed, cores)
     with writing_file(out) as draft:
         write_csv(table, draft)
     print(

@@ -81,7 +81,7 @@ class Binding:
             return tuple(map(str, range(axis)))
         if axis == "option":
             return self.options
-        if axis == "cue" and (self.data.has("cues") or not self.data.has("cue")):
+        if axis == "cue" and axis not in self.columns and (self.data.has("cues") or not self.data.has("cue")):
             return self.data.cue_names()
         if self.lacks(axis):
             return ("",)

@@ -52,4 +52,4 @@ def normal_cdf(x: Quantity) -> Quantity:
 def softmax(logits: Quantity) -> Quantity:
     """Probabilities proportional to exp(logits)."""
     weights = exp_falling(logits - np.max(logits))
-    return weights / np.sum(weights)
+    return weights * (1 / np.sum(weights))
