@@ -63,7 +63,15 @@ def compare(model, data, arrays, names, chains):
 
     program = stan.compiled(model)
     sampled, seconds = timed(
-        lambda: program.sample(arrays, chains, 1, iter_warmup=WARMUP, iter_sampling=DRAWS, seed=1, show_progress=False)
+        lambda: program.sample(
+            arrays,
+            chains=chains,
+            parallel_chains=1,
+            iter_warmup=WARMUP,
+            iter_sampling=DRAWS,
+            seed=1,
+            show_progress=False,
+        )
     )
     by_stan = [sampled.stan_variable(name).reshape(chains, DRAWS, -1) for name in (*names, "centre", "spread")]
     results.append((least_ess(by_stan), seconds))

@@ -5,13 +5,13 @@ from typing import Any
 
 # Imported on first use, so that the command line starts at once.
 _PUBLIC = {
+    "analysis.comparison": ["compare"],
+    "analysis.predictive": ["predictive_check"],
     "api": [
         "Likelihood",
-        "compare",
         "fit",
         "interpret",
         "log_likelihood",
-        "predictive_check",
         "recover",
         "simulate",
         "variant",
@@ -43,7 +43,11 @@ _PUBLIC = {
     "language.maths": ["logistic", "normal_cdf", "softmax", "softplus"],
     "language.model": ["Model", "Task"],
     "log_linear": ["gla_update", "sga_update"],
+    "report.checks": ["plot_check"],
     "report.curves": ["plot_curves"],
+    "report.estimates": ["plot_comparison", "plot_contrasts", "plot_subjects"],
+    "report.recovery": ["plot_confusion", "plot_designs", "plot_recovery"],
+    "report.study": ["write_report"],
     "results.fit": ["Fit", "load"],
 }
 _MODULES = ["grammar", "log_linear", "luce", "ndl", "rules", "tasks"]

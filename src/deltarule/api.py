@@ -1,19 +1,21 @@
 """The public functions. They turn names and paths into models and trials, and hand over."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from deltarule.catalogue.lookup import model_from, task_from
+from deltarule.catalogue.lookup import model_from, task_or_usual
 from deltarule.core.errors import check_whole
 from deltarule.data import Trials, read
 from deltarule.inference import fitting, likelihood, simulated
 from deltarule.inference.parameter_values import Params
 from deltarule.inference.request import Request, published
+from deltarule.inference.sharing import shared_among
 from deltarule.language import model as language
 from deltarule.language.model import Model, Task
-from deltarule.results.fit import Fit
+from deltarule.results.recovery import Recovery
 
 # A class, an instance, a catalogue name ("delta"), one with parameters freed ("delta+lapse"), or "file.py:Class".
 AnyModel = Model | type[Model] | str
@@ -22,7 +24,7 @@ Conditions = Mapping[str, str | Sequence[str]]
 
 
 def fit(
-    model: AnyModel,
+    model: AnyModel | Sequence[AnyModel],
     data: Any,
     method: str = "em",
     *,
@@ -41,8 +43,9 @@ def fit(
     remedies: int = Request.remedies,
     seed: int = 0,
     cores: int | None = None,
-) -> Fit:
-    """Estimate a model's parameters from trials.
+    executor: Any = None,
+) -> Any:
+    """Estimate a model's parameters from trials. Returns a `Fit`, or for a list of models a list of them.
 
     Args:
         data: A path, several paths, a pandas or Polars table, or what `read` returned.
@@ -63,6 +66,7 @@ def fit(
         remedies: How often nuts may sample on, or start again with smaller steps, when its checks fail.
         seed: The same seed gives the same result, on any number of cores.
         cores: How many to use; by default, all.
+        executor: A `concurrent.futures` executor or a Dask client, which gets the models or the chains.
     """
     request = Request(
         method=method,
@@ -83,7 +87,54 @@ def fit(
         seed=seed,
         cores=cores,
     )
-    return fitting.fit_model(fitting.prepared(model_from(model), read(data), request))
+    models = _models(model)
+    fits = fitting.fit_all(models, read(data), shared_among(models, request), executor)
+    return fits if isinstance(model, list | tuple) else fits[0]
+
+
+def recover(
+    models: AnyModel | Sequence[AnyModel],
+    task: Any = None,
+    params: Any = None,
+    method: str = "em",
+    subjects: int | Sequence[int] = 100,
+    trials: int | Sequence[int] | None = None,
+    seed: int = 0,
+    *,
+    replicates: int = 1,
+    fixed: Mapping[str, Any] | None = None,
+    priors: Mapping[str, Any] | str | None = None,
+    starts: int | None = None,
+    cores: int | None = None,
+    executor: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Recovery:
+    """Simulate from each model, fit every model, and see whether the parameters and the models come back.
+
+    Args:
+        task: A task, or a file or table with a schedule as `Bandit` takes it. By default, the first model's own.
+        params: What to simulate: values or distributions by parameter, a table, or a fit; or a dict of those by model.
+            What is not given is drawn from the prior.
+        subjects: In each study. Several numbers show how many are enough.
+        trials: For each subject, or several numbers; by default 200, unless the task says.
+        replicates: Studies for each model and size.
+        executor: A `concurrent.futures` executor or a Dask client, which gets the studies.
+        checkpoint: A folder that keeps each finished study, so that the same call goes on where it stopped.
+    """
+    from deltarule.analysis import recovery
+
+    found = _models(models)
+    stated = priors if isinstance(priors, Mapping) else {}
+    request = Request(method, fixed or {}, stated, published(priors), starts=starts, seed=seed, cores=cores)
+    sizes: list[list[Any]] = [list(size) if isinstance(size, Iterable) else [size] for size in (subjects, trials)]
+    played = task_or_usual(task, found[0])
+    return recovery.recover(
+        found, shared_among(found, request), played, params, sizes[0], sizes[1], replicates, seed, executor, checkpoint
+    )
+
+
+def _models(given: AnyModel | Sequence[AnyModel]) -> list[Model]:
+    return [model_from(model) for model in (given if isinstance(given, list | tuple) else [given])]
 
 
 def _against(model: AnyModel, data: Any, by: Conditions | None) -> tuple[Model, Trials]:
@@ -124,7 +175,7 @@ def interpret(model: AnyModel, data: Any, params: Params, *, by: Conditions | No
 
 def simulate(
     model: AnyModel,
-    task: AnyTask,
+    task: AnyTask | None = None,
     params: Params | None = None,
     subjects: int | None = None,
     trials: int | None = None,
@@ -140,7 +191,7 @@ def simulate(
         trials: For each subject; by default 200, unless the task says.
     """
     check_whole("seed", seed, 0)
-    return simulated.simulate(model_from(model), task_from(task), params, subjects, trials, seed, cores)
+    return simulated.simulate(model_from(model), task_or_usual(task, model), params, subjects, trials, seed, cores)
 
 
 def variant(

@@ -7,12 +7,14 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
 from deltarule.catalogue.registry import MODELS, TASKS
 from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.core.tables import is_frame
 from deltarule.language.declarations import Declaration
 from deltarule.language.failures import quoted_line, user_line
 from deltarule.language.model import Model, Task, name_of, variant
@@ -45,6 +47,15 @@ def usual_task(model: object, settings: Mapping[str, Any] | None = None) -> Task
     return task_from(built.usual_task, shared | dict(settings or {}))
 
 
+def task_or_usual(source: object, model: object) -> Task:
+    task = usual_task(model) if source is None else task_from(source)
+    if task is None:
+        raise InputError(
+            f"{name_of(model_from(model))} has no task of its own. Name one; `deltarule models` lists them."
+        )
+    return task
+
+
 def settings_of(source: object, kind: type[Model] | type[Task]) -> list[str]:
     """The names of the constructor's arguments."""
     factory = _found(source, Model, MODELS)[0] if kind is Model else _found(source, Task, TASKS)[0]
@@ -59,6 +70,8 @@ def _found(
         return lambda: source, None, []
     if isinstance(source, type) and issubclass(source, kind):
         return source, source.__name__, []
+    if kind is Task and (is_frame(source) or (isinstance(source, str | Path) and _is_table(Path(source)))):
+        return partial(catalogue["bandit"], schedule=source), "bandit", []
     if not isinstance(source, str | Path):
         raise InputError(
             f"Expected a {noun}: its name, or a class derived from dr.{kind.__name__}. Got {source!r:.60}."
@@ -74,6 +87,11 @@ def _found(
         f'There is no {noun} "{name}".{suggestion(name, catalogue)} `deltarule models` lists them. '
         f"For your own, give its file and class, as in my_{noun}s.py:My{kind.__name__}."
     )
+
+
+def _is_table(path: Path) -> bool:
+    """A file in a task's place is a bandit's schedule."""
+    return path.suffix not in ("", ".py") and ".py:" not in str(path)
 
 
 def _built(factory: Callable[..., Kind], name: str | None, settings: Mapping[str, Any] | None) -> Kind:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from deltarule.cli import condition, curves, demo, fit, grammar, models, ndl, phenomena, simulate
+from deltarule.cli import condition, curves, demo, fit, grammar, models, ndl, phenomena, recover, regressors, simulate
 from deltarule.cli.display import showing_progress
 from deltarule.core.errors import InputError
 
@@ -19,6 +19,8 @@ for command in (
     demo.demo,
     fit.fit,
     simulate.simulate,
+    recover.recover,
+    regressors.regressors,
     models.models,
     curves.curves,
     condition.condition,

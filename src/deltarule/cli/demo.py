@@ -1,29 +1,48 @@
 """`deltarule demo`."""
 
+import tempfile
 from pathlib import Path
 
-from deltarule.cli.fit import deliver, refuse_output
+_MODELS = ("delta", "delta+stickiness", "win_stay_lose_shift")
+_PEOPLE, _TRIALS, _SECONDS_A_TRIAL = 60, 160, 4.0
 
 
 def demo(*, out: Path | None = None, force: bool = False) -> None:
-    """Simulate a study, fit it, and compare the estimates with the truth. It needs no file.
+    """Take a simulated study from trials to a report. It needs no file.
 
     Args:
-        out: A folder to keep the results in.
+        out: The folder for the results; by default a temporary one.
         force: Replace results that are already in the folder.
     """
-    import deltarule as dr
+    import numpy as np
 
-    if out is not None:
-        refuse_output(out, ["delta"], force)
-    truth = {"learning_rate": dr.Beta(2, 3), "inverse_temperature": dr.LogNormal(1.4, 0.4)}
-    trials = dr.simulate("delta", "reversing_bandit", truth, subjects=60, trials=240)
-    print("A simulated study: 60 learners choose 240 times between two arms, which swap every 40 trials.\n")
-    fit = dr.fit("delta", trials)
-    deliver([fit], out)
-    for name in truth:
-        true = trials.groupby("subject")[f"true_{name}"].first().reindex(fit.subjects.index)
-        covered = true.between(fit.subjects[f"{name}_lower"], fit.subjects[f"{name}_upper"]).mean()
-        agreement = true.rank().corr(fit.subjects[name].rank())
-        print(f"{name}: estimates and truth correlate at {agreement:.2f}; {covered:.0%} of intervals hold the truth.")
-    print("\nNext, your own data: deltarule fit trials.csv --model delta --out results")
+    import deltarule as dr
+    from deltarule.cli.delivery import deliver, refuse_output
+
+    out = out or Path(tempfile.mkdtemp(prefix="deltarule-demo-"))
+    refuse_output(out, _MODELS, force)
+    print(
+        f"A simulated study: {_PEOPLE} people choose {_TRIALS} times between two arms, which swap every 40 trials.\n"
+        "All follow the delta rule, and the patients among them learn more slowly.\n"
+    )
+    rng, is_patient = np.random.default_rng(0), np.arange(_PEOPLE) % 2
+    rates = dr.logistic(rng.normal(-0.2 - 0.9 * is_patient, 0.6))
+    truth = {"learning_rate": rates, "inverse_temperature": rng.lognormal(1.4, 0.4, _PEOPLE)}
+    task = dr.tasks.Bandit([0.2, 0.8], reverse_every=40)
+    trials = dr.simulate("delta", task, truth, trials=_TRIALS)
+    trials["group"] = np.where(is_patient, "patient", "control").repeat(_TRIALS)
+    trials["true_learning_rate"] = rates.repeat(_TRIALS)
+    trials["onset"] = _SECONDS_A_TRIAL * (trials["trial"] - 1)
+
+    fits = dr.fit(_MODELS, trials, formulas="learning_rate ~ group")
+    recovery = dr.recover(_MODELS[::2], task, {"delta": fits[0]}, subjects=_PEOPLE, trials=_TRIALS)
+    deliver(fits, out, task, with_report=True)
+    recovery.save(out / "recovery", force=True)
+    recovery.report(out / "recovery" / "report.html")
+    fits[0].save_events(out / "regressors", "error", force=True)
+    print(
+        f"Beside them are a recovery study ({out / 'recovery' / 'report.html'}) and regressors for fMRI.\n"
+        f"The estimated learning rates correlate with the true ones at "
+        f"{np.corrcoef(fits[0].subjects['learning_rate'], rates)[0, 1]:.2f}.\n\n"
+        "Next, your own data: deltarule fit trials.csv --model delta --out results"
+    )

@@ -1,4 +1,4 @@
-"""The options that say how models are fitted, and which of several models each is for."""
+"""The options that say how models are fitted."""
 
 from __future__ import annotations
 
@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 from cyclopts import Parameter
 
 from deltarule.cli.options import Repeated, pairs, shared_out, values
-from deltarule.core.errors import InputError
 
 if TYPE_CHECKING:
     from deltarule.inference.request import Request
-    from deltarule.language.model import Model
+    from deltarule.language.model import Model, Task
 
 
 @Parameter(name="*", group="The model")
@@ -62,54 +61,29 @@ class Searching:
     """How often nuts may sample on or start again when its checks fail; by default 3."""
 
 
-def requests_for(
-    models: Sequence[Model], holding: Holding, grouping: Grouping, searching: Searching, **common: Any
-) -> list[Request]:
-    """An option that names a parameter goes to the models that have it."""
+def request_from(holding: Holding, grouping: Grouping, searching: Searching, **common: Any) -> Request:
     from deltarule.inference.request import Request, published
-    from deltarule.language.model import free_parameters, parameters_of, split_entry
 
-    declared, free = [parameters_of(model) for model in models], [free_parameters(model) for model in models]
-
-    def share(option: str, given: dict[str, Any], needs_free: bool = True) -> list[dict[str, Any]]:
-        def key(name: str) -> str:
-            return split_entry(name.partition(":")[0])[0]
-
-        # Where no model has the parameter free, those that hold it take the option, and say why it cannot apply.
-        anywhere = {name for names in free for name in names}
-        takers = [
-            [n for n in own if not needs_free or n in own_free or n not in anywhere]
-            for own, own_free in zip(declared, free, strict=True)
-        ]
-        return shared_out(option, given, takers, key)
-
-    options: dict[str, list[Any]] = {
-        "fixed": share("--fix", values("--fix", holding.fix), needs_free=False),
-        "priors": share("--prior", pairs("--prior", holding.prior)),
-        "by": share("--by", pairs("--by", grouping.by)),
-        "shared": list(map(tuple, share("--shared", dict.fromkeys(grouping.shared or ())))),
-    }
-    targeted, general = _formulas(grouping.formula or [])
-    formulas = [
-        (*general, *(f"{name} ~{right}" for name, right in own.items())) for own in share("--formula", targeted)
-    ]
-    common |= {name: value for name, value in vars(searching).items() if value is not None}
-    common |= {"published_priors": published(holding.priors), "reference": pairs("--reference", grouping.reference)}
-    common |= {"covariates": grouping.covariates, "correlate": grouping.correlate}
-    return [
-        Request(formulas=formulas[at], **{name: shares[at] for name, shares in options.items()}, **common)
-        for at in range(len(models))
-    ]
+    return Request(
+        fixed=values("--fix", holding.fix),
+        priors=pairs("--prior", holding.prior),
+        published_priors=published(holding.priors),
+        by=pairs("--by", grouping.by),
+        formulas=grouping.formula or (),
+        reference=pairs("--reference", grouping.reference),
+        covariates=grouping.covariates,
+        shared=grouping.shared or (),
+        correlate=grouping.correlate,
+        **{name: value for name, value in vars(searching).items() if value is not None},
+        **common,
+    )
 
 
-def _formulas(texts: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """The right-hand side for each parameter that is named, and the formulas that name none."""
-    from deltarule.inference.formulas import targets_of
+def models_and_task(names: Sequence[str], task: str | None, holding: Holding) -> tuple[list[Model], Task | None]:
+    """Each `--set` goes to the models, or the task, whose class takes it."""
+    from deltarule.catalogue.lookup import model_from, settings_of, task_from
+    from deltarule.language.model import Model, Task
 
-    targeted: dict[str, str] = {}
-    for text in texts:
-        for name in targets_of(text):
-            if name in targeted:
-                raise InputError(f'{name} has two formulas. Join them with +, as in "{name} ~ group + age".')
-            targeted[name] = text.partition("~")[2]
-    return targeted, [text for text in texts if not targets_of(text)]
+    takers = [*(settings_of(name, Model) for name in names), settings_of(task, Task) if task else []]
+    *of_models, of_task = shared_out("--set", values("--set", holding.set), takers)
+    return list(map(model_from, names, of_models)), task_from(task, of_task) if task else None

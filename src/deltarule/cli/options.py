@@ -57,7 +57,7 @@ def pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
 
 def values(option: str, given: Iterable[str] | None) -> dict[str, Any]:
     """`pairs`, with numbers, lists of numbers, true and false as such, and anything else as text."""
-    return {name: _literal(text) for name, text in pairs(option, given).items()}
+    return {name: literal(text) for name, text in pairs(option, given).items()}
 
 
 def shared_out(
@@ -72,12 +72,22 @@ def shared_out(
     return [{name: value for name, value in given.items() if key(name) in taker} for taker in takers]
 
 
+def parameter_values(given: Iterable[str] | None) -> dict[str, Any]:
+    """`--param`: numbers, or distributions to draw from."""
+    from deltarule.language.distributions import distribution_from
+
+    return {
+        name: distribution_from(value, f"--param {name}") if isinstance(value, str) and "(" in value else value
+        for name, value in values("--param", given).items()
+    }
+
+
 def refuse_file(path: Path, force: bool) -> None:
     if path.is_file() and not force:
         raise InputError(f"{path} already exists. Choose another name, or add --force to replace it.")
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
     try:
         return ast.literal_eval(text.capitalize() if text.casefold() in ("true", "false") else text)
     except (ValueError, SyntaxError, TypeError):

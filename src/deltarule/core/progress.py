@@ -23,3 +23,19 @@ def report(title: str, done: float, total: float) -> None:
     listener = _listener.get()
     if listener:
         listener(title, done, total)
+
+
+@contextmanager
+def as_part(title: str, number: int, parts: int) -> Iterator[None]:
+    """Whatever is reported inside counts as this one of several parts, so that there is one bar for them all."""
+    outer, furthest = _listener.get(), 0.0
+
+    def within(_: str, done: float, total: float) -> None:
+        nonlocal furthest
+        furthest = max(furthest, 0.9 * done / total)
+        if outer:
+            outer(title, number + furthest, parts)
+
+    within(title, 0, 1)
+    with reporting_to(within):
+        yield

@@ -56,6 +56,7 @@ class Objective:
         feeds: tuple[Node, ...],
         rows: np.ndarray,
         offsets: np.ndarray,
+        lengths: np.ndarray | None,
         cores: int,
     ) -> None:
         inputs = Inputs(len(offsets) - 1)
@@ -72,7 +73,7 @@ class Objective:
             _node(once),
         )
         constants = np.column_stack([np.empty((inputs.subjects, 0)), *inputs.constants]).copy(order="C")
-        self._job_for = partial(Job, offsets, rows=rows, constants=constants)
+        self._job_for = partial(Job, offsets, rows=rows, constants=constants, lengths=lengths)
         self.everyone = self._job_for(np.arange(inputs.subjects))
         self._latest: tuple[np.ndarray | None, Job] = None, self.everyone
 

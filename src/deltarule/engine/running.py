@@ -39,11 +39,21 @@ def _kernel_from(target: Processor, writer: Writer, layout: Layout, recurrence: 
 
 
 class Job:
-    """Some subjects, by position and with repeats allowed, and the arrays that a kernel needs to run them."""
+    """Some subjects, by position and with repeats allowed, and the arrays that a kernel needs to run them.
 
-    def __init__(self, offsets: np.ndarray, subjects: np.ndarray, rows: np.ndarray, constants: np.ndarray) -> None:
+    With `lengths`, one for every subject there is, each runs only that many trials.
+    """
+
+    def __init__(
+        self,
+        offsets: np.ndarray,
+        subjects: np.ndarray,
+        rows: np.ndarray,
+        constants: np.ndarray,
+        lengths: np.ndarray | None = None,
+    ) -> None:
         first_rows = offsets[subjects]
-        lengths = offsets[subjects + 1] - first_rows
+        lengths = offsets[subjects + 1] - first_rows if lengths is None else lengths[subjects]
         ends = np.cumsum(lengths)
         self.size, self.trials = len(subjects), int(ends[-1]) if len(subjects) else 0
         columns = {"slot": np.arange(self.size), "subject": subjects, "first_row": first_rows, "length": lengths}

@@ -1,5 +1,6 @@
 """A model compiled against recorded trials."""
 
+import copy
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,6 +44,7 @@ class ScoredModel:
     def __init__(self, model: Model, data: Trials, cores: int | None = None) -> None:
         self.model, self.data, self.cores = model, data, usable_cores(cores)
         self._feeds = RecordedFeeds(data)
+        self._lengths: np.ndarray | None = None
         self._rows: dict[tuple[Node, ...], np.ndarray] = {}
         self._trace = settled(model, data, lambda binding: self._traced(binding, _scores))
         self.binding = self._trace.binding
@@ -58,7 +60,16 @@ class ScoredModel:
         score = self._trace.outputs["total"]
         recurrence = self._trace.recurrence.needed_for([score])
         feeds, rows = self._packed([score, *recurrence.roots])
-        return Objective(recurrence, score, self._parameters, transform, feeds, rows, self.data.offsets, self.cores)
+        return Objective(
+            recurrence, score, self._parameters, transform, feeds, rows, self.data.offsets, self._lengths, self.cores
+        )
+
+    def shortened(self, lengths: np.ndarray) -> "ScoredModel":
+        """A copy whose objectives stop after this many of each subject's trials."""
+        twin = copy.copy(self)
+        twin._lengths = lengths
+        vars(twin).pop("natural", None)
+        return twin
 
     @cached_property
     def natural(self) -> Objective:

@@ -10,9 +10,10 @@ Z_95 = 1.959963984540054
 
 @dataclass(frozen=True)
 class Estimates:
-    """The first four are arrays (subjects, parameters). `point` is finite, and is where the model is evaluated."""
+    """The first five are arrays (subjects, parameters). `point` is finite, and is where the model is evaluated."""
 
     point: np.ndarray
+    typical: np.ndarray  # the group's median, for everyone
     estimate: np.ndarray
     lower: np.ndarray
     upper: np.ndarray

@@ -1,27 +1,26 @@
 """One model fitted to one data set, by any method."""
 
-from dataclasses import dataclass
-from importlib.metadata import version
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from deltarule.core.errors import InputError, counted, listing
+from deltarule.core.executors import all_results
 from deltarule.data import Trials
-from deltarule.engine.scoring import ScoredModel, TrialValues
+from deltarule.engine.scoring import ScoredModel
+from deltarule.inference.assembly import assembled
 from deltarule.inference.covariates import Covariates
 from deltarule.inference.estimates import Estimates
 from deltarule.inference.formulas import Design, formulas_for
-from deltarule.inference.identifiability import flat_directions
 from deltarule.inference.pooled.hierarchy import Hierarchy
 from deltarule.inference.pooled.methods import fit_pooled
-from deltarule.inference.priors import priors_for, published_scales
+from deltarule.inference.priors import Prior, priors_for, published_scales
 from deltarule.inference.request import Request
 from deltarule.inference.scales import Scale, scales_of
-from deltarule.inference.tables import subject_index, trial_table
 from deltarule.inference.unpooled import fit_unpooled
-from deltarule.language.model import Model, name_of, unknown_parameter, variant
+from deltarule.language.failures import users_classes
+from deltarule.language.model import Model, unknown_parameter, variant
 from deltarule.results.fit import Fit
 
 
@@ -32,6 +31,16 @@ class Prepared:
     scored: ScoredModel
     designs: dict[str, Design]
     request: Request
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a fit was made from, and the finite values (subjects, parameters) at which it ended."""
+
+    model: Model
+    data: Trials
+    request: Request
+    point: np.ndarray
 
 
 def prepared(model: Model, data: Trials, request: Request) -> Prepared:
@@ -52,127 +61,49 @@ def prepared(model: Model, data: Trials, request: Request) -> Prepared:
     return Prepared(scored, designs, request)
 
 
-def estimates_of(ready: Prepared) -> tuple[list[Scale], Estimates]:
+def hierarchy_of(ready: Prepared) -> tuple[list[Scale], Hierarchy]:
+    scales, priors = _scales_and_priors(ready)
+    count, request = len(ready.scored.data.subjects), ready.request
+    return scales, Hierarchy(scales, priors, count, ready.designs, request.shared, request.correlate)
+
+
+def estimates_of(ready: Prepared, executor: Any = None) -> tuple[list[Scale], Estimates]:
+    scored, request = ready.scored, ready.request
+    if request.is_pooled and scored.names:
+        scales, hierarchy = hierarchy_of(ready)
+        return scales, fit_pooled(scored, hierarchy, request, executor)
+    scales, priors = _scales_and_priors(ready)
+    found = fit_unpooled(scored, scales, priors if request.method == "map" else None, request.starts, request.seed)
+    if request.is_pooled:  # with nothing to estimate, the evidence is the likelihood
+        totals = scored.natural.values(found.point)
+        found = replace(found, columns={"log_evidence": totals}, criteria={"log_evidence": float(totals.sum())})
+    return scales, found
+
+
+def _scales_and_priors(ready: Prepared) -> tuple[list[Scale], list[Prior]]:
     scored, request = ready.scored, ready.request
     scales = published_scales(scored.binding, scored.data) if request.published_priors else scales_of(scored)
-    priors = priors_for(scored.binding, scales, request.priors, request.published_priors)
-    if not (request.is_pooled and scales):
-        return scales, fit_unpooled(
-            scored, scales, priors if request.method == "map" else None, request.starts, request.seed
-        )
-    hierarchy = Hierarchy(scales, priors, len(scored.data.subjects), ready.designs, request.shared, request.correlate)
-    return scales, fit_pooled(scored, hierarchy, request)
+    return scales, priors_for(scored.binding, scales, request.priors, request.published_priors)
 
 
-def fit_model(ready: Prepared) -> Fit:
-    scored, request = ready.scored, ready.request
-    scales, found = estimates_of(ready)
-    flats = flat_directions(scored, scales, found.point)
-    flat = [name for group in flats for name in group.parameters]
-
-    values = scored.trial_values(found.point)
-    subjects = _subject_table(scored, found, values, flat)
-    unidentified = {
-        name for entry in scored.binding.free if entry.name in flat for name in (entry.name, entry.across_cells)
-    }
-    reading = _reading(scored, values, int(subjects["n_trials"].sum()))
-    probability = np.exp(values.log_likelihood, out=values.log_likelihood)
-    return Fit(
-        model=name_of(scored.model),
-        method=request.method,
-        subjects=subjects,
-        group=_without_intervals(found.group, unidentified),
-        contrasts=None if found.contrasts is None else _without_intervals(found.contrasts, unidentified),
-        draws=found.draws,
-        trials=trial_table(scored.data, {**values.columns, "probability": probability}),
-        warnings=(*map(str, flats), *found.warnings, *_shortcomings(subjects)),
-        criteria=_criteria(subjects, found, request),
-        reading=reading,
-        settings={
-            "version": version("deltarule"),
-            "seed": int(request.seed),
-            "parameters": scored.names,
-            "unidentified": flat,
-            "held": _held(scored),
-            "priors": found.priors,
-            "formulas": [design.title.strip('"') for design in ready.designs.values()],
-            "shared": list(request.shared),
-            "sampler": found.sampler,
-            "read": scored.data.settings,
-        },
-    )
-
-
-def _subject_table(scored: ScoredModel, found: Estimates, values: TrialValues, flat: list[str]) -> pd.DataFrame:
-    starts, is_scored = scored.data.offsets[:-1], ~np.isnan(values.log_likelihood)
-    n_trials = np.add.reduceat(is_scored, starts, dtype=np.int64)
-    if not n_trials.any():
-        raise InputError(
-            f"{scored.data.name}: no trial can be scored, since each lacks a value that the model needs"
-            f"{f' ({listing(values.cut_short)})' * bool(values.cut_short)}."
-        )
-    totals = scored.natural.values(found.point)
-    for subject in np.flatnonzero(~np.isfinite(totals))[:1]:
-        scored.explain(subject, found.point[subject])
-    columns = dict(zip(scored.names, np.where(n_trials[:, np.newaxis] > 0, found.estimate, np.nan).T, strict=True))
-    for name, lower, upper in zip(scored.names, found.lower.T, found.upper.T, strict=True):
-        hidden = (n_trials == 0) | (name in flat)
-        columns |= {f"{name}_lower": np.where(hidden, np.nan, lower), f"{name}_upper": np.where(hidden, np.nan, upper)}
-    columns |= {"log_likelihood": totals, "n_trials": n_trials, "converged": found.converged & (n_trials > 0)}
-    return pd.DataFrame(columns | found.columns, subject_index(scored.data))
-
-
-def _shortcomings(subjects: pd.DataFrame) -> list[str]:
-    empty = subjects["n_trials"] == 0
-    cases = [
-        (empty, "had no trial that could be scored, and no estimates"),
-        (~subjects["converged"] & ~empty, "did not converge"),
-    ]
+def fit_all(models: Sequence[Model], data: Trials, requests: Sequence[Request], executor: Any = None) -> list[Fit]:
+    """An executor gets whole fits, or under `nuts` their chains."""
+    ready = [prepared(model, data, request) for model, request in zip(models, requests, strict=True)]
+    if executor is None or requests[0].method == "nuts":
+        found = all_results(_fitted, [(one, executor) for one in ready], None, "Fitting models")
+    else:
+        orders = [(model, data, request) for model, request in zip(models, requests, strict=True)]
+        found = all_results(_fitted_elsewhere, orders, executor, "Fitting models", users_classes(*models))
     return [
-        f"{counted(int(who.sum()), 'subject')} {what}: {listing(subjects.index[who], most=6)}."
-        for who, what in cases
-        if who.any()
+        replace(fit, origin=Origin(model, data, request, point))
+        for (fit, point), model, request in zip(found, models, requests, strict=True)
     ]
 
 
-def _without_intervals(table: pd.DataFrame, parameters: set[str]) -> pd.DataFrame:
-    columns = table.columns.intersection(["lower", "upper", "probability_positive"])
-    return table.assign(**{name: table[name].mask(table["parameter"].isin(parameters)) for name in columns})
+def _fitted_elsewhere(model: Model, data: Trials, request: Request) -> tuple[Fit, np.ndarray]:
+    return _fitted(prepared(model, data, request), None)
 
 
-def _criteria(subjects: pd.DataFrame, found: Estimates, request: Request) -> dict[str, float]:
-    """A pooled fit counts the group's parameters and all the trials; an unpooled one adds up its subjects' criteria."""
-    total, trials = float(subjects["log_likelihood"].sum()), subjects["n_trials"].to_numpy()
-    criteria = {"n_parameters": found.point.shape[1], "log_likelihood": total}
-    if request.is_pooled:
-        criteria, trials = criteria | {"log_evidence": total} | found.criteria, trials.sum(keepdims=True)
-    size, deviance, trials = criteria["n_parameters"], -2 * criteria["log_likelihood"], trials[trials > 0]
-    return criteria | {"aic": deviance + 2 * size * len(trials), "bic": deviance + size * float(np.log(trials).sum())}
-
-
-def _held(scored: ScoredModel) -> dict[str, float | str]:
-    entries = [entry for name in scored.binding.parameters for entry in scored.binding.entries(name)]
-    return {
-        entry.name: entry.held if isinstance(entry.held, str | int | float) else "tied"
-        for entry in entries
-        if entry.held is not None
-    }
-
-
-def _reading(scored: ScoredModel, values: TrialValues, trials_scored: int) -> dict[str, Any]:
-    data, binding = scored.data, scored.binding
-    chosen = {}
-    for column, levels in binding.choices.items():
-        codes = data.codes(column, levels, response=True)
-        chosen[column] = dict(zip(levels, np.bincount(codes + 1, minlength=len(levels) + 1)[1:].tolist(), strict=True))
-    resets = {column for state in binding.states.values() for column in state.resets if column != "never"}
-    resets |= set(data.reset if data.reset is not None else ["session"] * data.has("session"))
-    return {
-        "source": data.name,
-        "trials": len(data),
-        "scored": trials_scored,
-        "columns": data.roles_read() | {name: data.column_of(name) for name in binding.read if data.has(name)},
-        "chosen": chosen,
-        "cut_short": values.cut_short,
-        "resets": [] if data.reset == () else sorted(resets),
-    }
+def _fitted(ready: Prepared, executor: Any) -> tuple[Fit, np.ndarray]:
+    scales, found = estimates_of(ready, executor)
+    return assembled(ready.scored, ready.request, ready.designs, scales, found), found.point

@@ -1,6 +1,6 @@
 """Parameter values as users give them: a dict, or a table with a row for each subject."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -48,14 +48,24 @@ class ParameterValues:
         self._held = {name: known[name][1].default for name in named}
         self.model = variant(model, free=named)
 
-    def array(self, binding: Binding, subjects: Sequence[str], rng: np.random.Generator | None = None) -> np.ndarray:
-        """(subjects, free parameters)."""
+    def array(
+        self,
+        binding: Binding,
+        subjects: Sequence[str],
+        rng: np.random.Generator | None = None,
+        otherwise: Callable[[Entry], np.ndarray] | None = None,
+    ) -> np.ndarray:
+        """(subjects, free parameters). `otherwise` supplies the values that were not given."""
         entries = binding.free
         known = [name for entry in entries for name in (entry.name, entry.across_cells, entry.parameter)]
         for name in self._given:
             if name not in known:
                 raise unknown_parameter(binding.model, name, dict.fromkeys(entry.name for entry in entries))
         given = [self._value_for(entry) for entry in entries]
+        given = [
+            otherwise(entry) if value is None and otherwise else value
+            for entry, value in zip(entries, given, strict=True)
+        ]
         if lacking := [entry.name for entry, value in zip(entries, given, strict=True) if value is None]:
             raise InputError(f"{name_of(binding.model)} needs a value for {listing(lacking)}.")
         rows = self._rows(subjects)

@@ -1,5 +1,7 @@
 """Simulated studies, with parameters that are given or drawn."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -12,9 +14,8 @@ from deltarule.language.distributions import Beta, NumpyNoise
 from deltarule.language.links import Link
 from deltarule.language.model import Model, Task
 
-_USUAL_SMALLEST = (
-    0.4  # stands in for a bound from data that do not exist yet; such bounds are response times in seconds
-)
+# Stands in for a bound from data that do not exist yet. Such bounds are response times in seconds.
+_USUAL_SMALLEST = 0.4
 
 
 def simulate(
@@ -26,24 +27,37 @@ def simulate(
     seed: int,
     cores: int | None,
 ) -> pd.DataFrame:
+    table, truth = simulated_study(model, task, params, subjects, trials, seed, cores, fill=params is None)
+    given = ParameterValues(model, {} if params is None else params)
+    lengths = table.groupby("subject", sort=False, observed=True).size().to_numpy()
+    drawn = [name for name in truth if params is None or given.is_drawn(name)]
+    return table.assign(**{f"true_{name}": truth[name].to_numpy().repeat(lengths) for name in drawn})
+
+
+def simulated_study(
+    model: Model,
+    task: Task,
+    params: Params | None,
+    subjects: int | None,
+    trials: int | None,
+    seed: int,
+    cores: int | None,
+    fill: bool,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The trials, and each subject's parameters. With `fill`, those that are not given get plausible values."""
     given = ParameterValues(model, {} if params is None else params)
     who = given.subjects if given.subjects and subjects in (None, given.count) else subjects
     simulation = Simulation(given.model, task, given.count if who is None else who, trials, seed, cores)
-    ids = simulation.schedule.subjects
     used: dict[str, np.ndarray] = {}
 
     def values(binding: Binding) -> np.ndarray:
         rng = np.random.default_rng([seed, 1])
-        if params is None:
-            theta = np.array([_plausible(entry, simulation, rng) for entry in binding.free]).reshape(-1, len(ids)).T
-        else:
-            theta = given.array(binding, ids, rng)
+        otherwise = partial(_plausible, simulation=simulation, rng=rng) if fill else None
+        theta = given.array(binding, simulation.schedule.subjects, rng, otherwise)
         used.update(zip((entry.name for entry in binding.free), theta.T, strict=True))
         return theta
 
-    table, lengths = simulation.run(values), np.diff(simulation.schedule.offsets)
-    drawn = [name for name in used if params is None or given.is_drawn(name)]
-    return table.assign(**{f"true_{name}": used[name].repeat(lengths) for name in drawn})
+    return simulation.run(values), pd.DataFrame(used)
 
 
 def _plausible(entry: Entry, simulation: Simulation, rng: np.random.Generator) -> np.ndarray:

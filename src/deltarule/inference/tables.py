@@ -14,12 +14,17 @@ def subject_index(data: Trials) -> pd.Index:
 
 def trial_table(data: Trials, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """The input's rows with the model's columns, given in trial order. A name that is taken gets `model_` first."""
-    table, order = data.table(), data.order
-    rows = None if (order[1:] > order[:-1]).all() else np.argsort(order)
-    taken, added = {name.casefold() for name in table}, {}
-    for name, values in columns.items():
+    table, added = data.table(), in_input_order(data, columns)
+    taken, names = {name.casefold() for name in table}, []
+    for name in columns:
         while name.casefold() in taken:
             name = f"model_{name}"
         taken.add(name.casefold())
-        added[name] = values if rows is None else values[rows]
-    return pd.concat([table, pd.DataFrame(added, copy=False)], axis=1)
+        names.append(name)
+    return pd.concat([table, added.set_axis(names, axis=1)], axis=1)
+
+
+def in_input_order(data: Trials, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    order = data.order
+    rows = slice(None) if (order[1:] > order[:-1]).all() else np.argsort(order)
+    return pd.DataFrame({name: values[rows] for name, values in columns.items()}, copy=False)

@@ -27,6 +27,7 @@ def fit_unpooled(
     notes, warnings = _remarks(found, scored.names)
     return Estimates(
         found.reached,
+        np.broadcast_to(np.median(found.reached, axis=0), found.reached.shape),
         found.estimate,
         found.lower,
         found.upper,

@@ -33,6 +33,11 @@ def smallest(column: str) -> Smallest:
 
 
 class Declaration:
+    attribute = "?"
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        object.__setattr__(self, "attribute", name)  # so that a copy, as sent to another process, still knows it
+
     if TYPE_CHECKING:  # inside `step`, a declared name holds numbers
 
         def __get__(self, instance: object, owner: type | None = None) -> Any: ...

@@ -1,5 +1,6 @@
 """Errors inside a user's `step`, told with the user's own line."""
 
+import inspect
 import linecache
 import sys
 import sysconfig
@@ -20,6 +21,13 @@ _CATALOGUE = str(_PACKAGE / "catalogue")
 
 def is_user_file(filename: str) -> bool:
     return not filename.startswith(_MACHINERY + _LIBRARIES + (_CATALOGUE,))
+
+
+def users_classes(*things: object) -> list[type]:
+    """The classes of these things, and their bases, that are in the user's own files."""
+    kinds = {kind: inspect.getmodule(kind) for thing in things for kind in type(thing).__mro__}
+    files = {kind: getattr(module, "__file__", None) for kind, module in kinds.items()}
+    return [kind for kind, file in files.items() if file and is_user_file(file) and not file.startswith(str(_PACKAGE))]
 
 
 def quoted_line(filename: str, number: int) -> str:

@@ -88,7 +88,9 @@ class Stepper:
         if isinstance(reference, Param):
             classes = type(self.binding.model).__mro__
             owners = [*map(vars, classes), vars(self.binding.model)]
-            reference = next((name for own in owners for name, value in own.items() if value is reference), "?")
+            reference = next(
+                (name for own in owners for name, value in own.items() if value is reference), reference.attribute
+            )
         for public, (attribute, _) in self.binding.parameters.items():
             if attribute.removesuffix("_") == reference.removesuffix("_"):
                 return public

@@ -62,6 +62,17 @@ def drawing(width: float, height: float, path: str | os.PathLike[str] | None = N
                 figure.savefig(draft, dpi=130)
 
 
+@contextmanager
+def panels(
+    count: int, width: float, height: float, path: str | os.PathLike[str] | None, columns: int
+) -> Iterator[list[Any]]:
+    """`drawing`, with this many axes in rows, each of this size."""
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    with drawing(width * columns, height * rows, path) as figure:
+        yield [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
+
+
 def check_figure_path(path: Path) -> None:
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"{path}: the name of a figure must end in {listing(FORMATS, last='or')}.")

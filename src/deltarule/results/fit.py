@@ -1,7 +1,7 @@
 """A fitted model."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import pandas as pd
 from deltarule.core.atomic import check_writable, updating_folder
 from deltarule.core.csv import write_csv
 from deltarule.core.errors import InputError, listing
+from deltarule.results.regressors import event_files, regressors
 from deltarule.results.summary import summary
 
 ARCHIVE = "fit.nc"
@@ -46,6 +47,12 @@ class Fit:
     settings: Mapping[str, Any]
     contrasts: pd.DataFrame | None = None
     draws: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
+    at_group: pd.DataFrame | None = None  # the model's columns of `trials`, at the group's medians
+    origin: Any = None  # the model and data themselves, which are not saved
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.method in ("em", "nuts")
 
     def summary(self) -> str:
         """What the command line prints."""
@@ -53,6 +60,51 @@ class Fit:
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        from deltarule.report.notebook import fit_as_html
+
+        return fit_as_html(self)
+
+    def report(self, path: str | os.PathLike[str], task: Any = None) -> None:
+        """Write one self-contained HTML page. `task` is for its predictive check, as in `dr.predictive_check`."""
+        from deltarule.report.study import write_report
+
+        write_report([self], path, task)
+
+    def regressors(self, names: str | Sequence[str], at: str = "subject") -> pd.DataFrame:
+        """Recorded values or states for each of the input's rows, at each subject's estimates or at the "group"'s."""
+        return regressors(self, [names] if isinstance(names, str) else names, at)
+
+    def save_events(
+        self,
+        folder: str | os.PathLike[str],
+        names: str | Sequence[str],
+        format: str = "bids",
+        *,
+        at: str = "subject",
+        onset: str = "onset",
+        duration: str | float | None = None,
+        task: str = "learning",
+        centre: bool = True,
+        force: bool = False,
+    ) -> list[Path]:
+        """Write regressors as BIDS events files or FSL's three-column files, for each subject and run.
+
+        Args:
+            onset: The column of times, in seconds from the start of each run.
+            duration: A column or a number of seconds; by default the column `duration`, or 0.
+            task: The task's label in the files' names.
+            centre: Take each run's mean from each regressor.
+        """
+        folder, names = Path(folder), [names] if isinstance(names, str) else names
+        files = event_files(self, names, at, format, onset, duration, task, centre)
+        refuse_files(folder, force, [folder / path for path in files])
+        with updating_folder(folder) as draft:
+            for path, text in files.items():
+                (draft / path).parent.mkdir(parents=True, exist_ok=True)
+                (draft / path).write_text(text, encoding="utf-8")
+        return [folder / path for path in files]
 
     def save(self, folder: str | os.PathLike[str], force: bool = False) -> None:
         """Write the tables as CSV files, and `fit.nc` for `dr.load`. Only `force` replaces results already there."""
@@ -66,10 +118,15 @@ class Fit:
         from deltarule.results.archive import write_archive
 
         folder.mkdir(exist_ok=True)
-        tables = {name: table for name in TABLES if (table := getattr(self, name)) is not None}
-        for name, table in tables.items():
-            write_csv(table, folder / f"{name}.csv")
-        rest = {part.name: getattr(self, part.name) for part in fields(self) if part.name not in (*TABLES, "draws")}
+        stored = (*TABLES, "at_group")
+        tables = {name: table for name in stored if (table := getattr(self, name)) is not None}
+        for name in tables.keys() & TABLES:
+            write_csv(tables[name], folder / f"{name}.csv")
+        rest = {
+            part.name: getattr(self, part.name)
+            for part in fields(self)
+            if part.name not in (*stored, "draws", "origin")
+        }
         write_archive(folder / ARCHIVE, tables, rest, self.draws)
 
 
@@ -94,8 +151,12 @@ def files_in(folder: Path) -> list[Path]:
 
 def refuse_results(folder: Path, force: bool, more: Iterable[Path] = ()) -> None:
     """Check, before any work, that results can go in this folder and would replace nothing unasked."""
+    refuse_files(folder, force, [*files_in(folder), *more])
+
+
+def refuse_files(folder: Path, force: bool, paths: Iterable[Path]) -> None:
     check_writable(folder)
-    if not force and (found := [path for path in (*files_in(folder), *more) if path.exists()]):
+    if not force and (found := [path for path in paths if path.exists()]):
         raise InputError(
             f"{folder} already holds results ({found[0].relative_to(folder)}). Choose another folder, or add --force "
             "(force=True in Python) to replace them."

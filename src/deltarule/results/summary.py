@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from deltarule.core.errors import counted, listing
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from deltarule.results.fit import Fit
 
 METHOD_NAMES = {
@@ -24,7 +26,7 @@ def summary(fit: Fit) -> str:
     figures = {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC", "log_evidence": "log evidence"}
     parts = [
         f"{fit.model}, fitted by {METHOD_NAMES[fit.method]}",
-        "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="    ") for line in reading_lines(fit)),
+        "\n".join(wrapped(line, "    ") for line in reading_lines(fit)),
         aligned(
             [("parameter", "term", "estimate", "95% interval")]
             + [
@@ -35,10 +37,7 @@ def summary(fit: Fit) -> str:
         _contrasts(fit),
         _sampler(fit),
         ", ".join(f"{title} {fit.criteria[name]:,.1f}" for name, title in figures.items() if name in fit.criteria),
-        "\n".join(
-            textwrap.fill(f"! {warning}", _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-            for warning in fit.warnings
-        ),
+        "\n".join(wrapped(f"! {warning}", "  ") for warning in fit.warnings),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -86,6 +85,26 @@ def number(value: float) -> str:
 
 def interval(lower: float, upper: float) -> str:
     return "none" if math.isnan(lower) else f"{number(lower)} to {number(upper)}"
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, _WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
+
+
+def tabulated(table: pd.DataFrame) -> str:
+    """A named index is the first column."""
+    table = table.reset_index() if any(table.index.names) else table
+    cells = [
+        tuple(("" if math.isnan(x) else number(x)) if isinstance(x, float) else str(x) for x in row)
+        for row in table.itertuples(index=False)
+    ]
+    return aligned([tuple(map(str, table.columns)), *cells])
+
+
+def comparison_summary(table: pd.DataFrame) -> str:
+    criterion = "log_evidence" if table["log_evidence"].notna().all() else "bic"
+    shown = table[["n_parameters", criterion, "difference", "difference_se", "frequency", "protected_exceedance"]]
+    return f"Models, best first\n\n{tabulated(shown.round(3))}"
 
 
 def aligned(rows: list[tuple[str, ...]]) -> str:

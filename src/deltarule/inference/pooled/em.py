@@ -13,7 +13,7 @@ from deltarule.core import progress
 from deltarule.engine.objective import Inputs, Objective
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.optimiser import curvature, maximise, spread_points
-from deltarule.inference.pooled.gaussians import Sites, dot, times, with_eigenvalues_between
+from deltarule.inference.pooled.gaussians import Gaussians, Sites, dot, times, with_eigenvalues_between
 from deltarule.inference.pooled.hierarchy import Hierarchy
 from deltarule.inference.pooled.importance import Sampler
 from deltarule.inference.pooled.mixed_model import MixedModel
@@ -32,6 +32,7 @@ class Empirical:
     coefficients: np.ndarray  # draws
     spreads: np.ndarray
     sites: Sites
+    prior: Gaussians  # each subject's, given the others
     subjects: SubjectPosteriors
     marginal_likelihood: float
     log_evidence: float
@@ -39,10 +40,7 @@ class Empirical:
 
 
 def fit_empirically(scored: ScoredModel, hierarchy: Hierarchy, seed: int) -> Empirical:
-    def transform(inputs: Inputs) -> tuple[list[Quantity], Quantity]:
-        return hierarchy.with_numbers(inputs.constant).natural(inputs.free(len(hierarchy.names))), 0.0
-
-    objective, count = scored.objective(transform), len(scored.data.subjects)
+    objective, count = _objective(scored, hierarchy), len(scored.data.subjects)
     steps = _Steps(hierarchy, Sampler(objective, count, seed))
     mode, converged = steps.to_the_mode(_first_sites(scored, hierarchy, objective, seed))
     posterior = SpreadPosterior(mode, lambda spreads: steps.moved(mode, spreads))
@@ -61,8 +59,30 @@ def fit_empirically(scored: ScoredModel, hierarchy: Hierarchy, seed: int) -> Emp
     marginal, joint = concave.log_evidences(prior, subjects.log_evidence, last.covariance)
     progress.report(_TITLE, 1, 1)
     return Empirical(
-        coefficients, spreads, concave.sites, subjects, marginal, joint - posterior.log_density(typical), converged
+        coefficients,
+        spreads,
+        concave.sites,
+        prior,
+        subjects,
+        marginal,
+        joint - posterior.log_density(typical),
+        converged,
     )
+
+
+def predictive_density(scored: ScoredModel, hierarchy: Hierarchy, early: Empirical, seed: int) -> np.ndarray:
+    """The log density of each subject's trials beyond those that `early` was fitted to."""
+    sampler = Sampler(_objective(scored, hierarchy), len(scored.data.subjects), seed)
+    draws = 4 * _Steps(hierarchy, sampler).draws
+    whole = subject_posteriors(sampler, hierarchy, early.prior, early.sites.posterior(early.prior), draws)
+    return whole.log_evidence - early.subjects.log_evidence
+
+
+def _objective(scored: ScoredModel, hierarchy: Hierarchy) -> Objective:
+    def transform(inputs: Inputs) -> tuple[list[Quantity], Quantity]:
+        return hierarchy.with_numbers(inputs.constant).natural(inputs.free(len(hierarchy.names))), 0.0
+
+    return scored.objective(transform)
 
 
 class _Steps:

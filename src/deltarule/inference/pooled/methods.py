@@ -2,24 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from deltarule.core.errors import counted
+from deltarule.core.executors import all_results
+from deltarule.data import Trials
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.estimates import Estimates
 from deltarule.inference.pooled import nuts
 from deltarule.inference.pooled.em import MOST_STEPS, Empirical, fit_empirically
+from deltarule.inference.pooled.gaussians import Sites
 from deltarule.inference.pooled.group_tables import contrast_table, group_draws, group_table
 from deltarule.inference.pooled.hierarchy import Hierarchy
 from deltarule.inference.pooled.joint_posterior import JointPosterior
 from deltarule.inference.pooled.nutpie_adapter import Chain
 from deltarule.inference.request import Request
+from deltarule.language.failures import users_classes
+from deltarule.language.model import Model
 
 _FEW_SUBJECTS = 5
 
 
-def fit_pooled(scored: ScoredModel, hierarchy: Hierarchy, request: Request) -> Estimates:
+def fit_pooled(scored: ScoredModel, hierarchy: Hierarchy, request: Request, executor: Any) -> Estimates:
     empirical = fit_empirically(scored, hierarchy, request.seed)
     found = _from_em(hierarchy, empirical)
     if request.method == "em":
@@ -27,10 +33,17 @@ def fit_pooled(scored: ScoredModel, hierarchy: Hierarchy, request: Request) -> E
     posterior = JointPosterior(scored, hierarchy, empirical.sites)
 
     def run(orders: Sequence[nuts.Order]) -> list[Chain]:
-        return nuts.run_chains(posterior, orders, scored.cores)
+        if executor is None:
+            return nuts.run_chains(posterior, orders, scored.cores)
+        jobs = [(scored.model, scored.data, hierarchy, empirical.sites, order) for order in orders]
+        return all_results(_chain_elsewhere, jobs, executor, "Sampling", users_classes(scored.model))
 
     options = request.chains, request.warmup, request.draws, request.remedies, request.seed
     return _from_nuts(hierarchy, found, nuts.sample(posterior, empirical, run, *options))
+
+
+def _chain_elsewhere(model: Model, data: Trials, hierarchy: Hierarchy, sites: Sites, order: nuts.Order) -> Chain:
+    return nuts.run_chains(JointPosterior(ScoredModel(model, data, 1), hierarchy, sites), [order], 1)[0]
 
 
 def _from_em(hierarchy: Hierarchy, empirical: Empirical) -> Estimates:
@@ -45,6 +58,7 @@ def _from_em(hierarchy: Hierarchy, empirical: Empirical) -> Estimates:
     priors |= {f"{block.name}:effects": str(block.prior.effects) for block in hierarchy.blocks if block.design}
     return Estimates(
         subjects.mean,
+        _typical(hierarchy, empirical.coefficients),
         subjects.mean,
         subjects.lower,
         subjects.upper,
@@ -82,6 +96,7 @@ def _from_nuts(hierarchy: Hierarchy, start: Estimates, sampled: nuts.Sampled) ->
     return replace(
         start,
         point=mean,
+        typical=_typical(hierarchy, sampled.coefficients),
         estimate=mean,
         lower=lower,
         upper=upper,
@@ -99,6 +114,11 @@ def _from_nuts(hierarchy: Hierarchy, start: Estimates, sampled: nuts.Sampled) ->
             **dict(zip(("r_hat", "ess"), sampled.worst, strict=True)),
         },
     )
+
+
+def _typical(hierarchy: Hierarchy, coefficients: np.ndarray) -> np.ndarray:
+    means = hierarchy.design.mean(axis=0) @ coefficients.reshape(-1, hierarchy.n_coefficients).mean(axis=0)
+    return np.column_stack(hierarchy.natural([np.full(len(hierarchy.design), mean) for mean in means]))
 
 
 def _sds(hierarchy: Hierarchy, sd: np.ndarray) -> dict[str, np.ndarray]:

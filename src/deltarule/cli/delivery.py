@@ -1,0 +1,52 @@
+"""Writes a study's results, all or none, and prints their summary."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from deltarule.analysis.comparison import compare
+from deltarule.core.atomic import updating_folder
+from deltarule.core.csv import write_csv
+from deltarule.core.errors import InputError
+from deltarule.results.fit import ARCHIVE, Fit, files_in, refuse_results
+from deltarule.results.summary import comparison_summary, wrapped
+
+COMPARISON, REPORT, CHECKS = "comparison.csv", "report.html", "checks.csv"
+
+
+def refuse_output(out: Path, names: Sequence[str], force: bool) -> None:
+    if len({name.casefold() for name in names}) < len(names):
+        raise InputError("Two of the models have the same name, so their results would share a folder.")
+    refuse_results(out, force, [*out.glob(f"[!.]*/{ARCHIVE}"), *_files(out, names)])
+
+
+def deliver(fits: Sequence[Fit], out: Path, task: Any, with_report: bool, executor: Any = None) -> None:
+    comparison = compare(fits, executor=executor)
+    fits = sorted(fits, key=lambda fit: comparison.index.get_loc(fit.model))
+    checks = []
+    with updating_folder(out, outdated=_files(out, [fit.model for fit in fits])) as draft:
+        for fit in fits:
+            fit.write(draft / fit.model)
+        write_csv(comparison, draft / COMPARISON)
+        if with_report:
+            from deltarule.report.study import checks_of, study_page
+
+            checks = checks_of(fits, task)
+            for check in checks:
+                write_csv(check.table, draft / check.model / CHECKS)
+            study_page(fits, comparison, checks).save(draft / REPORT)
+    for fit in fits[::-1]:  # the best is last, and so still on the screen
+        print(fit.summary(), end="\n\n")
+    if len(fits) > 1:
+        print(comparison_summary(comparison), end="\n\n")
+    for check in checks[:1]:
+        print(wrapped(f"Check of {check.model}: {check.verdict()}"), end="\n\n")
+    print(f"Results are in {out}{f'. Open {out / REPORT} to read them.' * with_report}")
+
+
+def _files(out: Path, names: Sequence[str]) -> list[Path]:
+    return [
+        out / COMPARISON,
+        out / REPORT,
+        *(path for name in names for path in (*files_in(out / name), out / name / CHECKS)),
+    ]

@@ -1,0 +1,51 @@
+"""`deltarule regressors`."""
+
+from pathlib import Path
+from typing import Literal
+
+from deltarule.core.errors import counted
+
+
+def regressors(
+    fit: Path,
+    /,
+    *,
+    name: list[str],
+    out: Path,
+    format: Literal["bids", "fsl", "csv"] = "bids",
+    at: Literal["subject", "group"] = "subject",
+    onset: str = "onset",
+    duration: str | None = None,
+    task: str = "learning",
+    no_centre: bool = False,
+    force: bool = False,
+) -> None:
+    """Write a fit's trial-by-trial values as regressors for fMRI or EEG.
+
+    Args:
+        fit: The folder of a fit, such as results/delta.
+        name: A value that the model recorded, such as error, or a state. Repeat it for several.
+        out: The folder for the files.
+        format: BIDS events files, FSL's three-column files, or one table with the input's rows, which needs no onsets.
+        at: Use each subject's own estimates, or the group's for everyone.
+        onset: The column of times, in seconds from the start of each run.
+        duration: A column or a number of seconds; by default the column duration, or 0.
+        task: The task's label in the files' names.
+        no_centre: Leave each run's mean in the regressors.
+        force: Replace files that are already there.
+    """
+    from deltarule.cli.options import literal, refuse_file
+    from deltarule.core.atomic import writing_file
+    from deltarule.core.csv import write_csv
+    from deltarule.results.fit import load
+
+    if format == "csv":
+        refuse_file(path := out / "regressors.csv", force)
+        table = load(fit).regressors(name, at)
+        with writing_file(path) as draft:
+            write_csv(table, draft)
+        print(f"Wrote {path}")
+    else:
+        options = {"onset": onset, "duration": duration and literal(duration), "task": task, "centre": not no_centre}
+        written = load(fit).save_events(out, name, format, at=at, force=force, **options)  # type: ignore[arg-type]
+        print(f"Wrote {counted(len(written), 'file')} to {out}, such as {written[0].name}")
