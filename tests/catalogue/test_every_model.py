@@ -99,7 +99,12 @@ def test_the_documented_columns_suffice(name):
     trials, truth = played(name)
     needed = columns_needed(MODELS[name]())
     trials = trials.rename(columns={"reward": next((x for x in needed if x in ("outcome", "feedback")), "reward")})
-    optional = ["forgone_reward", *["iter"] * (name == "pstRT_rlddm6"), *["block"] * name.startswith("kalman")]
+    optional = [
+        "forgone_reward",
+        "rating",
+        *["iter"] * (name == "pstRT_rlddm6"),
+        *["block"] * name.startswith("kalman"),
+    ]
     bare = trials[["subject", *needed, *trials.columns.intersection(optional)]]
     whole, alone = (dr.Likelihood(name, table, cores=1) for table in (trials, bare))
     theta = truth[whole.parameters].to_numpy()
