@@ -39,3 +39,13 @@ def bush_mosteller(probability: Quantity, is_chosen: Quantity, rate: Quantity) -
 def luce_beta(log_score: Quantity, is_chosen: Quantity, log_factor: Quantity) -> Quantity:
     """The chosen action's score is multiplied by a factor. Logarithms keep a long run from overflowing."""
     return log_score + is_chosen * log_factor
+
+
+def excitation(rate: Quantity, strength: Quantity, error: Quantity) -> Quantity:
+    """Le Pelley's gain in a cue's excitation; with `strength` negated, in its inhibition. `error` is its size."""
+    return rate * (1 - strength) * error
+
+
+def advantage(target: Quantity, own: Quantity, others: Quantity) -> Quantity:
+    """How much nearer to the target a cue's own prediction is than that of the other cues (Mackintosh)."""
+    return abs(target - others) - abs(target - own)

@@ -130,7 +130,7 @@ def test_a_user_s_own_class_runs_on_a_design():
 def test_many_cues_and_long_names():
     final = dr.condition("3ABCDEFG+ | 2(CS)+", params={"salience": 0.1}).final.iloc[0]
     assert final.to_dict() == approx(dict.fromkeys("ABCDEFG", (1 - 0.3**3) / 7) | {"CS": 0.19})
-    assert dr.condition("(US)+/(CS)-").final.iloc[0].to_dict() == {"CS": 0, "US": 0.2}
+    assert dr.condition("(AB)+/(CS)-").final.iloc[0].to_dict() == {"CS": 0, "AB": 0.2}
 
 
 def test_held_and_given_values_combine():

@@ -8,6 +8,7 @@ from deltarule.catalogue.bandit import Bandit
 from deltarule.catalogue.blocking import Blocking
 from deltarule.catalogue.card_sorting import CardSorting
 from deltarule.catalogue.delta import Delta
+from deltarule.catalogue.designs.task import ConditioningTask
 from deltarule.catalogue.exploration import ShortGames
 from deltarule.catalogue.gaussian_filter import VolatileSequence
 from deltarule.catalogue.go_no_go import GoNoGo
@@ -16,6 +17,7 @@ from deltarule.catalogue.iowa import IowaGambling
 from deltarule.catalogue.laboratory import LABORATORY
 from deltarule.catalogue.luce import BushMosteller, LuceAlpha, LuceBeta
 from deltarule.catalogue.parts import named
+from deltarule.catalogue.pavlovian import PAVLOVIAN
 from deltarule.catalogue.rescorla_wagner import RescorlaWagner
 from deltarule.catalogue.reversal import Reversal
 from deltarule.catalogue.selection import ProbabilisticSelection
@@ -29,7 +31,12 @@ from deltarule.language.model import Model, Task
 MODELS: dict[str, Callable[..., Model]] = {
     "delta": Delta,
     "rescorla_wagner": named(RescorlaWagner, task="blocking"),
-    "rescorla_wagner_yes_no": named(partial(RescorlaWagner, response="choice"), task="blocking"),
+    "rescorla_wagner_yes_no": named(
+        partial(RescorlaWagner, response="choice"),
+        "Rescorla and Wagner's model, for yes/no predictions.",
+        task="blocking",
+    ),
+    **PAVLOVIAN,
     "luce_alpha": named(LuceAlpha, task="bandit"),
     "bush_mosteller": named(BushMosteller, task="bandit"),
     "luce_beta": named(LuceBeta, task="bandit"),
@@ -59,4 +66,5 @@ TASKS: dict[str, Callable[..., Task]] = {
     "volatile_sequence": VolatileSequence,
     "card_sorting": CardSorting,
     "blocking": Blocking,
+    "conditioning": ConditioningTask,
 }

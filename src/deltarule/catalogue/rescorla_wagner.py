@@ -14,9 +14,14 @@ from deltarule.language.trial import Trial
 from deltarule.rules import Quantity, rescorla_wagner
 
 
+def asymptote() -> Param:
+    return Param(None, None, default=1, meaning="the total strength that a reward of 1 supports")
+
+
 class Predicting(Model):
     """The part that models of conditioning share: how a prediction shows in a rating, or in a yes or a no."""
 
+    asymptote: Param
     baseline = Param(None, None, meaning="the rating, or the log odds of yes, when nothing is predicted")
     sensitivity = Param(None, None, meaning="how much a prediction of 1 adds to that")
     noise = Param(0, None, meaning="the standard deviation of a rating; yes/no predictions have none")
@@ -43,6 +48,14 @@ class Predicting(Model):
         else:
             trial.observe("rating", Normal(level, self.noise))
 
+    def outcome(self, trial: Trial, prediction: Quantity) -> tuple[Quantity, Quantity]:
+        """Respond, and then see the reward. Returns the strength that it supports, and the error."""
+        trial.record(expected=prediction)
+        self.respond(trial, prediction)
+        target = self.asymptote * trial.reward
+        trial.record(error=target - prediction)
+        return target, target - prediction
+
     def _answer_yes_or_no(self) -> None:
         self.response = "choice"
         self.noise = Param(0, None, default=1, meaning="divides the log odds, so it cannot be told from the other two")
@@ -65,18 +78,20 @@ class RescorlaWagner(Predicting):
     salience = Param(0, 1, per="cue", meaning="how fast this cue learns")
     learning_rate = Param(0, 1, default=1, meaning="the rate on reinforced trials")
     extinction_rate = Param(0, 1, default="learning_rate", meaning="the rate on unreinforced trials")
-    asymptote = Param(None, None, default=1, meaning="the total strength that a reward of 1 supports")
+    asymptote = asymptote()
 
     strength = State(0.0, per="cue")
     typical: ClassVar = {"salience": 0.2}
+    reference: ClassVar = {"learning_rate": 0.5, "extinction_rate": 0.4}  # for the table of phenomena
 
     def step(self, trial: Trial) -> None:
-        cues = trial.cues
-        prediction = self.strength @ cues
-        trial.record(expected=prediction)
-        self.respond(trial, prediction)
+        self.learn(trial, self.strength @ trial.cues)
 
-        target, salience = self.asymptote * trial.reward, self.salience * cues
+    def learn(self, trial: Trial, prediction: Quantity) -> tuple[Quantity, Quantity]:
+        """The cues present learn. Returns the target and the rate, for whatever else learns from them."""
+        target, _ = self.outcome(trial, prediction)
+        salience = self.salience * trial.cues
         rate = np.where(trial.reward == 0, self.extinction_rate, self.learning_rate)
-        trial.record(error=target - prediction, correction=rate * np.sum(salience))
+        trial.record(correction=rate * np.sum(salience))
         self.strength = rescorla_wagner(self.strength, salience, rate, target, prediction)
+        return target, rate

@@ -1,5 +1,6 @@
 """`deltarule condition`."""
 
+import sys
 from pathlib import Path
 from typing import Literal
 
@@ -14,46 +15,64 @@ def condition(
     out: Path,
     model: list[str] | None = None,
     param: Repeated = None,
-    order: Literal["listed", "interleaved", "random"] = "listed",
-    runs: int = 100,
+    set: Repeated = None,
+    notation: Literal["palms", "calmr"] | None = None,
+    order: Literal["listed", "interleaved", "random"] | None = None,
+    outcome: str = "US",
+    context: str | None = None,
+    configural: bool = False,
+    runs: int | None = None,
     seed: int = 0,
     cores: int | None = None,
+    no_report: bool = False,
     force: bool = False,
 ) -> None:
-    """Run a conditioning experiment on a model, and plot what it learns.
+    """Run a conditioning experiment on models, and plot what they learn.
 
     Args:
         design: A file, or each group in quotes, such as "blocking: 10A+ | 10AB+" "control: 10C+ | 10AB+".
         out: The folder for the results.
-        model: A name or file.py:Class; by default rescorla_wagner. Repeat it for several.
+        model: A name or file.py:Class; by default a PALMS file's, or rescorla_wagner. Repeat it for several.
         param: NAME=VALUE, such as learning_rate=0.4, salience=0.2 for every cue, or salience.A=0.5 for one.
-        order: Of the trials in a phase such as 2A+/2B-. Listed is A A B B, and interleaved is A B A B.
-        runs: How many random orders to average, where the order is random.
+        set: NAME=VALUE gives a setting of a model, such as steps=8.
+        notation: Needed only where the design could be either, and the two would differ.
+        order: Of the trials in a phase such as 2A+/2B-. Listed is A A B B, and interleaved is A B A B. By default,
+            PALMS's notation is listed and calmr's is interleaved.
+        outcome: The stimulus that is the outcome, in calmr's notation.
+        context: A cue to add to every trial.
+        configural: Give each compound a cue of its own.
+        runs: How many random orders to average, where the order is random. By default a PALMS file's, or 100.
         seed: The same seed gives the same orders.
         cores: How many to use; by default, all.
+        no_report: Do not write report.html.
         force: Replace results that are already in the folder.
     """
-    from deltarule import conditioning
-    from deltarule.catalogue.lookup import model_from
-    from deltarule.conditioning.run import files_in
+    from deltarule.catalogue.designs.sources import design_from
+    from deltarule.catalogue.lookup import model_from, settings_of
+    from deltarule.conditioning.experiment import model_for, run_design
+    from deltarule.conditioning.run import REPORT, files_in
     from deltarule.core.atomic import updating_folder
-    from deltarule.language.model import name_of, parameters_of, split_entry
+    from deltarule.language.model import Model, name_of, parameters_of, split_entry
     from deltarule.results.fit import refuse_results
 
-    models = {name_of(one).casefold(): one for one in map(model_from, model or ["rescorla_wagner"])}
-    if len(models) < len(model or ()):
+    plan = design_from("\n".join(design), order, notation, outcome, context, configural)
+    names = model or [name_of(model_for(plan))]
+    settings = shared_out("--set", values("--set", set), [settings_of(name, Model) for name in names])
+    models = {name_of(one).casefold(): one for one in map(model_from, names, settings)}
+    if len(models) < len(names):
         raise InputError("Two of the models have the same name, so their results would share a folder.")
     folders = [out / name_of(one) for one in models.values()]
-    refuse_results(out, force, [path for folder in folders for path in files_in(folder)])
+    refuse_results(out, force, [out / REPORT, *(path for folder in folders for path in files_in(folder))])
     takers = [parameters_of(one) for one in models.values()]
     shares = shared_out("--param", values("--param", param), takers, lambda name: split_entry(name)[0])
-    results = [
-        conditioning.condition("\n".join(design), one, own, order=order, runs=runs, seed=seed, cores=cores)
-        for one, own in zip(models.values(), shares, strict=True)
-    ]
-    with updating_folder(out) as draft:
+    results = [run_design(plan, one, own, runs, seed, cores) for one, own in zip(models.values(), shares, strict=True)]
+    with updating_folder(out, outdated=[out / REPORT]) as draft:
         for run in results:
             run.write(draft / run.model)
+        if not no_report:
+            results[0].report(draft / REPORT, beside=results[1:])
+    for note in dict.fromkeys(note for run in results for note in run.notes):
+        print(note, file=sys.stderr)
     for run in results:
         print(run.summary(), end="\n\n")
-    print(f"Results are in {', '.join(map(str, folders))}")
+    print(f"Results are in {', '.join(map(str, folders))}" + f"; open {out / REPORT}" * (not no_report))

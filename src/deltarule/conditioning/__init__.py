@@ -1,8 +1,10 @@
-"""Conditioning experiments: designs, and what a model learns from them."""
+"""Conditioning experiments: what a model learns from a design, and which classic effects it shows."""
 
+from deltarule.catalogue.designs.task import ConditioningTask
+from deltarule.conditioning.effects import phenomena
 from deltarule.conditioning.equilibria import equilibrium
 from deltarule.conditioning.experiment import condition
 from deltarule.conditioning.run import Run
-from deltarule.conditioning.task import ConditioningTask
+from deltarule.conditioning.scorecard import Phenomena
 
-__all__ = ["ConditioningTask", "Run", "condition", "equilibrium"]
+__all__ = ["ConditioningTask", "Phenomena", "Run", "condition", "equilibrium", "phenomena"]

@@ -6,30 +6,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deltarule.catalogue.designs.sources import design_from
 from deltarule.catalogue.lookup import model_from
-from deltarule.conditioning.learner import Learner
-from deltarule.conditioning.sources import design_from
+from deltarule.conditioning.experiment import learners_for
+from deltarule.language.model import flattened
 
 
-def equilibrium(design: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+def equilibrium(
+    design: Any,
+    params: Mapping[str, Any] | None = None,
+    *,
+    outcome: str = "US",
+    context: str | None = None,
+    configural: bool = False,
+) -> pd.DataFrame:
     """The Rescorla-Wagner strengths at which the expected change is zero, with a row for each group.
 
     Each phase's trials are mixed in the proportions of their counts, and go on until learning has settled. Where no
-    strengths suit every kind of trial, a run keeps wavering around these, the less the smaller the rates.
+    strengths suit every kind of trial, a run keeps wavering around these, the less the smaller the rates. The
+    arguments are those of `dr.condition`.
     """
-    plan = design_from(design)
-    values: Mapping[str, Any] = Learner(model_from("rescorla_wagner"), plan, params or {}).params
-    root = np.sqrt([values[f"salience[{cue}]"] for cue in plan.cues])
-    on, off = values["learning_rate"], values["extinction_rate"]
+    plan = design_from(design, "listed", None, outcome, context, configural)
     rows = []
-    for phases in plan.groups.values():
+    for group, learner in learners_for(plan, model_from("rescorla_wagner"), params)[0].items():
         strengths = np.zeros(len(plan.cues))
-        for phase in (phase for phase in phases if phase.items):
-            present = np.array([np.isin(plan.cues, kind.cues) for _, kind in phase.items])
-            rewards = np.array([kind.reward for _, kind in phase.items])
-            rates = np.where(rewards == 0, on if isinstance(off, str) else off, on)
-            weights = np.sqrt(rates * [count for count, _ in phase.items])
-            errors = values["asymptote"] * rewards - present @ strengths
+        for phase in plan.groups[group]:
+            taught = [(n, kind, step) for n, kind in phase.items if not kind.is_probe for step in kind.steps]
+            if not taught:
+                continue
+            settings = flattened(dict(taught[0][1].settings))
+            values: dict[str, Any] = {
+                name: settings.get(name.partition("[")[0], x) for name, x in learner.params.items()
+            }
+            values |= settings
+            root = np.sqrt([values[f"salience[{cue}]"] for cue in plan.cues])
+            on, off = values["learning_rate"], values["extinction_rate"]
+            off = on if isinstance(off, str) else off
+            present = np.array([np.isin(plan.cues, step.cues) for *_, step in taught])
+            weights = np.sqrt([n * (on * (1 + kind.is_doubled) if step.reward else off) for n, kind, step in taught])
+            errors = values["asymptote"] * np.array([step.reward for *_, step in taught]) - present @ strengths
             # Of all the least-squares solutions, learning reaches the nearest, in a distance scaled by the saliences.
             strengths += root * np.linalg.lstsq(weights[:, np.newaxis] * present * root, weights * errors)[0]
         rows.append(strengths)

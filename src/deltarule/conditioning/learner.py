@@ -1,29 +1,36 @@
 """Any model that reads `trial.cues` and `trial.reward`, compiled for a design's kinds of trial."""
 
-from collections.abc import Hashable, Mapping
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from deltarule.conditioning.design import Design
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.data import read
+from deltarule.catalogue.designs.design import Design, Phase
+from deltarule.conditioning.steps import Steps
+from deltarule.conditioning.values import Values
+from deltarule.core.errors import InputError
 from deltarule.engine.feeds import RecordedFeeds
-from deltarule.engine.graph import Node, real, walk
+from deltarule.engine.graph import ZERO, Node, node, real, substitution, truth, walk
 from deltarule.engine.group import Layout
-from deltarule.engine.kernels import trials_kernel
+from deltarule.engine.orders import Dealer
 from deltarule.engine.paths import Outputs
-from deltarule.engine.running import Job, kernel_from
+from deltarule.engine.recurrence import POSITION, Recurrence
 from deltarule.engine.symbols import symbolic
 from deltarule.engine.tracing import SymbolicRow, parameter, traced
-from deltarule.inference.parameter_values import ParameterValues
 from deltarule.language.binding import Binding
-from deltarule.language.model import Model, flattened, name_of, parameters_of, split_entry
+from deltarule.language.model import Model, name_of, parameters_of
 from deltarule.language.row import Missing, Outcome
 from deltarule.language.trial import Trial
 
 # A quantity's name, and the cue that it belongs to, if any.
 Key = tuple[str, str | None]
+
+# A run's states begin with these: the largest `correction` so far, that trial's kind, and the latest response.
+WORST, WORST_KIND, RESPONSE = range(3)
+_WATCHES = tuple(node("state", key=("design", at)) for at in range(3))
+_COUNT = node("state", key="count")  # of the rows that have taught
+_KIND, _IS_FIRST, _IS_IDLE = (node("feed", key=name) for name in ("kind", "is first row", "is idle"))
 
 
 class _Unanswered(Trial):
@@ -37,104 +44,130 @@ class _Unanswered(Trial):
 
 
 class Learner:
-    """Runs sequences of trials in the engine's lanes.
+    """Takes a model through a design's phases, with a run in each of the engine's lanes.
 
     Attributes:
         keys: What a run gives for each trial: the states before it, and what `step` recorded.
         strength: The quantity that is the cues' strength: the one of that name, or else the first with an entry a cue.
         params: The values of the parameters that learning depends on.
-        theta: The free ones among them, as the kernel takes them.
+        theta: The free ones, as the kernel takes them; `binding.free` says which they are.
     """
 
     def __init__(self, model: Model, design: Design, params: Mapping[str, Any]) -> None:
-        self.name, self._cues = name_of(model), design.cues
-        given = _given(model, params, design)
-        types = read(design.type_table().assign(subject=1, trial=np.arange(len(design.types))))
-        binding = self._binding = Binding(ParameterValues(model, given).model, types, None)
+        self.name, self.design, values = name_of(model), design, Values(model, design, params)
+        steps = self._steps = Steps(design, scales_rewards="asymptote" not in parameters_of(model))
+        binding = self.binding = Binding(values.model, steps, None)
         try:
             trace = traced(
-                binding, RecordedFeeds(types), "model", lambda row, out: _Unanswered(binding, row, out), self._outputs
+                binding, RecordedFeeds(steps), "model", lambda row, out: _Unanswered(binding, row, out), self._traced
             )
         except InputError as error:
             raise InputError(
                 f"{self.name} cannot run on a design, which gives only trial.cues and trial.reward. {error}"
             ) from None
-        self.keys: list[Key] = list(trace.outputs)
-        by_cue = [name for name, cue in self.keys if cue is not None]
+        outputs = {key: real(value) for key, value in trace.outputs.items()}
+        allowed = outputs.pop("allowed")
+        by_cue = [name for name, cue in outputs if cue is not None]
         if not by_cue:
             raise InputError(f'{self.name} learns nothing about cues. Declare strength = dr.State(0.0, per="cue").')
         self.strength = "strength" if "strength" in by_cue else by_cue[0]
+        summed = sum((outputs[self.strength, cue] * self._present[cue] for cue in design.cues), start=ZERO)
+        response = outputs.setdefault(("expected", None), summed)
+        shuffled = (phase for phases in design.groups.values() for phase in phases if phase.is_random)
+        for number in sorted({design.types[kind] for phase in shuffled for _, kind in phase.items if kind.is_probe}):
+            outputs[probe_key(number)] = _KIND.equals(number).select(response, 0)
+        self.keys: list[Key] = list(outputs)
 
-        nodes = tuple(map(real, trace.outputs.values()))
-        recurrence = trace.recurrence.needed_for(nodes)
-        used = walk([*nodes, *recurrence.roots])
-        feeds = tuple(source for source in used if source.op == "feed")
-        self._rows = np.empty((len(design.types), len(feeds)))
-        for column, source in enumerate(feeds):
-            self._rows[:, column] = source.key.values(types)
-        self.theta, self.params = _values(model, binding, given, {x.key for x in used if x.op == "parameter"})
-        inputs = tuple(parameter(entry.name) for entry in binding.free)
-        self._kernel = kernel_from(trials_kernel, Layout(inputs, (), feeds), recurrence, nodes)
+        correction = truth(allowed).select(outputs.get(("correction", None), ZERO), np.inf)
+        recurrence = trace.recurrence.needed_for([*outputs.values(), correction])
+        used = {x.key for x in walk([*outputs.values(), correction, *recurrence.roots]) if x.op == "parameter"}
+        self.theta, self.params = values.settled(binding, used)
 
-    def run(self, sequences: np.ndarray, cores: int) -> np.ndarray:
-        """(keys, runs, trials + 1), for the kinds of trial (runs, trials). The extra trial shows the final states."""
-        runs, length = len(sequences), sequences.shape[1] + 1
-        kinds = np.zeros((runs, length), np.intp)
-        kinds[:, :-1] = sequences
-        job = Job(np.arange(runs + 1) * length, np.arange(runs), self._rows.take(kinds.ravel(), axis=0), np.empty(0))
-        out = np.empty((len(self.keys), runs, length))
-        job.run(self._kernel, np.tile(self.theta, (runs, 1)), out, job.trials, 1, cores)
-        return out
+        kinds, places = np.divmod(np.arange(len(steps.is_idle)), steps.shape[1])
+        self._columns: dict[Node, np.ndarray] = {_KIND: kinds, _IS_FIRST: places == 0, _IS_IDLE: steps.is_idle}
+        replacements = {POSITION: _COUNT}
+        for entry, usual in zip(binding.free, self.theta.tolist(), strict=True):
+            if values.is_changed(entry):
+                feed = replacements[parameter(entry.name)] = node("feed", key=("setting", entry.name))
+                self._columns[feed] = np.array([*(values.on_trial(entry, usual, x) for x in design.types), usual])[
+                    kinds
+                ]
+        rewritten = substitution(replacements)
+        self._outputs = tuple(map(rewritten, outputs.values()))
+        self._recurrence = _watched(recurrence.mapped(rewritten), rewritten(correction), rewritten(response), steps)
 
-    def _outputs(self, row: SymbolicRow, outcome: Outcome) -> Outputs:
-        if outcome.cut_by:
+    def dealer(self, runs: int, with_curves: bool = True) -> tuple[Dealer, np.ndarray]:
+        """The compiled model, and the states that a run starts with, as a column."""
+        outputs = self._outputs if with_curves else ()
+        recurrence = self._recurrence.needed_for([*outputs, *_WATCHES[: RESPONSE if with_curves else None]])
+        feeds = tuple(source for source in walk([*outputs, *recurrence.roots]) if source.op == "feed")
+        columns = [self._columns[x] if x in self._columns else x.key.values(self._steps) for x in feeds]
+        rows = np.array(columns, float).T.reshape(*self._steps.shape, len(feeds))
+        layout = Layout(tuple(parameter(entry.name) for entry in self.binding.free), (), feeds)
+        initial = np.array([[recurrence.initial[state]] for state in recurrence.updates])
+        return Dealer(layout, recurrence, outputs, rows, is_wide=runs >= 1000), initial
+
+    def urns(self, phases: Sequence[Phase], then_look: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The phases as a `Dealer` takes them. With `then_look`, an idle trial follows, to show the final states."""
+        urns: list[tuple[int, ...]] = []
+        items: list[tuple[int, int]] = []
+
+        def add(counts: Sequence[tuple[int, int]], refills: int = 1, is_random: bool = False) -> None:
+            totals = list(itertools.accumulate(count for _, count in counts))
+            urns.append((len(items), len(counts), totals[-1], refills, is_random))
+            items.extend((kind, total) for (kind, _), total in zip(counts, totals, strict=True))
+
+        for phase in phases:
+            counts = [(self.design.types[kind], count // phase.blocks) for count, kind in phase.items]
+            if phase.is_random:  # a draw costs more for each item in the urn
+                totals = np.bincount(*zip(*counts, strict=True)).astype(int).tolist()
+                add([(kind, count) for kind, count in enumerate(totals) if count], phase.blocks, True)
+            else:
+                for part in [counts] if phase.blocks > 1 else ([item] for item in counts):
+                    add(part, phase.blocks)
+        if then_look:
+            add([(len(self.design.types), 1)])
+        return np.array(urns), np.array(items)
+
+    def _traced(self, row: SymbolicRow, outcome: Outcome) -> Outputs:
+        if outcome.cut_by not in (None, "cues"):
             raise InputError(
                 f"It learns from its own {outcome.cut_by}; let it play dr.ConditioningTask in dr.simulate."
             )
-        states = {
-            name: outcome.before[name]
-            for name, state in self._binding.states.items()
+        cues = self.design.cues
+        self._present = dict(zip(cues, Trial(self.binding, row, outcome).cues.nodes, strict=True))
+        # Reading every state whole keeps it out of memory tables, so that all can be averaged over the runs.
+        before = {name: symbolic(value).nodes for name, value in outcome.before.items()}
+        shown = {
+            name: before[name]
+            for name, state in self.binding.states.items()
             if state.axes in ((), ("cue",)) and not name.startswith("_")
         }
-        found: dict[Hashable, Node] = {}
-        for name, value in (states | outcome.records).items():
-            nodes = symbolic(value).nodes
-            if nodes.shape == (len(self._cues),):
-                found |= {(name, cue): entry for cue, entry in zip(self._cues, nodes, strict=True)}
+        found: dict[Hashable, Node] = {"allowed": symbolic(outcome.allowed).nodes.item()}
+        for name, nodes in (shown | {name: symbolic(x).nodes for name, x in outcome.records.items()}).items():
+            if nodes.shape == (len(cues),):
+                found |= {(name, cue): entry for cue, entry in zip(cues, nodes, strict=True)}
+            elif nodes.shape == (len(cues),) * 2:
+                for (to, other), (at, cue) in itertools.product(enumerate(cues), repeat=2):
+                    found[f"{name}[{other}]", cue] = nodes[at, to]
             elif not nodes.shape:
                 found[name, None] = nodes.item()
         return found
 
 
-def _given(model: Model, params: Mapping[str, Any], design: Design) -> dict[str, Any]:
-    if not isinstance(params, Mapping):
-        raise InputError(f"params must be a dict such as {{'salience': {{'A': 0.5}}}}; got {params!r:.60}.")
-    given, declared = flattened(params), parameters_of(model)
-    for name, cue in map(split_entry, given):
-        if name in declared and declared[name][1].per == "cue" and cue is not None and cue not in design.cues:
-            raise InputError(
-                f'{name} is given for the cue "{cue}", which is not in the design.{suggestion(cue, design.cues)} '
-                f"Its cues are {listing(design.cues, most=26)}."
-            )
-    return given
+def probe_key(kind: int) -> Key:
+    """The response on the trials that are this kind of probe, and 0 on the others."""
+    return f"_probe {kind}", None
 
 
-def _values(
-    model: Model, binding: Binding, given: dict[str, Any], used: set[str]
-) -> tuple[np.ndarray, dict[str, float | str]]:
-    """What was not given comes from the model's `typical` values, and what learning does not use needs no value."""
-    typical, filled = getattr(model, "typical", {}), dict(given)
-    for entry in binding.free:
-        if entry.name in given or entry.parameter in given:
-            continue
-        held = parameters_of(model)[entry.parameter][1].default
-        if entry.name not in used:
-            bounds = (entry.param.low, entry.param.high, 0.0)
-            filled[entry.name] = next(bound for bound in bounds if isinstance(bound, int | float))
-        elif entry.parameter in typical and (held is None or (isinstance(held, Mapping) and entry.level not in held)):
-            filled[entry.name] = typical[entry.parameter]
-    theta = ParameterValues(model, filled).array(binding, [""])[0]
-    free = {entry.name: float(value) for entry, value in zip(binding.free, theta, strict=True) if entry.name in used}
-    entries = [entry for name in binding.parameters for entry in binding.entries(name)]
-    values = {entry.name: free.get(entry.name, entry.held) for entry in entries}
-    return theta, {name: value for name, value in values.items() if value is not None}
+def _watched(recurrence: Recurrence, correction: Node, response: Node, steps: Steps) -> Recurrence:
+    """With the design's own states first, and with idle rows changing nothing."""
+    worst, worst_kind, _ = _WATCHES
+    is_worse = correction > worst
+    updates = {worst: is_worse.select(correction, worst), worst_kind: is_worse.select(_KIND, worst_kind)}
+    updates |= {_WATCHES[RESPONSE]: response, _COUNT: _COUNT + 1, **recurrence.updates}
+    initial = {**dict.fromkeys(updates, 0.0), **recurrence.initial}
+    if steps.is_idle[: -steps.shape[1]].any():  # nothing follows the idle trial at the very end
+        updates = {state: truth(_IS_IDLE).select(state, update) for state, update in updates.items()}
+    updates[_WATCHES[RESPONSE]] = truth(_IS_FIRST).select(response, _WATCHES[RESPONSE])
+    return Recurrence(initial, updates, (), {})

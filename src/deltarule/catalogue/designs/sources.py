@@ -1,0 +1,154 @@
+"""A design from however the user gives it: text, a dict of groups, a table or a file."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from deltarule.catalogue.designs.design import Design, Phase
+from deltarule.catalogue.designs.notation import Cell, Notation, Order, Style, cells_in
+from deltarule.catalogue.designs.palms import read_keys
+from deltarule.core.errors import InputError, listing
+from deltarule.core.tables import Table, from_frame, is_frame, read_table
+from deltarule.core.text import plain, read_text
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
+_FILE_NAME = re.compile(r"[^\n|=]*\.[A-Za-z]{2,7}")
+_CONFIGURAL = r"/(?:conf|configural|cc)\s*"
+# A name ends in a colon; or in a bar, if it has neither the count nor the marks of a trial.
+_GROUP_NAME = re.compile(
+    rf"([^:|]+):|(\s*[^\W\d][^|+/>#!=]*?(?<![-\N{{MINUS SIGN}}\N{{EN DASH}}\s])(?<!\(US\))(?:{_CONFIGURAL})?)\s*\|"
+)
+_PALMS_NAME = re.compile(r"([^|]*):(?=\s*[0-9]+[^|]*[+-])|([^|]*)\|")
+
+
+@dataclass(frozen=True)
+class _Group:
+    name: str
+    cells: list[Cell]
+    keys: Mapping[str, str] | None = None  # of a PALMS file
+    notation: Notation | None = None  # where the file's form shows it
+
+
+def design_from(
+    source: Any,
+    order: Order | None = None,
+    notation: Notation | None = None,
+    outcome: str = "US",
+    context: str | None = None,
+    configural: bool = False,
+) -> Design:
+    """The arguments are those of `dr.condition`."""
+    for name, value, known in (("order", order, Order), ("notation", notation, Notation)):
+        if value not in (None, *get_args(known)):
+            raise InputError(f'There is no {name} "{value}". Use {listing(get_args(known), last="or")}.')
+    for name, value in (("outcome", outcome), ("context", "X" if context is None else context)):
+        if not (isinstance(value, str) and re.fullmatch(r"[^\W\d]\w*", value)):
+            raise InputError(f"The {name} is {value!r:.60}; it must be a letter or one word.")
+    groups: dict[str, _Group] = {}
+    for group in _groups(source):
+        name = plain(re.sub(f"{_CONFIGURAL}$", "", group.name)) or f"group {len(groups) + 1}"
+        if name in groups:
+            raise InputError(f'The design has two groups called "{name}". Give each its own name.')
+        groups[name] = group
+
+    def read_as(own: Notation) -> dict[str, tuple[Phase, ...]]:
+        style = Style(own, order, outcome, context, bool(configural))
+        return {name: _phases(group, style) for name, group in groups.items()}
+
+    marked = {notation} if notation else _marked(list(groups.values()), outcome)
+    phases = read_as(next(iter(marked)) if len(marked) == 1 else "palms")
+    if len(marked) != 1:
+        _refuse_ambiguity(groups, phases, read_as("calmr"))
+    keys = {name: group.keys for name, group in groups.items() if group.keys is not None}
+    return Design(phases, marked == {"palms"}, keys or None)
+
+
+def _marked(groups: list[_Group], outcome: str) -> set[Notation]:
+    by_form = {group.notation for group in groups if group.notation}
+    return by_form or {name for group in groups for cell in group.cells for name in cell.notations(outcome)}
+
+
+def _phases(group: _Group, style: Style) -> tuple[Phase, ...]:
+    if re.search(f"{_CONFIGURAL}$", group.name) or (group.keys or {}).get("configural_cues") == "true":
+        style = replace(style, configural=True)
+    return tuple(cell.phase(style) for cell in group.cells)
+
+
+def _refuse_ambiguity(groups: Mapping[str, _Group], *readings: Mapping[str, tuple[Phase, ...]]) -> None:
+    is_either = "the design could be in PALMS's notation or in calmr's"
+    fix = 'Say which with --notation palms or --notation calmr (notation="palms" in Python)'
+    for name, group in groups.items():
+        for cell, palms, calmr in zip(group.cells, *(reading[name] for reading in readings), strict=True):
+            if palms.items != calmr.items:
+                cell.refuse(f"{is_either}, and only calmr tells small letters from capitals. {fix}.", cell.start)
+            if palms != calmr:
+                problem = "PALMS runs these trials as listed (A A B B), where calmr interleaves them (A B A B)"
+                cell.refuse(f"{is_either}, and {problem}. {fix}, or give --order.", cell.start)
+
+
+def _groups(source: Any) -> Iterator[_Group]:
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_file_name(source)):
+        path = Path(source)
+        if path.suffix.lower() in _TABLE_SUFFIXES:
+            return _in_table(read_table(path, ["group"]))
+        return _in_text(read_text(path), str(path), is_palms=path.suffix.lower() == ".rw")
+    if isinstance(source, str):
+        return _in_text(source, "The design")
+    if is_frame(source):
+        return _in_table(from_frame(source, "The design"))
+    if isinstance(source, Mapping):
+        return (_Group(str(name), _in_cells(cells, f'Group "{name}"')) for name, cells in source.items())
+    return iter([_Group("", _in_cells(source, "The design"))])
+
+
+def _is_file_name(text: str) -> bool:
+    return bool(_FILE_NAME.fullmatch(text)) or os.path.isfile(text)  # noqa: PTH113 (it never raises)
+
+
+def _in_text(text: str, name: str, is_palms: bool = False) -> Iterator[_Group]:
+    lines = text.splitlines()
+    is_palms = is_palms or any(line.lstrip().startswith("@") for line in lines)
+    keys: dict[str, str] = {}
+    unused = None
+    for number, line in enumerate(lines, start=1):
+        place = f"{name}, line {number}" if lines[1:] else name
+        if line.lstrip().startswith("@"):
+            keys, unused = keys | read_keys(line, place), unused or place
+        elif line.strip() and not line.lstrip().startswith("#"):
+            named = (_PALMS_NAME if is_palms else _GROUP_NAME).match(line)
+            group = _Group(
+                (named[1] or named[2] or "") if named else "", cells_in(line, place, named.end() if named else 0)
+            )
+            yield replace(group, keys=keys, notation="palms") if is_palms else group
+            unused = None
+    if unused:
+        raise InputError(f"{unused}: an @ line applies to the groups below it, and there are none. Move it up.")
+
+
+def _in_cells(cells: Any, place: str) -> list[Cell]:
+    if isinstance(cells, str):
+        return cells_in(cells, place)
+    texts = ["" if cell is None else cell for cell in cells] if isinstance(cells, Iterable) else [cells]
+    found: list[Cell] = []
+    for text in texts:
+        if not isinstance(text, str):
+            raise InputError(f'{place}: found {text!r:.60}, expected phases such as ["10A+", "10AB+/10C-"].')
+        found += cells_in(text, f"{place}, phase {len(found) + 1}")
+    return found
+
+
+def _in_table(table: Table) -> Iterator[_Group]:
+    if len(table.columns) < 2 or any(re.search(r"[A-Z][+-](/|$)|\(US\)", name) for name in table.header[1:]):
+        raise InputError(f"{table.name} needs a header row, a column of groups, and then a column for each phase.")
+    names, *columns = (["" if cell == "NA" else cell for cell in column.cells()] for column in table.columns)
+    # Early versions of calmr said whether to shuffle a phase in a column after it.
+    flags = [[cell.upper() for cell in column] for column in columns[1::2]]
+    is_flagged = len(columns) % 2 == 0 and all(flag in ("TRUE", "FALSE") for column in flags for flag in column)
+    for row, name in enumerate(names):
+        cells = [column[row] for column in columns]
+        if is_flagged:
+            cells = [cell + "!" * (flag[row] == "TRUE") for cell, flag in zip(cells[::2], flags, strict=True)]
+        yield _Group(name, _in_cells(cells, table.locate(row)), notation="calmr" if is_flagged else None)
