@@ -68,8 +68,8 @@ class Pearce(Predicting):
         prediction = the sum, over the patterns met so far, of similarity x weight
         the pattern present:  weight += learning_rate x (asymptote x reward - prediction)
 
-    Columns: `cues`, `reward`, and a rating or a yes/no choice as for rescorla_wagner. A cue's strength is the prediction
-    that it would give alone.
+    Columns: `cues`, `reward`, and a rating or a yes/no choice as for rescorla_wagner. A cue's strength is the
+    prediction that it would give alone.
     """
 
     learning_rate = Param(0, 1, typical=Beta(3, 8), meaning="how fast a pattern learns")

@@ -19,7 +19,7 @@ _REVERSALS = "rand/15A+/15BC+/15C- | rand/15A-/15B-/15C+ | rand/15AB+/15AC-/15B+
 class ConditioningTask(Task):
     """Any conditioning design. Subjects join its groups in turn, each with their own random orders.
 
-    It shows `group`, `phase`, `cues` and `reward`, which is missing on a probe. The design settles the number of trials.
+    It shows `group`, `phase`, `cues` and `reward`, which is missing on a probe. A design settles its own length.
 
     Args:
         design: As for `dr.condition`. By default, three phases in which three cues and their compounds are reversed.

@@ -1,0 +1,158 @@
+"""From running text to an event file."""
+
+import gzip
+import itertools
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, get_args
+
+from deltarule.core.atomic import writing_file
+from deltarule.core.errors import InputError, check_whole, listing
+from deltarule.ndl.files import lines_of, paths_in
+
+Cues: TypeAlias = Literal["trigrams", "bigrams", "words"]
+Unit: TypeAlias = Literal["window", "neighbours", "context"]
+Context: TypeAlias = Literal["document", "line"]
+Words: TypeAlias = Sequence[str]
+
+MOST_WORDS = 100_000  # in one event
+_END_OF_DOCUMENT = re.compile("---end.of.document---|---END.OF.DOCUMENT---")
+_LINES_AT_A_TIME = 5_000
+
+
+def events(
+    corpus: Any,
+    out: str | os.PathLike[str],
+    *,
+    cues: Cues = "trigrams",
+    unit: Unit | None = None,
+    window: int | tuple[int, int] | None = None,
+    context: Context = "document",
+    lower_case: bool = False,
+    allowed_symbols: str | None = None,
+    remove_duplicates: bool = True,
+    force: bool = False,
+) -> int:
+    """Write the events of a text, and return how many there are.
+
+    Args:
+        corpus: A text file, or several.
+        out: The event file, which is compressed if its name ends in .gz, as pyndl needs.
+        cues: The "trigrams" or "bigrams" of an event's words, with the words as its outcomes; or "words".
+        unit: What makes an event: a "window" that slides along, a word with its "neighbours" as cues, or a whole
+            "context". By default a window, or with word cues the neighbours.
+        window: How many words; by default 3. For neighbours, how many before and after; by default (2, 2).
+        context: What no event may cross: the end of a "line", or of a "document", which is a file or the text up to
+            the mark ---end.of.document---.
+        lower_case: Whether to fold capitals.
+        allowed_symbols: The characters to keep, such as "a-z'". Any other splits a word. By default, all but # and _.
+        remove_duplicates: Whether a name is listed only once in an event.
+        force: Replace `out` if it exists.
+    """
+    unit = unit or ("neighbours" if cues == "words" else "window")
+    for name, value, known in (("cues", cues, Cues), ("unit", unit, Unit), ("context", context, Context)):
+        if value not in get_args(known):
+            raise InputError(f"{name} is {value!r}; it may be {listing(get_args(known), last='or')}.")
+    paths, out = paths_in(corpus), Path(out)
+    if not paths:
+        raise InputError(f"The corpus is a text file, or a list of them; got {corpus!r:.60}.")
+    if out.exists() and (not force or any(path.exists() and out.samefile(path) for path in paths)):
+        raise InputError(f"{out} already exists. Choose another name" + ("." if force else ", or add --force."))
+    cut, words_in = _cutter(unit, window), _splitter(lower_case, allowed_symbols)
+    written = lru_cache(maxsize=1 << 16)(partial(_line, cues, remove_duplicates))
+    contexts = (words for path in paths for words in _contexts(path, context, words_in))
+    lines = filter(None, itertools.starmap(written, itertools.chain.from_iterable(map(cut, contexts))))
+    count = 0
+    with writing_file(out) as draft, draft.open("wb") as raw:
+        with gzip.GzipFile("", "wb", 1, raw, mtime=0) if out.suffix == ".gz" else raw as file:
+            file.write(b"cues\toutcomes\n")
+            while some := list(itertools.islice(lines, _LINES_AT_A_TIME)):
+                file.write("".join(some).encode())
+                count += len(some)
+        if not count:
+            raise InputError(f"{listing(paths)} gives no events with these settings.")
+    return count
+
+
+def _splitter(lower_case: bool, allowed: str | None) -> Callable[[str], list[str]]:
+    try:
+        unwanted = re.compile("[#_]" + (f"|[^{allowed}]" if allowed else ""))
+    except re.error as error:
+        raise InputError(
+            f'The allowed symbols "{allowed}" cannot be read ({error.msg}). Write them as in a-z0-9.'
+        ) from None
+    return lambda line: unwanted.sub(" ", line.lower() if lower_case else line).split()
+
+
+def _contexts(path: Path, context: Context, words_in: Callable[[str], list[str]]) -> Iterator[Iterable[str]]:
+    texts = lines_of(path, f"Reading {path.name}")
+    if context == "line":
+        return (words_in(line) for text in texts for line in text.split("\n"))
+
+    def numbered() -> Iterator[tuple[int, list[str]]]:
+        document = 0
+        for text in texts:
+            for later, part in enumerate(_END_OF_DOCUMENT.split(text)):
+                document += later > 0
+                yield document, words_in(part)
+
+    documents = itertools.groupby(numbered(), itemgetter(0))
+    return (itertools.chain.from_iterable(map(itemgetter(1), parts)) for _, parts in documents)
+
+
+def _cutter(unit: Unit, window: Any) -> Callable[[Iterable[str]], Iterator[tuple[Words, Words]]]:
+    """From a context's words to its events: the words that are cues, and those that are outcomes."""
+    if unit == "context":
+        if window is not None:
+            raise InputError("A whole context is one event, so it takes no window.")
+        return _whole
+    if unit == "window":
+        check_whole("window", 3 if window is None else window, 1, MOST_WORDS)
+        return partial(_windows, window or 3)
+    sides = (2, 2) if window is None else window if isinstance(window, tuple | list) else (window, window)
+    if len(sides) != 2:
+        raise InputError(f"window is {window!r}; give the number of words before and after, such as 2,1.")
+    for side in sides:
+        check_whole("window", side, 0, MOST_WORDS)
+    return partial(_neighbours, *sides)
+
+
+def _whole(words: Iterable[str]) -> Iterator[tuple[Words, Words]]:
+    if len(own := tuple(itertools.islice(words, MOST_WORDS + 1))) > MOST_WORDS:
+        raise InputError(f"One event would have more than {MOST_WORDS:,} words. Use --context line, or a window.")
+    yield own, own
+
+
+def _windows(size: int, words: Iterable[str]) -> Iterator[tuple[Words, Words]]:
+    """With the partial ones at both ends."""
+    window: tuple[str, ...] = ()
+    for word in words:
+        window = (*window[len(window) == size :], word)
+        yield window, ()
+    while window := window[1:]:
+        yield window, ()
+
+
+def _neighbours(before: int, after: int, words: Iterable[str]) -> Iterator[tuple[Words, Words]]:
+    words, earlier = iter(words), deque[str](maxlen=before)
+    later = deque(itertools.islice(words, after + 1))
+    while later:
+        word = later.popleft()
+        yield (*earlier, *later), (word,)
+        earlier.append(word)
+        later.extend(itertools.islice(words, 1))
+
+
+def _line(kind: Cues, remove_duplicates: bool, cues: Words, outcomes: Words) -> str:
+    """An event as a line of the file, or nothing if it has no cues."""
+    if kind != "words":
+        outcomes = cues if cues is outcomes else (*cues, *outcomes)
+        text = f"#{'#'.join(outcomes)}#" if outcomes else ""
+        cues = list(map("".join, zip(text, text[1:], *[text[2:]] * (kind == "trigrams"), strict=False)))
+    names: Iterable[Iterable[str]] = map(dict.fromkeys, (cues, outcomes)) if remove_duplicates else (cues, outcomes)
+    return "\t".join(map("_".join, names)) + "\n" if cues else ""

@@ -1,0 +1,70 @@
+"""The weights at which learning from a corpus would settle (Danks, 2003)."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from deltarule.core import progress
+from deltarule.core.numbers import checked_number
+from deltarule.ndl.learning import Saliences, Wanted
+from deltarule.ndl.reading import Reader
+from deltarule.ndl.weights import AXES, check_size, labelled, new_matrix
+
+_SQUARES_HELD = 4  # matrices of cues by cues, at the height of the decomposition
+_ROWS_AT_A_TIME = 256
+
+
+def equilibrium(
+    events: Any,
+    salience: float | Mapping[str, float] = 0.1,
+    asymptote: float = 1.0,
+    *,
+    remove_duplicates: bool | None = None,
+    outcomes: Iterable[str] | None = None,
+    header: bool | None = None,
+) -> xr.DataArray:
+    """The weights (outcomes, cues) whose expected change is zero, with one rate for all outcomes.
+
+    These are least squares, so the events' order plays no part. Where some cues only ever occur together, they are
+    the solution that learning from zero tends to: the smallest, with each cue's share following its salience. The
+    arguments are those of `train`.
+    """
+    from scipy.sparse import csr_array
+
+    asymptote, saliences, wanted = checked_number("asymptote", asymptote), Saliences(salience), Wanted(outcomes)
+    reader = Reader(events, remove_duplicates, header)
+    together, paired = csr_array((0, 0)), csr_array((0, 0))  # the counts of cues with cues, and of outcomes with cues
+    for batch in reader.batches():
+        batch = wanted.within(batch, reader)
+        saliences.loads(batch, reader)
+        shape = len(wanted.of(reader)), len(reader.cues)
+        check_size(shape, AXES)
+        check_size((shape[1], shape[1]), ("cues", "cues"), _SQUARES_HELD)
+        present = batch.cues.matrix(shape[1])
+        counted = csr_array(present * batch.counts[:, np.newaxis])
+        together.resize((shape[1], shape[1]))
+        paired.resize(shape)
+        together, paired = together + present.T @ counted, paired + batch.outcomes.matrix(shape[0]).T @ counted
+    names = {"outcomes": wanted.found(reader), "cues": reader.cues}
+    inverse = _scaled_inverse(together.toarray(), np.sqrt(saliences.values))
+    matrix = new_matrix(paired.shape, AXES)
+    for first in range(0, len(matrix), _ROWS_AT_A_TIME):
+        matrix[first : first + _ROWS_AT_A_TIME] = asymptote * paired[first : first + _ROWS_AT_A_TIME] @ inverse
+        progress.report("Solving", first + _ROWS_AT_A_TIME, len(matrix))
+    settings = {"event_path": reader.name, "number_events": reader.total, "lambda": asymptote}
+    return labelled(matrix, names, settings | {"function": "deltarule.ndl.equilibrium"})
+
+
+def _scaled_inverse(together: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """D (D G D)+ D, where D has `scale` on its diagonal. `together` is used up."""
+    from scipy.linalg import eigh
+
+    together *= scale
+    together *= scale[:, np.newaxis]
+    sizes, axes = eigh(together.T, overwrite_a=True, check_finite=False, driver="evd")
+    is_real = sizes > sizes[-1] * len(sizes) * np.finfo(float).eps
+    axes *= scale[:, np.newaxis]
+    axes *= is_real / np.sqrt(np.where(is_real, sizes, 1))
+    return axes @ axes.T

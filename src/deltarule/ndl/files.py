@@ -1,0 +1,150 @@
+"""Events as text, a piece at a time: from files, from a table, or from Python's own lists."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from deltarule.core import progress
+from deltarule.core.errors import InputError, counted
+from deltarule.core.tables import is_frame
+from deltarule.core.text import NUMBER, name_key, opened, text_blocks
+
+LONGEST_LINE = 8 << 20
+_PIECE_CHARACTERS, _PIECE_EVENTS = 1 << 19, 20_000
+_HEADINGS = (("cues", "cue"), ("outcomes", "outcome"), ("frequency", "freq", "count"))
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some events in order. `cues` and `outcomes` have a list of names for each, and `frequencies` its text."""
+
+    place: str  # what the numbers count, such as "events.tab.gz, line"
+    numbers: np.ndarray
+    cues: pa.ListArray
+    outcomes: pa.ListArray
+    frequencies: pa.Array
+
+    def counts(self) -> np.ndarray:
+        if self.frequencies.null_count == len(self.numbers):
+            return np.ones(len(self.numbers))
+        texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(self.frequencies.fill_null("")), "^$", "1")
+        is_number = pc.match_substring_regex(texts, f"^{NUMBER}$")
+        counts = pc.if_else(is_number, texts, "-1").cast(pa.float64()).to_numpy()
+        if (is_bad := ~((counts >= 0) & (counts < 2.0**53) & (counts == np.floor(counts)))).any():
+            at = int(is_bad.argmax())
+            raise InputError(
+                f'{self.place} {self.numbers[at]:,}: the frequency is "{str(texts[at])[:40]}", and must be a whole '
+                "number from 0."
+            )
+        return counts
+
+
+def paths_in(source: Any) -> list[Path]:
+    """The files, if the source is one or several."""
+    listed = source if isinstance(source, list | tuple) else [source]
+    return [Path(one) for one in listed] if all(isinstance(one, str | os.PathLike) for one in listed) else []
+
+
+def lines_of(path: Path, title: str) -> Iterator[str]:
+    """The file's text in pieces of whole lines, each without its last line end."""
+    with opened(path) as file:
+        size, rest = os.fstat(file.fileno()).st_size, ""
+        for block in text_blocks(file, str(path)):
+            for start in range(0, len(block), _PIECE_CHARACTERS):
+                lines, end, rest = (rest + block[start : start + _PIECE_CHARACTERS]).rpartition("\n")
+                if end:
+                    yield lines
+                elif len(rest) > LONGEST_LINE:
+                    raise InputError(f"{path} has a line of more than {LONGEST_LINE:,} characters. Break it up.")
+            if size and file.seekable():
+                progress.report(title, os.lseek(file.fileno(), 0, os.SEEK_CUR), size)
+        if rest:
+            yield rest
+
+
+def pieces_of(source: Any, header: bool | None) -> Iterator[Piece]:
+    if paths := paths_in(source):
+        return (piece for path in paths for piece in _in_file(path, header))
+    if is_frame(source):
+        columns = _columns(list(map(str, source.columns)))
+        if columns is None:
+            raise InputError("A table of events needs the columns cues and outcomes, and may have frequency.")
+        return _in_python(zip(*(source[source.columns[at]] for at in columns), strict=True))
+    if not isinstance(source, Iterable):
+        raise InputError(f"Events are a file, a table, or pairs of cues and outcomes; got {source!r:.60}.")
+    return _in_python(source)
+
+
+def _columns(headings: list[str]) -> list[int] | None:
+    keys = [name_key(heading.strip('" ')) for heading in headings]
+    found = [next((at for at, key in enumerate(keys) if key in names), None) for names in _HEADINGS]
+    return None if None in found[:2] else [at for at in found if at is not None]
+
+
+def _in_file(path: Path, header: bool | None) -> Iterator[Piece]:
+    place, seen = f"{path}, line", 0
+    columns: list[int] | None = None
+    for text in lines_of(path, f"Reading {path.name}"):
+        lines = pc.split_pattern(pa.array([text]), "\n").flatten()
+        is_filled = pc.not_equal(pc.utf8_trim_whitespace(lines), "")
+        numbers = seen + 1 + np.flatnonzero(is_filled)
+        seen, lines = seen + len(lines), lines.filter(is_filled)
+        if columns is None and len(lines):
+            headings = lines[0].as_py().split("\t")
+            named = None if header is False else _columns(headings)
+            is_quoted = bool(named) and headings[0].startswith('"')  # as R's write.table leaves them
+            columns = named or [0, 1]
+            if len(columns) == 2 and (not named or len(headings) == 2):
+                columns = [*columns, 2]
+            most = max(len(headings) if named else 0, 3)
+            if named or header:
+                lines, numbers = lines[1:], numbers[1:]
+        if columns and len(lines):
+            lines = pc.replace_substring_regex(lines, r'(^|\t)"([^\t]*)"', r"\1\2") if is_quoted else lines
+            yield _split(lines, numbers, columns, most, place)
+
+
+def _split(lines: pa.Array, numbers: np.ndarray, columns: list[int], most: int, place: str) -> Piece:
+    fields = pc.split_pattern(lines, "\t")
+    sizes, starts = np.diff(fields.offsets), np.asarray(fields.offsets[:-1])
+    is_bad = sizes <= max(columns[:2])
+    if sizes.max() > most:  # empty columns at the end do no harm
+        is_bad |= pc.count_substring(pc.utf8_rtrim_whitespace(lines), "\t").to_numpy() >= most
+    if is_bad.any():
+        at = int(is_bad.argmax())
+        raise InputError(
+            f'{place} {numbers[at]:,}: found {counted(sizes[at], "column")} in "{lines[at].as_py()[:60]}", expected '
+            "cues, a tab and outcomes, and perhaps a tab and a frequency. To make events from running text, use "
+            "`deltarule ndl events`."
+        )
+    cues, outcomes, *counts = (fields.values.take(pa.array(starts + at, mask=sizes <= at)) for at in columns)
+    names = (pc.split_pattern(cues, "_"), pc.split_pattern(pc.utf8_trim(outcomes, " "), "_"))
+    return Piece(place, numbers, *names, counts[0] if counts else pa.nulls(len(lines), pa.string()))
+
+
+def _in_python(events: Iterable[Any]) -> Iterator[Piece]:
+    numbered = enumerate(events, start=1)
+    while batch := list(itertools.islice(numbered, _PIECE_EVENTS)):
+        cues, outcomes, counts = zip(*(_event(*pair) for pair in batch), strict=True)
+        names = (pa.array(column, pa.list_(pa.string())) for column in (cues, outcomes))
+        yield Piece("Event", np.array([number for number, _ in batch]), *names, pa.array(counts, pa.string()))  # type: ignore[call-arg]
+
+
+def _event(number: int, event: Any) -> tuple[list[str], list[str], str | None]:
+    def names(given: Any) -> list[str]:
+        if isinstance(given, str):
+            return given.split("_")
+        if isinstance(given, Iterable):
+            return list(map(str, given))
+        return [] if given is None or str(given) in ("nan", "<NA>") else [str(given)]
+
+    if not isinstance(event, list | tuple) or len(event) not in (2, 3):
+        raise InputError(f'Event {number:,} is {event!r:.60}; expected cues and outcomes, as in (["a", "b"], ["x"]).')
+    return names(event[0]), names(event[1]), str(event[2]) if event[2:] else None

@@ -1,0 +1,130 @@
+"""The Rescorla-Wagner weights after a corpus of events."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from deltarule.core.errors import InputError
+from deltarule.core.numbers import checked_number
+from deltarule.core.parallel import usable_cores
+from deltarule.ndl.reading import Batch, Reader
+from deltarule.ndl.spool import Spool, rates_for
+from deltarule.ndl.tiling import backward, forward
+from deltarule.ndl.weights import AXES, check_size, labelled, names_on, new_matrix, reading
+
+
+def train(
+    events: Any,
+    salience: float | Mapping[str, float] = 0.1,
+    learning_rate: float = 0.1,
+    extinction_rate: float | None = None,
+    asymptote: float = 1.0,
+    weights: Any = None,
+    cores: int | None = None,
+    *,
+    remove_duplicates: bool | None = None,
+    outcomes: Iterable[str] | None = None,
+    header: bool | None = None,
+) -> xr.DataArray:
+    """The weights (outcomes, cues) after learning from each event in turn.
+
+    Args:
+        events: An event file or several, a table with the columns cues and outcomes, or pairs of lists of names.
+        salience: Alpha: one number, or a dict by cue.
+        learning_rate: Beta for the outcomes that occur in an event.
+        extinction_rate: Beta for those that do not; by default the same.
+        asymptote: Lambda.
+        weights: Earlier weights to go on from, or their file. They are left as they are.
+        cores: How many to use; by default, all.
+        remove_duplicates: Whether a cue that is in an event twice counts once (True) or twice (False).
+        outcomes: Learn only these. Outcomes do not interact, so their weights are the same.
+        header: Whether a file's first line is a header. By default it is if it says cues and outcomes.
+    """
+    on = checked_number("learning_rate", learning_rate, 0)
+    off = on if extinction_rate is None else checked_number("extinction_rate", extinction_rate, 0)
+    asymptote, cores = checked_number("asymptote", asymptote), usable_cores(cores)
+    saliences = Saliences(salience)
+    with nullcontext() if weights is None else reading(weights, AXES) as start, Spool() as spool:
+        wanted = Wanted(outcomes)
+        if start is not None and outcomes is not None:
+            start = start.isel(outcomes=[name in wanted.names for name in names_on(start, "outcomes")])
+        reader = Reader(events, remove_duplicates, header, names_on(start, "cues"), names_on(start, "outcomes"))
+        first_events = [0] * len(reader.outcomes)
+        for batch in reader.batches():
+            batch = wanted.within(batch, reader)
+            check_size((len(wanted.of(reader)), len(reader.cues)), AXES)
+            loads = saliences.loads(batch, reader)
+            # Outcomes are numbered as they first occur, and one's weights stay at 0 until then.
+            highest = np.maximum.accumulate(batch.outcomes.numbers)
+            firsts = highest.searchsorted(np.arange(len(first_events), len(wanted.of(reader))))
+            first_events += (spool.events + batch.outcomes.events[firsts]).tolist()
+            spool.add(batch, rates_for(batch, loads, on, off, "the salience or the rates"))
+        names = {"outcomes": wanted.found(reader), "cues": reader.cues}
+        matrix = new_matrix((len(names["outcomes"]), len(reader.cues)), AXES, start)
+        if on == off and start is None and matrix.shape[0] > 1.5 * matrix.shape[1]:
+            backward(matrix, spool, saliences.values, asymptote, cores)
+        else:
+            forward(matrix, spool, saliences.values, asymptote, cores, first_events)
+        settings = {"event_path": reader.name, "number_events": reader.total, "betas": (on, off), "lambda": asymptote}
+        alpha = "varying" if isinstance(salience, Mapping) else salience
+        return labelled(matrix, names, settings | {"alpha": alpha, "function": "deltarule.ndl.train"}, start)
+
+
+class Saliences:
+    """Each cue's salience, by its number, as the cues come to be known."""
+
+    def __init__(self, given: float | Mapping[str, float]) -> None:
+        self._given = given if isinstance(given, Mapping) else checked_number("salience", given, 0)
+        self.values = np.empty(0)
+
+    def loads(self, batch: Batch, reader: Reader) -> np.ndarray:
+        """For each event, the sum of salience x input squared."""
+        if len(reader.cues) > len(self.values):
+            self.values = np.append(self.values, [self._of(cue) for cue in list(reader.cues)[len(self.values) :]])
+        own = self.values[batch.cues.numbers]
+        if reader.remove_duplicates is False:
+            own *= 2 * batch.cues.repeats() + 1  # the first n odd numbers sum to n squared
+        return np.bincount(batch.cues.events, own, len(batch.counts))
+
+    def _of(self, cue: str) -> float:
+        if not isinstance(self._given, Mapping):
+            return self._given
+        try:
+            return checked_number(f'The salience of "{cue}"', self._given[cue], 0)
+        except KeyError:
+            raise InputError(f'The cue "{cue}" has no salience. A defaultdict gives one to all not listed.') from None
+
+
+class Wanted:
+    """Numbers afresh the outcomes that are to be learnt, where those are not all."""
+
+    def __init__(self, names: Iterable[str] | None) -> None:
+        self._is_all = names is None
+        self.names = dict.fromkeys([names] if isinstance(names, str) else map(str, () if names is None else names))
+        self._kept: list[str] = []
+        self._numbers = np.empty(0, np.int32)
+
+    def within(self, batch: Batch, reader: Reader) -> Batch:
+        if self._is_all:
+            return batch
+        new = list(reader.outcomes)[len(self._numbers) :]
+        is_kept = np.array([name in self.names for name in new], bool)
+        numbers = np.where(is_kept, len(self._kept) + np.cumsum(is_kept) - 1, -1)
+        self._numbers = np.append(self._numbers, numbers).astype(np.int32)
+        self._kept += [name for name in new if name in self.names]
+        renumbered = batch.outcomes._replace(numbers=self._numbers[batch.outcomes.numbers])
+        return replace(batch, outcomes=renumbered.keeping(renumbered.numbers >= 0))
+
+    def of(self, reader: Reader) -> Any:
+        return reader.outcomes if self._is_all else self._kept
+
+    def found(self, reader: Reader) -> Any:
+        """`of`, once all the events have been read."""
+        if not (self.of(reader) and reader.cues):
+            lack = "cues" if not reader.cues else "outcomes" if self._is_all else "outcomes that were asked for"
+            raise InputError(f"There are no {lack} in {reader.name}, so there is nothing to learn.")
+        return self.of(reader)

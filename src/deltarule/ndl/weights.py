@@ -1,0 +1,128 @@
+"""Weight matrices, as pyndl keeps them: in xarray, and in netCDF files."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from deltarule.core.atomic import writing_file
+from deltarule.core.errors import InputError, listing
+
+AXES = ("outcomes", "cues")
+_VALUES_AT_A_TIME = 1_000_000
+
+
+def load(path: str | os.PathLike[str]) -> xr.DataArray:
+    """The weights in a file that deltarule or pyndl wrote."""
+    with reading(path) as weights:
+        check_size(weights.shape, list(map(str, weights.dims)))
+        return weights.load()
+
+
+def save(weights: xr.DataArray, path: str | os.PathLike[str]) -> None:
+    """Write a netCDF file that pyndl can go on from. An earlier file stays whole until the new one is."""
+    with writing_file(Path(path)) as draft:
+        weights.to_netcdf(draft, engine="h5netcdf")
+
+
+@contextmanager
+def reading(source: Any, axes: Sequence[str] | None = None) -> Iterator[xr.DataArray]:
+    """A named matrix with these axes in this order. A file's numbers stay on disk until they are used."""
+    if not isinstance(source, xr.DataArray | str | os.PathLike):
+        raise InputError(f"Expected an xarray DataArray, or its netCDF file; got {source!r:.60}.")
+    if isinstance(source, xr.DataArray):
+        yield _checked(source, axes, "The matrix")
+        return
+    if not Path(source).is_file():
+        raise InputError(f"{source}: there is no such file.")
+    try:
+        matrix = xr.open_dataarray(source, engine="h5netcdf", cache=False)
+    except (OSError, ValueError):
+        raise InputError(f"{source} is not a netCDF-4 file that holds one matrix, or it is damaged.") from None
+    with matrix:
+        yield _checked(matrix, axes, str(source))
+
+
+def _checked(matrix: xr.DataArray, axes: Sequence[str] | None, name: str) -> xr.DataArray:
+    if axes is None:
+        return matrix
+    if set(matrix.dims) != set(axes) or matrix.dtype.kind not in "biuf":
+        raise InputError(f"{name} has the axes {listing(matrix.dims)}; expected numbers by {listing(axes)}.")
+    for axis in (axis for axis in axes if axis in AXES):
+        if axis not in matrix.coords or len(set(names_on(matrix, axis))) < matrix.sizes[axis]:
+            raise InputError(f"{name} must name each of its {axis}, and each only once.")
+    return matrix if matrix.dims == tuple(axes) else matrix.transpose(*axes)
+
+
+def names_on(matrix: xr.DataArray | None, axis: str) -> list[str]:
+    return [] if matrix is None else list(map(str, matrix[axis].to_numpy().tolist()))
+
+
+def row_blocks(matrix: xr.DataArray, most_rows: int = _VALUES_AT_A_TIME) -> Iterator[tuple[slice, np.ndarray]]:
+    """A few rows at a time, checked."""
+    step = max(min(_VALUES_AT_A_TIME // max(matrix.shape[1], 1), most_rows), 1)
+    for first in range(0, matrix.shape[0], step):
+        rows = slice(first, min(first + step, matrix.shape[0]))
+        if not np.isfinite(block := matrix.variable[rows].to_numpy()).all():
+            name = matrix[matrix.dims[0]][first + np.isfinite(block).all(axis=1).argmin()].item()
+            raise InputError(f'The row "{name}" of the matrix has values that are missing or infinite.')
+        yield rows, block
+
+
+def new_matrix(shape: tuple[int, int], axes: Sequence[str], start: xr.DataArray | None = None) -> np.ndarray:
+    """Zeros, with `start` in the top left corner."""
+    check_size(shape, axes)
+    try:
+        matrix = np.zeros(shape)
+    except MemoryError:
+        raise _too_large(shape, axes, 1, "less than that") from None
+    for rows, block in () if start is None else row_blocks(start):
+        matrix[rows, : block.shape[1]] = block
+    return matrix
+
+
+def labelled(
+    matrix: np.ndarray, names: Mapping[str, Any], settings: Mapping[str, object], start: xr.DataArray | None = None
+) -> xr.DataArray:
+    """pyndl adds each further training to the attributes as text, so all of them are text."""
+    attributes = {name: str(value) for name, value in settings.items()}
+    if start is not None and start.attrs:
+        keys = dict.fromkeys([*start.attrs, *attributes])
+        attributes = {key: f"{start.attrs.get(key, '')} | {attributes.get(key, '')}" for key in keys}
+    coords = {axis: np.array(list(own), object) if axis in AXES else own for axis, own in names.items()}
+    return xr.DataArray(matrix, coords, list(names), attrs=attributes)
+
+
+def check_size(shape: Sequence[int], axes: Sequence[str], copies: int = 1) -> None:
+    """Refuse a matrix that would not fit in memory. Most systems would grant it, and end the process later."""
+    if 8 * copies * np.prod(shape, dtype=float) > (free := free_memory()):
+        raise _too_large(shape, axes, copies, _size(free))
+
+
+def free_memory() -> float:
+    limits = [np.inf]
+    with suppress(AttributeError, ValueError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with suppress(OSError, IndexError, ValueError):
+        limits.append(1024 * int(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]))
+    with suppress(OSError, ValueError):  # a container's or a cluster job's own limit
+        group = Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip()
+        limits.append(int(Path("/sys/fs/cgroup", group, "memory.max").read_text()))
+    return min(limits)
+
+
+def _too_large(shape: Sequence[int], axes: Sequence[str], copies: int, free: str) -> InputError:
+    sides = " by ".join(f"{size:,} {axis}" for size, axis in zip(shape, axes, strict=True))
+    return InputError(
+        f"A matrix of {sides} needs {_size(8 * copies * np.prod(shape, dtype=float))} of memory, and {free} is free. "
+        "Use fewer: drop rare words, use shorter n-grams, or name the outcomes to keep with --keep (outcomes= in "
+        "Python)."
+    )
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
