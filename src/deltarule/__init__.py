@@ -32,6 +32,7 @@ _PUBLIC = {
     "language.distributions": [
         "Bernoulli",
         "Beta",
+        "Exponential",
         "Gamma",
         "HalfCauchy",
         "HalfNormal",
@@ -40,7 +41,7 @@ _PUBLIC = {
         "Uniform",
         "Wiener",
     ],
-    "language.maths": ["logistic", "normal_cdf", "softmax", "softplus"],
+    "language.maths": ["known", "logistic", "normal_cdf", "softmax", "softplus"],
     "language.model": ["Model", "Task"],
     "log_linear": ["gla_update", "sga_update"],
     "report.checks": ["plot_check"],

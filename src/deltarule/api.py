@@ -202,6 +202,10 @@ def variant(
     hold: Mapping[str, Any] | None = None,
     by: Conditions | None = None,
     rename: Mapping[str, str] | None = None,
+    reset: str | None = None,
 ) -> Model:
-    """A model under another `name`, with parameters freed, held or tied, split by condition, or renamed."""
-    return language.variant(model_from(model), name, free=free, hold=hold, by=by, rename=rename)
+    """A model under another `name`, with parameters freed, held or tied, split by condition, or renamed.
+
+    With `reset`, every state starts afresh where that column changes.
+    """
+    return language.variant(model_from(model), name, free=free, hold=hold, by=by, rename=rename, reset=reset)

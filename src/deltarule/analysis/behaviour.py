@@ -69,7 +69,7 @@ class Measures:
     ) -> Iterator[Measure]:
         previous = _previous_trials(data)
         answered = np.all([data.codes(name, labels[name], response=True) >= 0 for name in self.choices], axis=0)
-        usable = (previous >= 0) & (chosen >= 0) & (answered & ~np.isnan(rewards))[previous]
+        usable = (previous >= 0) & answered & (answered & ~np.isnan(rewards))[previous]
         lost, stayed = (rewards <= self.threshold)[previous], 1.0 * (chosen == chosen[previous])
         words = (
             ["a win", "a loss"] if self.threshold == 0 else [f"over {self.threshold:g}", f"{self.threshold:g} or less"]

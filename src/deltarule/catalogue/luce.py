@@ -44,7 +44,7 @@ class LuceAlpha(Model):
             reinforcement = _is_chosen(trial, choice) * trial.reward
         else:
             reinforcement = np.stack([trial[f"reward_{at + 1}"] for at in range(len(trial.options))])
-        trial.require(reinforcement >= 0)
+        trial.require(reinforcement >= 0, "The reward there is negative; shift the rewards with --derive.")
         self.score = luce_alpha(self.score, reinforcement, self.retention)
 
 

@@ -8,7 +8,7 @@ from deltarule.analysis.comparison import compare
 from deltarule.core.atomic import updating_folder
 from deltarule.core.csv import write_csv
 from deltarule.core.errors import InputError
-from deltarule.results.fit import ARCHIVE, Fit, files_in, refuse_results
+from deltarule.results.fit import ARCHIVE, Fit, files_in, refuse_files
 from deltarule.results.summary import comparison_summary, wrapped
 
 COMPARISON, REPORT, CHECKS = "comparison.csv", "report.html", "checks.csv"
@@ -17,7 +17,7 @@ COMPARISON, REPORT, CHECKS = "comparison.csv", "report.html", "checks.csv"
 def refuse_output(out: Path, names: Sequence[str], force: bool) -> None:
     if len({name.casefold() for name in names}) < len(names):
         raise InputError("Two of the models have the same name, so their results would share a folder.")
-    refuse_results(out, force, [*out.glob(f"[!.]*/{ARCHIVE}"), *_files(out, names)])
+    refuse_files(out, force, [*out.glob(f"[!.]*/{ARCHIVE}"), *_files(out, names)])
 
 
 def deliver(fits: Sequence[Fit], out: Path, task: Any, with_report: bool, executor: Any = None) -> None:

@@ -56,13 +56,13 @@ def recover(
     from deltarule.cli.delivery import REPORT
     from deltarule.core.atomic import updating_folder
     from deltarule.core.executors import cluster_at
-    from deltarule.results.fit import refuse_results
+    from deltarule.results.fit import refuse_files
     from deltarule.results.recovery import files_in
 
     if holding.prior and holding.priors:
         raise InputError("Give --prior or --priors, and not both.")
     models, played = models_and_task(model, task, holding)
-    refuse_results(out, force, [*files_in(out), out / REPORT])
+    refuse_files(out, force, [*files_in(out), out / REPORT])
     params = parameter_values(param) | {fit.model: fit for fit in map(dr.load, like or ())}
     with cluster_at(scheduler) as executor:
         found = dr.recover(

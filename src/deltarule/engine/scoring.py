@@ -108,7 +108,8 @@ class ScoredModel:
                 problem = "gives what was observed a probability of 0" if score < 0 else "gives no number"
                 cause = "Look for a division by zero, the log or root of a negative number, or learning that diverges."
                 if score < 0:
-                    cause = "A lapse rate would allow for it." if outcome.allowed else "A trial.require fails there."
+                    broken = (reason for condition, reason in outcome.required if not condition)
+                    cause = next(broken, "A lapse rate would allow for it.")
                 where = self.data.locate(self.data.offsets[subject] + position)
                 raise InputError(f"{where}: for {who}, {name_of(self.model)} {problem}{at}. {cause}")
         raise InputError(f"For {who}, the log-likelihood of {name_of(self.model)} or its slope overflows{at}.")

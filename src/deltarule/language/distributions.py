@@ -177,6 +177,25 @@ class HalfCauchy(Distribution):
 
 
 @dataclass(frozen=True)
+class Exponential(Distribution):
+    """`least` plus an exponential amount with the mean `scale`."""
+
+    scale: Quantity
+    least: Quantity = 0.0
+    support = "a number from its least value"
+    positive_arguments = ("scale",)
+
+    def allows(self, x: Quantity) -> Quantity:
+        return x >= self.least
+
+    def log_density(self, x: Quantity) -> Quantity:
+        return (self.least - x) / self.scale - np.log(self.scale)
+
+    def draw(self, noise: Noise) -> Quantity:
+        return self.least - self.scale * np.log1p(-noise.uniform())
+
+
+@dataclass(frozen=True)
 class Uniform(Distribution):
     low: Quantity = 0.0
     high: Quantity = 1.0
@@ -238,7 +257,8 @@ def distribution_from(value: object, purpose: str) -> Distribution:
     if isinstance(value, Distribution):
         return value
     kinds = {
-        kind.__name__.casefold(): kind for kind in (Normal, LogNormal, Gamma, Beta, HalfNormal, HalfCauchy, Uniform)
+        kind.__name__.casefold(): kind
+        for kind in (Normal, LogNormal, Gamma, Exponential, Beta, HalfNormal, HalfCauchy, Uniform)
     }
     match = re.fullmatch(r"\s*(?:dr\.)?(\w+)\s*\((.*)\)\s*", str(value))
     if match and (kind := kinds.get(match[1].casefold().replace("_", ""))):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -34,12 +35,16 @@ class Outcome:
     """What one run of `step` came to."""
 
     scores: dict[str, Quantity] = field(default_factory=dict)  # log probabilities, by response
-    allowed: Quantity = True  # whether every `trial.require` held
+    required: list[tuple[Quantity, str]] = field(default_factory=list)  # conditions, and the reasons for them
     records: dict[str, Quantity] = field(default_factory=dict)
     drawn: dict[str, Quantity] = field(default_factory=dict)  # responses in a simulation
     cut_by: str | None = None  # the column whose missing value ended the trial
     before: dict[str, Quantity] = field(default_factory=dict)
     after: dict[str, Quantity] = field(default_factory=dict)
+
+    @property
+    def allowed(self) -> Quantity:
+        return reduce(np.logical_and, (condition for condition, _ in self.required), True)
 
     @property
     def is_scored(self) -> Quantity:

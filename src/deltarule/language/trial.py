@@ -199,9 +199,12 @@ class Trial(Columns):
             if not isinstance(value, Missing):
                 self._outcome.records[name] = self._row.wrap(value).copy()
 
-    def require(self, condition: Quantity) -> None:
-        """Where `condition` fails, the likelihood is 0, and fits keep away."""
-        self._outcome.allowed = np.logical_and(self._outcome.allowed, np.all(condition))
+    def require(self, condition: Quantity, reason: str = "A trial.require fails there.") -> None:
+        """Where `condition` fails, the likelihood is 0, and fits keep away.
+
+        If they cannot, the error gives `reason`.
+        """
+        self._outcome.required.append((np.all(condition), reason))
 
     def _timed_choice(
         self, column: str, time: str, process: Wiener, among: Sequence[Quantity] | None, options: Any

@@ -10,7 +10,7 @@ import pandas as pd
 
 from deltarule.core.atomic import updating_folder
 from deltarule.core.csv import write_csv
-from deltarule.results.fit import refuse_results
+from deltarule.results.fit import refuse_files
 from deltarule.results.summary import METHOD_NAMES, tabulated
 
 DESIGN = ["subjects", "trials"]
@@ -104,7 +104,7 @@ class Recovery:
 
     def save(self, folder: str | os.PathLike[str], force: bool = False) -> None:
         """Write the tables as CSV files."""
-        refuse_results(Path(folder), force, files_in(Path(folder)))
+        refuse_files(Path(folder), force, files_in(Path(folder)))
         with updating_folder(Path(folder)) as draft:
             self.write(draft)
 

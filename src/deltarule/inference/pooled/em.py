@@ -40,8 +40,8 @@ class Empirical:
 
 
 def fit_empirically(scored: ScoredModel, hierarchy: Hierarchy, seed: int) -> Empirical:
-    objective, count = _objective(scored, hierarchy), len(scored.data.subjects)
-    steps = _Steps(hierarchy, Sampler(objective, count, seed))
+    objective = _objective(scored, hierarchy)
+    steps = _Steps(hierarchy, Sampler(objective, seed))
     mode, converged = steps.to_the_mode(_first_sites(scored, hierarchy, objective, seed))
     posterior = SpreadPosterior(mode, lambda spreads: steps.moved(mode, spreads))
     coefficients, spreads = posterior.draws(np.random.default_rng([seed, 4]))
@@ -53,7 +53,7 @@ def fit_empirically(scored: ScoredModel, hierarchy: Hierarchy, seed: int) -> Emp
     last = steps.moved(mode, typical)
     concave = MixedModel(hierarchy, typical, last.concave_sites(), last.coefficients)
     prior = concave.left_out()
-    subjects = subject_posteriors(steps.sampler, hierarchy, prior, concave.sites.posterior(prior), 4 * steps.draws)
+    subjects = subject_posteriors(steps.sampler, hierarchy, prior, concave.sites.posterior(prior))
     for lost in np.flatnonzero(subjects.log_evidence < -1e100)[:1]:
         scored.explain(lost, subjects.mean[lost])
     marginal, joint = concave.log_evidences(prior, subjects.log_evidence, last.covariance)
@@ -72,9 +72,8 @@ def fit_empirically(scored: ScoredModel, hierarchy: Hierarchy, seed: int) -> Emp
 
 def predictive_density(scored: ScoredModel, hierarchy: Hierarchy, early: Empirical, seed: int) -> np.ndarray:
     """The log density of each subject's trials beyond those that `early` was fitted to."""
-    sampler = Sampler(_objective(scored, hierarchy), len(scored.data.subjects), seed)
-    draws = 4 * _Steps(hierarchy, sampler).draws
-    whole = subject_posteriors(sampler, hierarchy, early.prior, early.sites.posterior(early.prior), draws)
+    sampler = Sampler(_objective(scored, hierarchy), seed)
+    whole = subject_posteriors(sampler, hierarchy, early.prior, early.sites.posterior(early.prior))
     return whole.log_evidence - early.subjects.log_evidence
 
 
@@ -88,9 +87,6 @@ def _objective(scored: ScoredModel, hierarchy: Hierarchy) -> Objective:
 class _Steps:
     def __init__(self, hierarchy: Hierarchy, sampler: Sampler) -> None:
         self.hierarchy, self.sampler, self.taken = hierarchy, sampler, 0
-        # Errors cancel between subjects, so a small study needs more draws for each.
-        wanted = max(64 * sampler.size, 8192 // len(hierarchy.design))
-        self.draws = 16 * (min(wanted, 1024) // 16)
 
     def to_the_mode(self, sites: Sites) -> tuple[MixedModel, bool]:
         hierarchy = self.hierarchy
@@ -98,6 +94,8 @@ class _Steps:
             np.full(len(hierarchy.spreads), np.log(0.5)), np.zeros(hierarchy.n_spreads - len(hierarchy.spreads))
         ]
         model = MixedModel(hierarchy, spreads, sites, np.zeros(hierarchy.n_coefficients))
+        for _ in range(3):
+            model = MixedModel(hierarchy, spreads, sites, model.coefficients)
         coefficients = slice(hierarchy.n_coefficients)
         gains, last_move = np.ones(hierarchy.n_coefficients + len(spreads)), np.inf
         for _ in range(MOST_STEPS):
@@ -114,7 +112,7 @@ class _Steps:
             gains, last_move = np.clip(gains / np.clip(1 - repeated, 0.6, 2), 0.1, 4), move
             gains[coefficients] = np.minimum(gains[coefficients], 1)
             spreads = spreads + np.clip(gains * move, -_LONGEST_STEP, _LONGEST_STEP)[coefficients.stop :]
-            share = min(gains[coefficients].min(), 1 / np.abs(move[coefficients]).max())
+            share = gains[coefficients].min()
             blend = model.concave_sites().towards(new.concave_sites(), share)
             model = new if share == 1 else MixedModel(hierarchy, new.spreads, blend, model.coefficients)
         return new, False
@@ -124,7 +122,7 @@ class _Steps:
         self.taken += 1
         progress.report(_TITLE, self.taken, max(self.taken + 3, 12 + 2 * len(spreads)))
         guess = MixedModel(self.hierarchy, spreads, model.concave_sites(), model.coefficients)
-        sites = self.sampler.sites(guess.left_out(), guess.sites, self.draws)
+        sites = self.sampler.sites(guess.left_out(), guess.sites)
         return MixedModel(self.hierarchy, spreads, sites, guess.coefficients)
 
 

@@ -1,19 +1,24 @@
 """The E step: each subject's posterior under a Gaussian prior, by importance sampling."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from statistics import NormalDist
+from functools import lru_cache, partial
 
 import numpy as np
+from scipy import special
 
+from deltarule.core.parallel import in_threads
 from deltarule.engine.objective import Objective
 from deltarule.inference.optimiser import spread_points
 from deltarule.inference.pooled.gaussians import Gaussians, Sites, dot, symmetric, times, with_eigenvalues_between
 
-# Draws come from the expected posterior, from a wider copy of it, and from the prior, which bounds the weights.
-_SHARES = np.array([5, 2, 1]) / 8
-_NUMBERS_AT_A_TIME = 400_000
+# Draws come from the expected posterior, from a tempered one that reaches along curved ridges, and from the prior,
+# which bounds the weights.
+_SHARES = np.array([4, 3, 1]) / 8
+_TEMPERING, _PRIOR_IN_TAILS = 0.08, 0.7
+_SETS = 41
+_TRIALS_A_PASS = 10_000_000  # up to here, draws beyond the least number cost little
+_NUMBERS_AT_A_TIME = 60_000
 _DISTRUST = 8  # the regression's misfit has heavy tails, so a sample understates it
 # A subject with fewer effective draws than this share, once the proposals have adapted, gets four times as many.
 _LEAST_SHARE, _CALLS_TO_ADAPT = 0.2, 3
@@ -59,48 +64,51 @@ class Draws:
 
 
 class Sampler:
-    """The same evenly spread normal points serve every call, turned differently for each subject.
+    """The same evenly spread normal points serve every call, shifted and turned differently for each subject.
 
     So the E step is a smooth function of the group's parameters, and its errors cancel between subjects.
     """
 
-    def __init__(self, objective: Objective, subjects: int, seed: int) -> None:
+    def __init__(self, objective: Objective, seed: int) -> None:
         self.objective, self.size, self.seed = objective, objective.size, seed
+        subjects = objective.everyone.size
+        # More parameters leave more corners to miss, and with few subjects less of the error cancels.
+        wanted = max(8 * self.size**3, 8192 // subjects)
+        self.count = 16 * (max(64 * self.size, min(wanted, _TRIALS_A_PASS // objective.everyone.trials, 2048)) // 16)
         turns, triangles = np.linalg.qr(np.random.default_rng([seed, 2]).normal(size=(subjects, self.size, self.size)))
         self._turns = turns * np.sign(np.diagonal(triangles, axis1=1, axis2=2))[:, np.newaxis]
         self._hard, self._calls = np.zeros(subjects, bool), 0
 
-    def blocks(self, subjects: np.ndarray, draws: int) -> Iterator[np.ndarray]:
-        step = max(1, _NUMBERS_AT_A_TIME // (draws * self.size))
-        return (subjects[first : first + step] for first in range(0, len(subjects), step))
+    def in_blocks(self, work: Callable[[np.ndarray], None], subjects: np.ndarray, count: int) -> None:
+        """`work` on a few subjects at a time, on all cores, so that their `count` draws each stay in the cache."""
+        step = max(1, _NUMBERS_AT_A_TIME // (count * self.size))
+        in_threads(
+            work, [subjects[first : first + step] for first in range(0, len(subjects), step)], self.objective.cores
+        )
 
     def draw(self, subjects: np.ndarray, prior: Gaussians, expected: Gaussians, count: int, slopes: bool) -> Draws:
-        widths = np.array([1.05, 1.2 + 1.2 / self.size**0.5])
-        near, far = _normal_points(count, self.size, tuple(widths), self.seed)
-        root, prior_root = np.linalg.cholesky(expected.covariance), np.linalg.cholesky(prior.covariance)
-        points = np.concatenate(
-            [
-                expected.mean[:, np.newaxis] + near @ (root @ self._turns[subjects]).mT,
-                prior.mean[:, np.newaxis] + far @ (prior_root @ self._turns[subjects]).mT,
-            ],
-            axis=1,
+        tempered = _TEMPERING * np.linalg.inv(expected.covariance) + (_PRIOR_IN_TAILS - _TEMPERING) * np.linalg.inv(
+            prior.covariance
         )
-        values, gradients = (
-            self.objective.value_and_grad(points, subjects)
-            if slopes
-            else (self.objective.values(points, subjects), None)
-        )
+        means = expected.mean, expected.mean, prior.mean
+        roots = [
+            np.linalg.cholesky(c) for c in (expected.covariance, symmetric(np.linalg.inv(tempered)), prior.covariance)
+        ]
+        normals = [sets[subjects % _SETS] for sets in _normal_points(count, self.size, self.seed)]
+        turned = [
+            mean[:, np.newaxis] + z @ (root @ self._turns[subjects]).mT
+            for mean, root, z in zip(means, roots, normals, strict=True)
+        ]
+        points = np.concatenate(turned, axis=1)
+        if slopes:
+            values, gradients = self.objective.value_and_grad(points, subjects)
+        else:
+            values, gradients = self.objective.values(points, subjects), None
         with np.errstate(all="ignore"):
-            from_expected, from_prior = (
-                _distances(points, expected.mean, root),
-                _distances(points, prior.mean, prior_root),
-            )
-            narrowing = np.log(np.diagonal(prior_root / root, axis1=1, axis2=2)).sum(axis=1, keepdims=True) + from_prior
+            *proposals, of_prior = (_log_density(points, mean, root) for mean, root in zip(means, roots, strict=True))
             crowding = _SHARES[2]  # the proposal's density over the prior's
-            for share, width in zip(_SHARES, widths, strict=False):
-                crowding = crowding + share / width**self.size * np.exp(
-                    np.minimum(narrowing - from_expected / width**2, 600)
-                )
+            for share, log_density in zip(_SHARES, proposals, strict=False):
+                crowding = crowding + share * np.exp(np.minimum(log_density - of_prior, 600))
             if gradients is not None and not np.isfinite(gradients.sum()):
                 usable = np.isfinite(gradients).all(axis=2)
                 values, gradients = np.where(usable, values, -np.inf), np.where(usable[:, :, np.newaxis], gradients, 0)
@@ -110,17 +118,19 @@ class Sampler:
             total = weights.sum(axis=1, keepdims=True)
             return Draws(points, weights / total, (top + np.log(total / count))[:, 0], gradients)
 
-    def sites(self, prior: Gaussians, earlier: Sites, count: int) -> Sites:
+    def sites(self, prior: Gaussians, earlier: Sites) -> Sites:
         """New stand-ins for everyone's likelihood, which give the right posterior mean and covariance under `prior`."""
         found = Sites(np.empty_like(earlier.precision), np.empty_like(earlier.shift))
         expected = earlier.posterior(prior)
-        for is_hard in (False, True):
-            own_count = count * (4 if is_hard else 1)
-            for some in self.blocks(np.flatnonzero(self._hard == is_hard), own_count):
-                draws = self.draw(some, prior[some], expected[some], own_count, slopes=True)
-                found.precision[some], found.shift[some] = _site(draws, prior[some], expected[some], earlier[some])
-                if self._calls >= _CALLS_TO_ADAPT:
-                    self._hard[some] |= draws.ess < _LEAST_SHARE * count
+
+        def update(count: int, some: np.ndarray) -> None:
+            draws = self.draw(some, prior[some], expected[some], count, slopes=True)
+            found.precision[some], found.shift[some] = _site(draws, prior[some], expected[some], earlier[some])
+            if self._calls >= _CALLS_TO_ADAPT:
+                self._hard[some] |= draws.ess < _LEAST_SHARE * self.count
+
+        for is_hard, count in ((False, self.count), (True, 4 * self.count)):
+            self.in_blocks(partial(update, count), np.flatnonzero(self._hard == is_hard), count)
         self._calls += 1
         return found
 
@@ -135,39 +145,44 @@ def _site(draws: Draws, prior: Gaussians, expected: Gaussians, earlier: Sites) -
     """
     assert draws.slopes is not None
     moments, trust, weighted = draws.fitted(expected)
-    variances, axes = np.linalg.eigh(moments.covariance)
-    variances = np.maximum(variances, 1e-14)
-    sizes, sums = np.sqrt(variances), variances[:, :, np.newaxis] + variances[:, np.newaxis]
-    slopes = np.clip(draws.slopes, -1e12, 1e12) @ axes
-    slope = draws.mean_of(slopes)
-    crossed = axes.mT @ (trust * (weighted @ slopes) - (1 - trust) * expected.covariance @ earlier.precision @ axes)
-    precision = -(crossed + crossed.mT) / sums
-    misfit = np.maximum(draws.mean_of(slopes**2) - slope**2 - times(precision**2, variances), 0) * variances * _DISTRUST
-    pair_misfit = misfit[:, :, np.newaxis] * variances[:, np.newaxis]
+    root, identity = np.linalg.cholesky(moments.covariance), np.eye(moments.mean.shape[1])
+    # In the posterior's own units, where its precision should be the identity and its mean slope zero.
+    slopes = np.clip(draws.slopes, -1e12, 1e12) @ root
+    slope, inverse = draws.mean_of(slopes), np.linalg.inv(root)
+    bends = -inverse @ (trust * (weighted @ slopes) - (1 - trust) * expected.covariance @ earlier.precision @ root)
+    squares = (slopes * draws.weights[:, :, np.newaxis]).mT @ slopes - slope[:, :, np.newaxis] * slope[:, np.newaxis]
+    misfits, axes = np.linalg.eigh(squares - bends.mT @ bends)
+    misfits = np.maximum(misfits, 1e-30) * _DISTRUST
+    # Along the misfit's axes, each cross term has two estimates; the one from the smoother slope counts for more.
+    sums = misfits[:, :, np.newaxis] + misfits[:, np.newaxis]
+    halves = axes.mT @ bends @ axes * misfits[:, :, np.newaxis] / sums
+    precision, slope, basis = halves + halves.mT, times(axes.mT, slope), root @ axes
+    pair_misfits = 2 * misfits[:, :, np.newaxis] * misfits[:, np.newaxis] / sums
 
-    # Along the posterior's own axes and in its own units, its precision should be the identity and its slope zero.
-    prior_precision, units = np.linalg.inv(prior.covariance), sizes[:, :, np.newaxis] * sizes[:, np.newaxis]
-    excess = (precision + axes.mT @ prior_precision @ axes) * units - np.eye(len(sizes.T))
-    pull = (slope - times(axes.mT @ prior_precision, moments.mean - prior.mean)) * sizes
+    to_prior = np.linalg.solve(prior.covariance, basis)
+    excess = precision + symmetric(basis.mT @ to_prior) - identity
+    pull = slope - times(to_prior.mT, moments.mean - prior.mean)
     error = (3 / np.sqrt(draws.ess))[:, np.newaxis]
-    reach = 1 + error * (1 + 0.3 * np.sqrt(len(sizes.T)))
-    kept = with_eigenvalues_between(excess / (1 + (pair_misfit + pair_misfit.mT) / sums), 1 / reach - 1, reach - 1)
-    precision = symmetric(axes @ (precision + (kept - excess) / units) @ axes.mT)
-    slope = times(axes, slope + (np.clip(pull / (1 + misfit), -error, error) - pull) / sizes)
-    return precision, slope + times(precision, moments.mean)
+    reach = 1 + error * (1 + 0.3 * np.sqrt(len(identity)))
+    precision = precision + with_eigenvalues_between(excess / (1 + pair_misfits), 1 / reach - 1, reach - 1) - excess
+    slope = slope + np.clip(pull / (1 + misfits), -error, error) - pull
+    back = inverse.mT @ axes
+    precision = symmetric(back @ precision @ back.mT)
+    return precision, times(back, slope) + times(precision, moments.mean)
 
 
-def _distances(points: np.ndarray, mean: np.ndarray, root: np.ndarray) -> np.ndarray:
-    """Half the squared Mahalanobis distance."""
+def _log_density(points: np.ndarray, mean: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """Of a Gaussian, but for a constant."""
     inverse = np.linalg.inv(root)
-    return ((inverse @ points.mT - times(inverse, mean)[:, :, np.newaxis]) ** 2).sum(axis=1) / 2
+    standard = inverse @ points.mT - times(inverse, mean)[:, :, np.newaxis]
+    return -0.5 * (standard**2).sum(axis=1) - np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1, keepdims=True)
 
 
-@lru_cache(maxsize=16)
-def _normal_points(count: int, size: int, widths: tuple[float, float], seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Mirrored pairs: those for the expected posterior, already widened, and those for the prior."""
+@lru_cache(maxsize=4)
+def _normal_points(count: int, size: int, seed: int) -> list[np.ndarray]:
+    """For each part of the proposal, several sets of mirrored pairs: (sets, draws, parameters)."""
     rng, parts = np.random.default_rng([seed, 3]), []
-    for share, width in zip(_SHARES, (*widths, 1.0), strict=True):
-        half = width * np.vectorize(NormalDist().inv_cdf)(spread_points(int(count * share) // 2, size, rng))
-        parts.append(np.concatenate([half, -half]))
-    return np.concatenate(parts[:2]), parts[2]
+    for share in _SHARES:
+        half = special.ndtri((spread_points(int(count * share) // 2, size, rng) + rng.random((_SETS, 1, size))) % 1)
+        parts.append(np.concatenate([half, -half], axis=1))
+    return parts

@@ -8,6 +8,8 @@ from deltarule.inference.pooled.gaussians import Gaussians, Sites, symmetric, ti
 from deltarule.inference.pooled.hierarchy import Hierarchy
 
 _STEP = 1e-4
+_LEAST_BEND = 0.2  # a prior with straight tails on the link scale still bounds a coefficient
+_LONGEST_STEP = 1.0  # in standard units; the sites say little about what lies further off
 _LEAST_VARIANCE = 1e-10  # given to shared parameters, so that every covariance has an inverse
 
 
@@ -29,10 +31,11 @@ class MixedModel:
         below, here, above = (
             np.array(hierarchy.log_prior_of_coefficients(list(near + step))) for step in (-1e-3, 0, 1e-3)
         )
-        bends = np.maximum((2 * here - below - above) / 1e-6, 1e-3)
+        bends = np.maximum((2 * here - below - above) / 1e-6, _LEAST_BEND)
         slope = flat.T @ self._of_mean.slope(design @ near).ravel() + (above - below) / 2e-3
         self.covariance = np.linalg.inv(with_eigenvalues_between(symmetric(information), 0, np.inf) + np.diag(bends))
-        self.coefficients = near + self.covariance @ slope
+        step = self.covariance @ slope
+        self.coefficients = near + step * min(1, _LONGEST_STEP / max(np.abs(step).max(), 1e-300))
         self.means = design @ self.coefficients
         self._residuals = self._of_mean.slope(self.means)
 

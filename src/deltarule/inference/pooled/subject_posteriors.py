@@ -31,28 +31,27 @@ class SubjectPosteriors:
 
 
 def subject_posteriors(
-    sampler: Sampler, hierarchy: Hierarchy, prior: Gaussians, expected: Gaussians, count: int
+    sampler: Sampler, hierarchy: Hierarchy, prior: Gaussians, expected: Gaussians
 ) -> SubjectPosteriors:
-    subjects = np.arange(len(prior.mean))
+    subjects, count = np.arange(len(prior.mean)), 4 * sampler.count
     found = SubjectPosteriors(*np.empty((4, *prior.mean.shape)), *np.empty((3, len(subjects))))
     expected = Gaussians(expected.mean.copy(), expected.covariance.copy())
+
+    def update(some: np.ndarray) -> None:
+        progress.report("Estimating subjects", some[0], len(prior.mean))
+        draws = sampler.draw(some, prior[some], expected[some], count, slopes=False)
+        better = draws.fitted(expected[some])[0]
+        expected.mean[some], expected.covariance[some] = better.mean, better.covariance
+        found.log_evidence[some], found.ess[some], found.pareto_k[some] = draws.log_evidence, draws.ess, draws.pareto_k
+        natural = hierarchy.of(some).natural(list(np.ascontiguousarray(np.moveaxis(draws.points, 2, 0))))
+        for column, values in enumerate(natural):
+            mean = found.mean[some, column] = dot(draws.weights, values)
+            found.sd[some, column] = np.sqrt(dot(draws.weights, (values - mean[:, np.newaxis]) ** 2))
+            found.lower[some, column], found.upper[some, column] = _interval(values, draws.weights)
+
     for _ in range(_ROUNDS):
-        for some in sampler.blocks(subjects, count):
-            progress.report("Estimating subjects", some[0], len(prior.mean))
-            draws = sampler.draw(some, prior[some], expected[some], count, slopes=False)
-            better = draws.fitted(expected[some])[0]
-            expected.mean[some], expected.covariance[some] = better.mean, better.covariance
-            found.log_evidence[some], found.ess[some], found.pareto_k[some] = (
-                draws.log_evidence,
-                draws.ess,
-                draws.pareto_k,
-            )
-            natural = hierarchy.of(some).natural(list(np.ascontiguousarray(np.moveaxis(draws.points, 2, 0))))
-            for column, values in enumerate(natural):
-                mean = found.mean[some, column] = dot(draws.weights, values)
-                found.sd[some, column] = np.sqrt(dot(draws.weights, (values - mean[:, np.newaxis]) ** 2))
-                found.lower[some, column], found.upper[some, column] = _interval(values, draws.weights)
-        subjects, count = np.flatnonzero((found.ess < WANTED_ESS) | ~found.reliable), 4 * count
+        sampler.in_blocks(update, subjects, count)
+        subjects, count = np.flatnonzero((found.ess < max(WANTED_ESS, sampler.count)) | ~found.reliable), 4 * count
     return found
 
 
