@@ -35,6 +35,7 @@ def test_regressors_follow_the_inputs_rows_at_either_level(fit, tmp_path):
         assert table["error"].to_numpy() == pytest.approx(errors_by_hand(fit.trials, rates), nan_ok=True)
 
 
+@pytest.mark.filterwarnings("ignore:.*Generation of a mask")
 def test_nilearn_finds_a_planted_response_to_the_error(fit, deltarule):
     import nibabel
     from nilearn.glm.first_level import FirstLevelModel, compute_regressor
