@@ -42,3 +42,12 @@ def test_links_lead_somewhere(page):
     text = BLOCK.sub("", page.read_text(encoding="utf-8"))
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", re.sub(r"`[^`]*`", "", text))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_every_public_name_and_command():
+    import deltarule as dr
+    from deltarule.cli import app
+
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"`dr\.(\w+)`", text)) == {name for name in dr.__all__ if getattr(dr, name)}
+    assert set(re.findall(r"`deltarule (\w+)`", text)) == {name for name in app if not name.startswith("-")}

@@ -1,5 +1,6 @@
 """The command line: it parses, calls and prints. Each command imports what it needs only when it runs."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -47,4 +48,9 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         print("deltarule: stopped. Earlier results are as they were.", file=sys.stderr)
         return 130
+    except BrokenPipeError:  # whoever was reading, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError:
+        print("deltarule: there is not enough memory for this. Earlier results are as they were.", file=sys.stderr)
+        return 1
     return 0

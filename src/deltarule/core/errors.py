@@ -12,7 +12,7 @@ class InputError(ValueError):
 def listing(items: Iterable[object], most: int = 12, last: str = "and") -> str:
     """`a, b and c`, cut short after `most` items."""
     words = [str(item) for item in items]
-    if len(words) > most:
+    if len(words) > most + 1:
         return f"{', '.join(words[:most])} and {len(words) - most:,} more"
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 

@@ -1,0 +1,33 @@
+site_name: deltarule
+site_description: Error-driven learning models, written once and fitted in seconds
+theme:
+  name: readthedocs
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - Home: index.md
+  - Tutorial: tutorial.md
+  - How to:
+      - Read trial files: trial-files.md
+      - Fit a model: fitting.md
+      - Compare groups and conditions: groups.md
+      - Go from fits to a paper: workflow.md
+      - Write a model: writing-models.md
+      - Simulate a task: tasks.md
+      - Draw learning curves: learning-curves.md
+      - Run conditioning experiments: conditioning.md
+      - Learn from a corpus: ndl.md
+      - Learn a grammar: grammars.md
+  - Coming from:
+      - hBayesDM: coming-from-hbayesdm.md
+      - pyndl: coming-from-pyndl.md
+      - Praat: coming-from-praat.md
+  - Reference:
+      - Commands and functions: reference.md
+      - Models: models.md
+      - Conditioning phenomena: phenomena.md
+      - Theorems: theorems.md
+      - The GLA and SGA: gla-and-sga.md
+      - Benchmarks: benchmarks.md
+      - Architecture: architecture.md
