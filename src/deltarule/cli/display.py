@@ -15,10 +15,11 @@ class _Display:
     """A bar on a terminal, and a line now and then in a log."""
 
     def __init__(self) -> None:
-        self.next_shown = time.monotonic() + _QUIET_SECONDS
+        self.next_shown = 0.0
         self.bar: Any = None
 
     def __call__(self, title: str, done: float, total: float) -> None:
+        self.next_shown = self.next_shown or time.monotonic() + _QUIET_SECONDS
         if done >= total:
             self.clear()
         elif not done or time.monotonic() < self.next_shown:
