@@ -177,7 +177,7 @@ class LePelley(ExtendedMackintosh):
 
 
 class Mlab(Predicting):
-    """Rescorla-Wagner with an associability that fades unless the cue keeps predicting (PALMS's MLAB model).
+    """Rescorla-Wagner with an associability that fades unless the cue keeps predicting (MLAB; PALMS, 2026).
 
         each cue present:  associability = retention x associability + sign x its first value x strength x error
                            strength += associability x rate x error

@@ -12,7 +12,7 @@ from deltarule.rules import Quantity, gradient_step, rescorla_wagner
 
 
 class UniqueCue(RescorlaWagner):
-    """Rescorla-Wagner, with one more cue for each compound, present only when exactly that compound is.
+    """Rescorla-Wagner, with one more cue for each compound, present only when exactly that is (Rescorla, 1973).
 
         as rescorla_wagner; a compound's own cue has the salience configural_salience
 

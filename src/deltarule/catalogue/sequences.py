@@ -53,8 +53,8 @@ class TemporalDifference(Predicting):
         check_whole("steps", steps, 1, 50)
         check_whole("periods", periods, 1, 12)
         self.steps, self.periods = steps, periods
-        self._weight = State(0.0, per=("cue", periods, steps))
-        self._trace = State(0.0, per=("cue", periods, steps))
+        self._weight: Quantity = State(0.0, per=("cue", periods, steps))
+        self._trace: Quantity = State(0.0, per=("cue", periods, steps))
 
     def step(self, trial: Trial) -> None:
         cues, weight = trial.cues, self._weight
@@ -134,7 +134,7 @@ class EveryStimulus(Predicting):
 
 
 class CalmrRescorlaWagner(EveryStimulus):
-    """Rescorla-Wagner as calmr has it: in each period, every stimulus present learns about every other.
+    """Rescorla-Wagner as calmr has it: every stimulus present learns about every other (Rescorla & Wagner, 1972).
 
         target = a stimulus's asymptote if it is in this period or the next, or else 0
         link from each stimulus present += its associability x rate x (target - the summed links from those present)
@@ -157,7 +157,7 @@ class Attending(EveryStimulus):
 
 
 class CalmrMackintosh(Attending):
-    """Mackintosh's model as calmr has it: in each period, every stimulus present learns about every other.
+    """Mackintosh's model as calmr has it: every stimulus present learns about every other (Mackintosh, 1975).
 
         as mackintosh for each link, with the change in associability a weighted sum over all that a stimulus predicts
 
@@ -176,7 +176,7 @@ class CalmrMackintosh(Attending):
 
 
 class CalmrPearceKayeHall(Attending):
-    """Pearce, Kaye and Hall's model as calmr has it: in each period, every stimulus present learns about every other.
+    """Attention to surprise as calmr has it: every stimulus learns about every other (Pearce, Kaye & Hall, 1982).
 
         as pearce_kaye_hall for each link, without salience, and with surprise a weighted sum over the other stimuli
         a stimulus of the next period meets no surprise, and so loses associability

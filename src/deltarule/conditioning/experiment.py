@@ -157,7 +157,9 @@ def _mean(
     design, means = learner.design, []
     stretches = list(_stretches([phase for phase in design.groups[group] if phase.length], design.averages_phases))
 
-    def run(urns: Any, start: np.ndarray, number: int, piece: range) -> tuple[np.ndarray, np.ndarray]:
+    def run(
+        urns: tuple[np.ndarray, np.ndarray], start: np.ndarray, number: int, piece: range
+    ) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng([seed, zlib.crc32(group.encode()), number, piece.start])
         sums, left = dealer.run(
             *urns, learner.theta[:, np.newaxis], np.broadcast_to(start, (len(start), len(piece))), rng

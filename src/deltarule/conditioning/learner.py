@@ -120,7 +120,7 @@ class Learner:
         for phase in phases:
             counts = [(self.design.types[kind], count // phase.blocks) for count, kind in phase.items]
             if phase.is_random:  # a draw costs more for each item in the urn
-                totals = np.bincount(*zip(*counts, strict=True)).astype(int).tolist()
+                totals = np.bincount([kind for kind, _ in counts], [count for _, count in counts]).astype(int).tolist()
                 add([(kind, count) for kind, count in enumerate(totals) if count], phase.blocks, True)
             else:
                 for part in [counts] if phase.blocks > 1 else ([item] for item in counts):

@@ -52,11 +52,11 @@ class _DiskCache(NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
         code = load_code(self._path(sig, target_context.codegen()))
-        return code and CompileResult._rebuild(target_context, *pickle.loads(code))
+        return code and CompileResult._rebuild(target_context, *pickle.loads(code))  # type: ignore[no-untyped-call]
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if not cres.library.has_dynamic_globals:
-            save_code(self._path(sig, cres.codegen), dumps(cres._reduce()))
+            save_code(self._path(sig, cres.codegen), dumps(cres._reduce()))  # type: ignore[no-untyped-call]
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         function = self._function

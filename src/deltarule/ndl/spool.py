@@ -14,7 +14,7 @@ from deltarule.core.atomic import write_errors
 from deltarule.core.errors import InputError
 from deltarule.ndl.reading import Batch
 
-MOST_IN_MEMORY = 16 << 20
+MOST_IN_MEMORY = 8 << 20
 
 
 class _Entry(NamedTuple):

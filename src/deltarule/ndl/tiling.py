@@ -10,8 +10,8 @@ from deltarule.core.parallel import in_threads
 from deltarule.engine.tiles import Direction, new_tile, tile_kernel
 from deltarule.ndl.spool import Spool
 
-_WIDTHS = (64, 32, 8)
-_WORKING_BYTES = 64 << 20  # for all the threads' tiles together
+_WIDTHS = (32, 16, 8)
+_WORKING_BYTES = 48 << 20  # for all the threads' tiles together
 _ROWS_AT_A_TIME = 256  # of a tile that is being transposed, so that they stay in the cache
 
 
@@ -78,15 +78,15 @@ def _in_tiles(
     def work(first: int) -> None:
         if not hasattr(own, "tiles"):
             own.tiles = new_tile(len(saliences), width), new_tile(table_rows, width)
-        for tile in own.tiles:
-            tile.fill(0)
+        tile, table = own.tiles
+        tile[:], table[:] = 0, 0
 
         def run(first_event: int) -> None:
             for arrays, skipped in spool.read(first_event, direction == "backward"):
                 if not stopped.is_set():
-                    kernel([*arrays, saliences, *own.tiles], asymptote, first, skipped)
+                    kernel([*arrays, saliences, tile, table], asymptote, first, skipped)
 
-        learn(slice(first, min(first + width, columns)), *own.tiles, run)
+        learn(slice(first, min(first + width, columns)), tile, table, run)
         done.append(first)
         progress.report("Learning", len(done), len(firsts))
 

@@ -172,7 +172,7 @@ class Design:
         """The number of each trial's kind. Without `rng`, nothing is shuffled."""
         parts = [np.empty(0, np.intp)]
         for phase in (phase for phase in self.groups[group] if phase.length):
-            block = np.repeat(*zip(*((self.types[kind], n // phase.blocks) for n, kind in phase.items), strict=True))
+            block = np.repeat([self.types[x] for _, x in phase.items], [n // phase.blocks for n, _ in phase.items])
             blocks = np.tile(block, (phase.blocks, 1))
             parts.append((rng.permuted(blocks, axis=1) if rng and phase.is_random else blocks).ravel())
         return np.concatenate(parts)

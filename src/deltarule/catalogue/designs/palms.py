@@ -76,7 +76,7 @@ def parameter_values(
         "attention_rate": ["thetaE"],
         "inhibitory_attention_rate": ["thetaI"],
     }
-    values, assumed = {}, []
+    values, assumed = dict[str, float](), []
     for name in (name for name in sources if name in parameters):
         for key in sources[name]:
             named = {name: key} | {f"{name}[{cue}]": f"{key}.{cue}" for cue in cues}

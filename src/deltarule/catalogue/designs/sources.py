@@ -12,7 +12,7 @@ from deltarule.catalogue.designs.notation import Cell, Notation, Order, Style, c
 from deltarule.catalogue.designs.palms import read_keys
 from deltarule.core.errors import InputError, listing
 from deltarule.core.tables import Table, from_frame, is_frame, read_table
-from deltarule.core.text import plain, read_text
+from deltarule.core.text import label, plain, read_text
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
 _FILE_NAME = re.compile(r"[^\n|=]*\.[A-Za-z]{2,7}")
@@ -44,9 +44,9 @@ def design_from(
     for name, value, known in (("order", order, Order), ("notation", notation, Notation)):
         if value not in (None, *get_args(known)):
             raise InputError(f'There is no {name} "{value}". Use {listing(get_args(known), last="or")}.')
-    for name, value in (("outcome", outcome), ("context", "X" if context is None else context)):
-        if not (isinstance(value, str) and re.fullmatch(r"[^\W\d]\w*", value)):
-            raise InputError(f"The {name} is {value!r:.60}; it must be a letter or one word.")
+    for name, word in (("outcome", outcome), ("context", "X" if context is None else context)):
+        if not (isinstance(word, str) and re.fullmatch(r"[^\W\d]\w*", word)):
+            raise InputError(f"The {name} is {word!r:.60}; it must be a letter or one word.")
     groups: dict[str, _Group] = {}
     for group in _groups(source):
         name = plain(re.sub(f"{_CONFIGURAL}$", "", group.name)) or f"group {len(groups) + 1}"
@@ -145,10 +145,10 @@ def _in_table(table: Table) -> Iterator[_Group]:
         raise InputError(f"{table.name} needs a header row, a column of groups, and then a column for each phase.")
     names, *columns = (["" if cell == "NA" else cell for cell in column.cells()] for column in table.columns)
     # Early versions of calmr said whether to shuffle a phase in a column after it.
-    flags = [[cell.upper() for cell in column] for column in columns[1::2]]
-    is_flagged = len(columns) % 2 == 0 and all(flag in ("TRUE", "FALSE") for column in flags for flag in column)
+    flags = [[label(cell) for cell in column] for column in columns[1::2]]
+    is_flagged = len(columns) % 2 == 0 and all(flag in ("1", "0") for column in flags for flag in column)
     for row, name in enumerate(names):
         cells = [column[row] for column in columns]
         if is_flagged:
-            cells = [cell + "!" * (flag[row] == "TRUE") for cell, flag in zip(cells[::2], flags, strict=True)]
+            cells = [cell + "!" * (flag[row] == "1") for cell, flag in zip(cells[::2], flags, strict=True)]
         yield _Group(name, _in_cells(cells, table.locate(row)), notation="calmr" if is_flagged else None)
