@@ -1,0 +1,29 @@
+"""Constraint grammars: Optimality Theory, Harmonic Grammar and MaxEnt. A violation is a positive count."""
+
+from deltarule.grammar.comparison import RatioTest, compare, cross_validate, likelihood_ratio_test
+from deltarule.grammar.demotion import Ranking, rank
+from deltarule.grammar.files.reading import read
+from deltarule.grammar.learning import Learning, learn, update
+from deltarule.grammar.maxent import MaxEntFit, fit
+from deltarule.grammar.prediction import Prediction, predict
+from deltarule.grammar.results import Grammar
+from deltarule.grammar.tableaux import Tableaux
+
+__all__ = [
+    "Grammar",
+    "Learning",
+    "MaxEntFit",
+    "Prediction",
+    "Ranking",
+    "RatioTest",
+    "Tableaux",
+    "compare",
+    "cross_validate",
+    "fit",
+    "learn",
+    "likelihood_ratio_test",
+    "predict",
+    "rank",
+    "read",
+    "update",
+]

@@ -1,0 +1,1 @@
+"""MaxEnt, fitted to all the data at once."""

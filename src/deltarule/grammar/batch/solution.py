@@ -1,0 +1,143 @@
+"""The best fit, and what the data say about each weight."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from deltarule.core import progress
+from deltarule.grammar.batch.directions import NOTHING, Separation, level_space, level_within, opening, separation
+from deltarule.grammar.batch.newton import Optimum, maximise
+from deltarule.grammar.batch.problem import Problem
+from deltarule.grammar.files.values import Prior
+from deltarule.grammar.matrices import dense, log_shares, sizes_of
+
+ESTIMATED, AT_BOUND, UNDETERMINED, DIVERGES = "estimated", "at bound", "undetermined", "diverges"
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`optimum` is one best point of `remaining`: the problem without the candidates that vanish.
+
+    Attributes:
+        heights: The objective that each start reached.
+        flat: The directions in which the weights can move with no loss.
+    """
+
+    problem: Problem
+    remaining: Problem
+    prior: Prior | None
+    bounded: bool
+    separation: Separation
+    optimum: Optimum
+    heights: np.ndarray
+    flat: np.ndarray
+
+    @cached_property
+    def rank(self) -> int:
+        return self.problem.width - level_space(self.problem, np.arange(len(self.problem.counts))).shape[1]
+
+    @cached_property
+    def statuses(self) -> np.ndarray:
+        direction = np.abs(self.separation.direction)
+        cases = [
+            direction > NOTHING * direction.max(),
+            np.abs(self.flat).max(axis=1, initial=0) > NOTHING,
+            _at_bound(self.problem, self.optimum, self.bounded),
+        ]
+        return np.select(cases, [DIVERGES, UNDETERMINED, AT_BOUND], ESTIMATED)
+
+    @property
+    def weights(self) -> np.ndarray:
+        cases = [self.statuses == status for status in (DIVERGES, UNDETERMINED, AT_BOUND)]
+        return np.select(cases, [np.copysign(np.inf, self.separation.direction), np.nan, 0.0], self.optimum.weights)
+
+    @cached_property
+    def determined(self) -> np.ndarray:
+        """The space of the sums of weights that the data determine, with the weights that are at the bound held."""
+        return level_within(np.eye(self.problem.width)[:, self.statuses != AT_BOUND], self.flat.T)
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """Valid only for sums of weights within `determined`."""
+        information = self.remaining.information(self.optimum.point)
+        information += 0 if self.prior is None else np.diag(self.prior.sd**-2.0)
+        axes = self.determined / self.problem.units[:, None]
+        values, vectors = np.linalg.eigh(axes.T @ information @ axes)
+        axes = axes @ vectors
+        return (axes / np.where(values > 0, values, np.nan)) @ axes.T
+
+    def combinations(self) -> np.ndarray:
+        """Rows of coefficients: the simplest sums of weights that are determined though their terms are not."""
+        loose = np.isin(self.statuses, [DIVERGES, UNDETERMINED])
+        rows, done = level_within(np.eye(len(loose))[:, loose], self.flat.T).T, 0
+        for column in np.flatnonzero(loose):  # Gauss-Jordan elimination
+            if done < len(rows) and np.abs(rows[done:, column]).max() > NOTHING:
+                pivot = done + np.abs(rows[done:, column]).argmax()
+                rows[[done, pivot]] = rows[[pivot, done]]
+                leading = rows[done] / rows[done, column]
+                rows -= np.outer(rows[:, column], leading)
+                rows[done], done = leading, done + 1
+        rows = np.where(np.abs(rows) > NOTHING, rows, 0) * self.problem.units
+        return rows / rows[np.arange(len(rows)), (rows != 0).argmax(axis=1), None]
+
+    def probabilities(self) -> np.ndarray:
+        """Of the problem's rows, in the limit if weights diverge."""
+        shares = np.zeros(len(self.problem.counts))
+        shares[~self.separation.vanishing] = self.optimum.point.expected / self.remaining.tokens
+        return shares
+
+
+def solve(problem: Problem, prior: Prior | None, bounded: bool, starts: int = 1, seed: int = 0) -> Solution:
+    """Several `starts` matter only with hidden structure; without it there is one summit."""
+    start = np.zeros(problem.width) if prior is None else np.maximum(prior.mean, 0 if bounded else -np.inf)
+    found = []
+    if problem.forms is not None:
+        scatter = np.random.default_rng(seed).normal(0, 1, (starts, problem.width)) * np.linspace(1, 4, starts)[:, None]
+        for count, shift in enumerate(np.abs(scatter) if bounded else scatter):
+            with progress.reporting_to(None):
+                found.append(maximise(problem, prior, bounded, start + shift / problem.units))
+            progress.report("Fitting from several starts", count + 1, starts)
+        best = max(found, key=lambda one: one.objective)
+        start = best.weights
+    parted, remaining = Separation(np.zeros(len(problem.counts), bool), np.zeros(problem.width)), problem
+    if prior is None:
+        if found:  # the parses that the best start has given up count as unattested
+            shared_out = replace(problem, counts=best.point.counts)
+            parted = separation(shared_out, best.point.counts > 1e-6 * problem.counts, bounded)
+        else:
+            parted = separation(problem, problem.counts > 0, bounded)
+        if parted.vanishing.any():
+            remaining = (shared_out if found else problem).only(~parted.vanishing)
+    optimum = maximise(remaining, prior, bounded, start)
+    flat = np.empty((problem.width, 0)) if prior else _flat(problem, remaining, parted, optimum, bounded)
+    heights = np.array([one.objective for one in found or [optimum]])
+    return Solution(problem, remaining, prior, bounded, parted, optimum, heights, flat)
+
+
+def _at_bound(problem: Problem, optimum: Optimum, bounded: bool) -> np.ndarray:
+    return bounded & (optimum.weights * problem.units < 1e-9)
+
+
+def _flat(problem: Problem, remaining: Problem, parted: Separation, optimum: Optimum, bounded: bool) -> np.ndarray:
+    if problem.forms is None:
+        space = level_space(problem, np.flatnonzero(~parted.vanishing))
+    else:
+        logs = log_shares(remaining.violations @ -optimum.weights, remaining.starts)
+        slopes = _means(remaining, logs, remaining.form_starts)
+        slopes -= _means(remaining, logs, remaining.starts).repeat(
+            sizes_of(remaining.form_starts.searchsorted(remaining.starts)), axis=0
+        )
+        space = level_within(np.eye(problem.width), slopes / problem.units)
+    # A weight of 0 can only go up, which may rule a direction out.
+    floors = np.eye(problem.width)[_at_bound(problem, optimum, bounded)]
+    return opening(floors.__getitem__, len(floors), space, False)[2] if len(floors) else space
+
+
+def _means(problem: Problem, logs: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Each group's expected violations."""
+    shares = sparse.csr_array((np.exp(log_shares(logs, starts)), np.arange(len(logs)), starts))
+    return dense(shares @ problem.violations)

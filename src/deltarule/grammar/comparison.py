@@ -1,0 +1,189 @@
+"""Choosing among MaxEnt grammars: information criteria, likelihood-ratio tests and cross-validation."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import chdtrc
+
+from deltarule.core import progress
+from deltarule.core.errors import InputError, check_whole, counted
+from deltarule.core.numbers import checked_array
+from deltarule.grammar.batch.problem import Problem
+from deltarule.grammar.batch.solution import solve
+from deltarule.grammar.files.reading import read
+from deltarule.grammar.files.values import prior_from
+from deltarule.grammar.matrices import dense
+from deltarule.grammar.maxent import MaxEntFit
+from deltarule.grammar.results import quoted
+from deltarule.grammar.tableaux import Tableaux
+
+
+@dataclass(frozen=True)
+class RatioTest:
+    statistic: float
+    degrees_of_freedom: int
+    p_value: float
+    warnings: tuple[str, ...]
+
+    def summary(self) -> str:
+        freedom = f"{counted(self.degrees_of_freedom, 'degree')} of freedom"
+        line = f"chi-squared {self.statistic:.4f} on {freedom}, p = {self.p_value:.4g}"
+        return "\n".join([line, *(f"! {warning}" for warning in self.warnings)])
+
+
+def compare(fits: Sequence[MaxEntFit] | Mapping[str, MaxEntFit]) -> pd.DataFrame:
+    """A row for each fit of the same data, best AIC first. A criterion's weights are the models' shares of support."""
+    named = list(fits.items()) if isinstance(fits, Mapping) else [(_checked(one).tableaux.name, one) for one in fits]
+    if len(named) < 2:
+        raise InputError("A comparison needs two fits or more.")
+    for _, other in named[1:]:
+        _matching_rows(_checked(named[0][1]).tableaux, _checked(other).tableaux)
+    table = pd.DataFrame([one.statistics for _, one in named], pd.Index([name for name, _ in named], name="model"))
+    table = table[["constraints", "rank", "log_likelihood", "aic", "aicc", "bic"]]
+    for name in ("aic", "aicc", "bic"):
+        support = np.exp((table[name].min() - table[name]) / 2)
+        table[f"{name}_weight"] = support / support.sum(skipna=False)
+    return table.sort_values("aic", kind="stable")
+
+
+def likelihood_ratio_test(smaller: MaxEntFit, larger: MaxEntFit) -> RatioTest:
+    """Does the larger grammar fit better than chance would make it? Nesting is judged by violations, not by names."""
+    small, large = _checked(smaller).tableaux, _checked(larger).tableaux
+    rows = _matching_rows(small, large)
+    if smaller.solution.bounded != larger.solution.bounded:
+        raise InputError("One fit allows negative weights and the other does not. Fit both in the same way.")
+    if beyond := _not_expressed(small, large.violations[rows], larger.solution.bounded):
+        raise InputError(
+            f"{small.name} is not nested in {large.name}, whose constraints cannot do the work of {quoted(beyond)}. "
+            "Give the smaller grammar first, or compare them by AIC or BIC."
+        )
+    if not (freedom := larger.rank - smaller.rank):
+        raise InputError(f"The violations of {small.name} and {large.name} have the same rank, so there is no test.")
+    statistic = max(2 * (larger.log_likelihood - smaller.log_likelihood), 0.0)
+    cautions = {
+        "Weights cannot go below 0, so the p-value may be too large: by half, for one added constraint.": (
+            larger.solution.bounded
+        ),
+        "With a prior the test is only approximate.": smaller.solution.prior or larger.solution.prior,
+        "Some weights diverge, so the test is only approximate.": np.isinf([*smaller.values, *larger.values]).any(),
+        "With hidden structure the test is only approximate.": small.overt,
+        "The frequencies are not whole numbers, and the test assumes counts of tokens.": (small.heard % 1).any(),
+    }
+    warnings = tuple(text for text, holds in cautions.items() if holds)
+    return RatioTest(statistic, freedom, float(chdtrc(freedom, statistic)), warnings)
+
+
+def cross_validate(
+    tableaux: Any,
+    prior_sd: float | Sequence[float] = (0.1, 0.3, 1, 3, 10, 30, 100),
+    prior_mean: float | Sequence[float] = 0.0,
+    *,
+    folds: int = 10,
+    hold_out: Literal["inputs", "tokens"] = "inputs",
+    allow_negative: bool = False,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """A row for each prior, best first, with the log-likelihood of data that the fit did not see.
+
+    `held_out` is the sum over the folds. `mean_held_out` and `mean_training` are means, as maxent.ot reports them.
+
+    Args:
+        folds: With no more inputs than this, each input is left out in turn.
+        hold_out: Whole "inputs" test new words. "tokens" deals the counts out at random, as maxent.ot does.
+    """
+    check_whole("folds", folds, 2)
+    check_whole("seed", seed, 0)
+    tableaux = read(tableaux)
+    tableaux.require_data()
+    grid = list(
+        itertools.product(
+            *(checked_array(*pair).ravel() for pair in [("prior_mean", prior_mean), ("prior_sd", prior_sd)])
+        )
+    )
+    priors = [prior_from(tableaux, sd, None, mean) for mean, sd in grid]
+    if not priors:
+        raise InputError("Give at least one prior_sd and one prior_mean to try.")
+    scores = []
+    for held, count in _folds(tableaux, folds, hold_out, np.random.default_rng(seed)):
+        training, test = (Problem.of(_hearing(tableaux, part))[0] for part in (tableaux.heard - held, held))
+        with progress.reporting_to(None):
+            found = [solve(training, prior, not allow_negative, 5, seed).optimum for prior in priors]
+        scores.append([(test.at(one.weights).log_likelihood, one.point.log_likelihood) for one in found])
+        progress.report("Cross-validating", len(scores), count)
+    held_out, trained = np.array(scores).T
+    table = pd.DataFrame(grid, columns=["prior_mean", "prior_sd"]).assign(
+        held_out=held_out.sum(axis=1), mean_held_out=held_out.mean(axis=1), mean_training=trained.mean(axis=1)
+    )
+    return table.assign(folds=len(scores)).sort_values("held_out", ascending=False, ignore_index=True)
+
+
+def _folds(
+    tableaux: Tableaux, folds: int, hold_out: str, random: np.random.Generator
+) -> Iterator[tuple[np.ndarray, int]]:
+    """Each fold's frequencies, and how many folds there are."""
+    heard = tableaux.heard
+    if hold_out == "inputs":
+        inputs = random.permutation(np.unique(tableaux.heard_inputs[heard > 0]))
+        if (folds := min(folds, len(inputs))) < 2:
+            raise InputError(f"{tableaux.name} has data for only one input. Hold out tokens instead.")
+        for fold in range(folds):
+            yield heard * np.isin(tableaux.heard_inputs, inputs[fold::folds]), folds
+    elif hold_out == "tokens":
+        if (heard % 1).any() or not folds <= heard.sum() < 1e9:
+            raise InputError(
+                f"{tableaux.name}: holding out tokens needs whole frequencies that total at least {folds}, the number "
+                "of folds, and under a billion. Hold out inputs instead."
+            )
+        left = heard.astype(np.int64)
+        for fold in range(folds):
+            dealt = random.multivariate_hypergeometric(left, math.ceil(left.sum() / (folds - fold)))
+            left -= dealt
+            yield dealt.astype(float), folds
+    else:
+        raise InputError(f'hold_out is {hold_out!r}; it can be "inputs" or "tokens".')
+
+
+def _hearing(tableaux: Tableaux, heard: np.ndarray) -> Tableaux:
+    if tableaux.overt is None:
+        return replace(tableaux, frequencies=heard)
+    return replace(tableaux, overt=replace(tableaux.overt, frequencies=heard))
+
+
+def _checked(fit: object) -> MaxEntFit:
+    if not isinstance(fit, MaxEntFit):
+        raise InputError(f"Only results of dr.grammar.fit can be compared; got a {type(fit).__name__}.")
+    return fit
+
+
+def _matching_rows(first: Tableaux, second: Tableaux) -> np.ndarray:
+    """For each of the first's candidates, its row in the second, which must hold the same data in any order."""
+    own, other = (list(one.labels().itertuples(index=False, name=None)) for one in (first, second))
+    if unshared := sorted(set(own) ^ set(other)):
+        raise InputError(
+            f'{first.name} and {second.name} differ at the candidate "{unshared[0][1]}" of "{unshared[0][0]}". Only '
+            "fits of the same inputs, candidates and frequencies can be compared."
+        )
+    rows = {key: row for row, key in enumerate(other)}
+    return np.array([rows[key] for key in own])
+
+
+def _not_expressed(small: Tableaux, larger: Any, bounded: bool) -> list[str]:
+    """The constraints whose effect on the inputs with data is no sum of the larger grammar's."""
+    from scipy.optimize import nnls
+
+    both = sparse.hstack([sparse.csr_array(small.violations), sparse.csr_array(larger)], format="csr")
+    rows = np.flatnonzero(np.isin(small.owners, small.heard_inputs[small.heard > 0]))
+    gaps = both[rows] - both[small.starts[small.owners[rows]]]
+    products = dense(gaps.T @ gaps)
+    lengths = np.sqrt(np.maximum(products.diagonal(), 1e-300))
+    values, vectors = np.linalg.eigh(products / np.outer(lengths, lengths))
+    columns = (vectors * np.sqrt(np.where(values > 1e-12, values, 0))).T
+    offered = columns[:, len(small.constraints) :]
+    offered = offered if bounded else np.hstack([offered, -offered])
+    return [name for at, name in enumerate(small.constraints) if nnls(offered, columns[:, at])[1] > 1e-5]

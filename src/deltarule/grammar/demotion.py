@@ -1,0 +1,93 @@
+"""Recursive Constraint Demotion: a ranking that picks every winner, or the proof that there is none."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from deltarule.core.errors import InputError, counted, listing
+from deltarule.grammar.files.reading import read
+from deltarule.grammar.matrices import first_largest, totals
+from deltarule.grammar.results import quoted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking:
+    """Each constraint is as high as it can go.
+
+    Attributes:
+        strata: Names, from the highest stratum down.
+        unranked: The constraints that were left when none could be placed.
+        unexplained: Winners and rivals that were left then: `input`, `winner` and `rival`.
+        tied: Winners and rivals with the same violations, which no ranking tells apart.
+    """
+
+    strata: list[list[str]]
+    unranked: list[str]
+    unexplained: pd.DataFrame
+    tied: pd.DataFrame
+
+    @property
+    def consistent(self) -> bool:
+        """Whether some ranking picks every winner, alone."""
+        return self.unexplained.empty and self.tied.empty
+
+    @property
+    def weights(self) -> pd.Series:
+        """Ranking values for `predict` or `learn`: 100 for the highest stratum, and 20 less for each one below."""
+        levels = {name: 100.0 - 20 * at for at, names in enumerate([*self.strata, self.unranked]) for name in names}
+        return pd.Series(levels, name="weight").rename_axis("constraint")
+
+    def summary(self) -> str:
+        lines = [f"Stratum {at}: {'; '.join(names)}" for at, names in enumerate(self.strata, 1)]
+        if self.unranked:
+            lines.append(f"! No ranking fits. Each of {quoted(self.unranked, 30)} favours a rival in these pairs:")
+            lines += _pairs(self.unexplained)
+        if len(self.tied):
+            lines += [f"! No constraint tells {counted(len(self.tied), 'rival')} from the winner:", *_pairs(self.tied)]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def rank(tableaux: Any, most_frequent: bool = False) -> Ranking:
+    """Recursive Constraint Demotion (Tesar & Smolensky, 2000), for data with one winner for each input.
+
+    Args:
+        most_frequent: Where an input has several attested outputs, take the most frequent, or the first on a tie.
+    """
+    tableaux = read(tableaux)
+    tableaux.require_data()
+    if tableaux.overt is not None:
+        raise InputError(f"{tableaux.name} has hidden structure, so its winners are unknown. Learn it online instead.")
+    attested = totals((tableaux.frequencies > 0).astype(int), tableaux.starts)
+    if not most_frequent and (varying := np.flatnonzero(attested > 1)).size:
+        raise InputError(
+            f"{tableaux.name} has several attested outputs for {quoted((tableaux.inputs[at] for at in varying), 4)}, and "
+            "a ranking picks one. Add --most-frequent (most_frequent=True) to take the commonest, or use fit or learn."
+        )
+    winners = first_largest(tableaux.frequencies, tableaux.starts)[tableaux.owners]
+    rivals = np.flatnonzero((winners != np.arange(len(winners))) & (attested[tableaux.owners] > 0))
+    gaps = sparse.csr_array(tableaux.violations[rivals] - tableaux.violations[winners[rivals]])
+    for_winner, for_rival = gaps > 0, gaps < 0
+    tied = np.diff(gaps.indptr) == 0
+    names, strata = np.array(tableaux.constraints, object), []
+    waiting, unplaced = ~tied, np.ones(len(names), bool)
+    while (stratum := unplaced & ~(waiting @ for_rival)).any():
+        strata.append(names[stratum].tolist())
+        waiting, unplaced = waiting & ~(for_winner @ stratum), unplaced & ~stratum
+
+    def pairs(rows: np.ndarray) -> pd.DataFrame:
+        inputs, labels = tableaux.inputs, tableaux.candidates
+        found = [(inputs[tableaux.owners[row]], labels[winners[row]], labels[row]) for row in rows]
+        return pd.DataFrame(found, columns=["input", "winner", "rival"])
+
+    return Ranking(strata, names[unplaced].tolist(), pairs(rivals[waiting]), pairs(rivals[tied]))
+
+
+def _pairs(table: pd.DataFrame) -> list[str]:
+    pairs = (f"{row.input}: {row.winner} over {row.rival}" for row in table.itertuples())
+    return [f"  {listing(pairs, most=10)}"]

@@ -1,0 +1,1 @@
+"""The files of OTSoft, maxent.ot, HGR, Praat and spreadsheets."""

@@ -1,0 +1,128 @@
+"""Candidates as a file lists them, and their gathering into tableaux."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from deltarule.core.errors import InputError, listing
+from deltarule.grammar.matrices import Matrix, compact, starts_of, unequal_rows
+from deltarule.grammar.tableaux import MOST_CONSTRAINTS, Overt, Stored, Tableaux
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """A row for each candidate, in the file's order. `locate` says where a row stands."""
+
+    name: str
+    constraints: tuple[str, ...]
+    short_names: tuple[str, ...]
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    hidden: Sequence[str] | None
+    frequencies: np.ndarray
+    violations: Matrix
+    locate: Callable[[int], str]
+    stored: Stored | None = None
+    notes: tuple[str, ...] = ()
+
+
+def check_constraints(names: Sequence[str], locate: Callable[[int], str]) -> None:
+    if len(names) > MOST_CONSTRAINTS:
+        raise InputError(f"{locate(0)}: there are {len(names):,} constraints, and the limit is {MOST_CONSTRAINTS:,}.")
+    seen = set()
+    for at, name in enumerate(names):
+        if not name.strip():
+            raise InputError(f"{locate(at)}: this constraint has no name. Name it, or delete it.")
+        if name in seen:
+            raise InputError(f'{locate(at)}: the constraint "{name}" is there twice. Rename or delete one of them.')
+        seen.add(name)
+
+
+def joined(parts: Sequence[Listing]) -> Listing:
+    """The rows of several files that have the same constraints."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    for part in parts[1:]:
+        if unshared := sorted(set(first.constraints) ^ set(part.constraints)):
+            raise InputError(
+                f"{first.name} and {part.name} must have the same constraints; one lacks {listing(unshared)}."
+            )
+        if part.stored or first.stored or (part.hidden is None) != (first.hidden is None):
+            raise InputError(f"{first.name} and {part.name} are not tables of one kind. Give one of them at a time.")
+    starts = starts_of(np.array([len(part.inputs) for part in parts]))
+
+    def locate(row: int) -> str:
+        at = int(starts.searchsorted(row, "right")) - 1
+        return parts[at].locate(row - starts[at])
+
+    aligned = [part.violations[:, list(map(part.constraints.index, first.constraints))] for part in parts]
+    return Listing(
+        listing(part.name for part in parts),
+        first.constraints,
+        first.short_names,
+        [label for part in parts for label in part.inputs],
+        [label for part in parts for label in part.outputs],
+        None if first.hidden is None else [label for part in parts for label in part.hidden or ()],
+        np.concatenate([part.frequencies for part in parts]),
+        sparse.vstack(list(map(sparse.csr_array, aligned)), format="csr"),
+        locate,
+        notes=tuple(note for part in parts for note in part.notes),
+    )
+
+
+def gathered(rows: Listing) -> Tableaux:
+    """Each input's candidates together, in order of first appearance, and repeated rows as one."""
+    if not rows.inputs:
+        raise InputError(f"{rows.name} has no candidates. Add a row for each, below the constraints' names.")
+    owners, input_rows = _numbered(rows.inputs)
+    outputs = _numbered(rows.outputs)[0]
+    forms = owners * len(owners) + outputs
+    keys = forms if rows.hidden is None else _numbered(forms.tolist())[0] * len(owners) + _numbered(rows.hidden)[0]
+    _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    violations = compact(rows.violations)
+    repeats = np.flatnonzero(firsts[kinds] != np.arange(len(kinds)))
+    if (differing := unequal_rows(violations[repeats], violations[firsts[kinds[repeats]]])).size:
+        row = repeats[differing[0]]
+        raise InputError(
+            f'{rows.locate(row)}: the candidate "{rows.outputs[row]}" of "{rows.inputs[row]}" has other violations at '
+            f"{rows.locate(firsts[kinds[row]])}. Make them agree, or give the two candidates different labels."
+        )
+    order = np.lexsort((firsts, owners[firsts]))
+    kept = firsts[order]
+    frequencies = np.bincount(kinds, rows.frequencies)[order]
+    labels = rows.outputs if rows.hidden is None else rows.hidden
+    return Tableaux(
+        rows.name,
+        rows.constraints,
+        rows.short_names,
+        [rows.inputs[row] for row in input_rows.tolist()],
+        starts_of(np.bincount(owners[kept])),
+        [labels[row] for row in kept.tolist()],
+        violations if np.array_equal(kept, np.arange(len(kinds))) else violations[kept],
+        frequencies if rows.hidden is None else np.zeros(len(kept)),
+        None if rows.hidden is None else _overt(rows, kept, forms[kept], frequencies),
+        rows.stored,
+        rows.notes,
+    )
+
+
+def _numbered(labels: Iterable[object]) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's number, in order of first appearance, and where each first appears."""
+    numbers: dict[object, int] = {}
+    codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int64)
+    return codes, np.unique(codes, return_index=True)[1]
+
+
+def _overt(rows: Listing, kept: np.ndarray, keys: np.ndarray, frequencies: np.ndarray) -> Overt:
+    forms, firsts = _numbered(keys.tolist())
+    if (differing := np.flatnonzero(frequencies != frequencies[firsts[forms]])).size:
+        at, first = differing[0], firsts[forms[differing[0]]]
+        raise InputError(
+            f'{rows.locate(kept[at])}: "{rows.outputs[kept[at]]}" has the frequency {frequencies[at]:g} here and '
+            f"{frequencies[first]:g} at {rows.locate(kept[first])}. Repeat the overt form's frequency on every parse."
+        )
+    labels = [rows.outputs[row] for row in kept[firsts].tolist()]
+    return Overt(labels, frequencies[firsts], starts_of(np.bincount(forms)), forms.argsort(kind="stable"), False)

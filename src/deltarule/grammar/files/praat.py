@@ -1,0 +1,180 @@
+"""Praat's OTGrammar, PairDistribution, Distributions and Collection."""
+
+import re
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.grammar.files.listing import Listing, check_constraints
+from deltarule.grammar.files.praat_tokens import Tokens
+from deltarule.grammar.matrices import BLOCK_CELLS, starts_of
+from deltarule.grammar.tableaux import LARGEST_FREQUENCY, LARGEST_VIOLATION, Overt, Stored, Tableaux, fixed_cycle
+from deltarule.grammar.theories import STRATEGIES
+
+ARROW = r" \-> "
+_FREQUENCY = "a frequency, which is a number from 0 up"
+
+
+@dataclass(frozen=True, eq=False)
+class Heard:
+    """Frequencies for a grammar's candidates. A label is an input and an output, or the one text of a row."""
+
+    labels: Sequence[tuple[str, str] | str]
+    frequencies: Sequence[float]
+    locate: Callable[[int], str]
+
+
+def read_objects(text: str, name: str, column: int | None) -> list[Listing | Heard]:
+    tokens = Tokens(text, name)
+    tokens.string("the file type")
+    return _objects(tokens, tokens.string("the object's class"), column)
+
+
+def with_frequencies(tableaux: Tableaux, parts: Sequence[Heard]) -> Tableaux:
+    """The tableaux with these frequencies added. Labels that are not candidates make them all overt forms."""
+    if tableaux.overt is not None:
+        raise InputError(f"{tableaux.name} has overt forms of its own, so it takes no file of frequencies.")
+    pairs = list(zip((tableaux.inputs[at] for at in tableaux.owners.tolist()), tableaux.candidates, strict=True))
+    rows: dict[tuple[str, str] | str, int] = {pair: row for row, pair in enumerate(pairs)}
+    rows |= {ARROW.join(pair): row for row, pair in enumerate(pairs)}
+    labels = [label for part in parts for label in part.labels]
+    if labels and all(isinstance(label, str) and label not in rows for label in labels):
+        return replace(tableaux, overt=_overt(tableaux, parts), frequencies=np.zeros(len(pairs)))
+    frequencies = tableaux.frequencies.copy()
+    for part in parts:
+        for at, (label, frequency) in enumerate(zip(part.labels, part.frequencies, strict=True)):
+            if label in rows:
+                frequencies[rows[label]] += frequency
+            elif frequency:
+                text = label if isinstance(label, str) else ARROW.join(label)
+                near = suggestion(text, map(ARROW.join, pairs[:5000]), 0.8)
+                raise InputError(
+                    f'{part.locate(at)}: "{text}" is not a candidate in {tableaux.name}.{near} Spell it as the grammar '
+                    "does, or add it there."
+                )
+    return replace(tableaux, frequencies=frequencies)
+
+
+def _overt(tableaux: Tableaux, parts: Sequence[Heard]) -> Overt:
+    text = "\0".join(tableaux.candidates)
+    starts = starts_of(np.array([len(candidate) + 1 for candidate in tableaux.candidates]))
+    frequencies: dict[str, float] = {}
+    parses = {}
+    for part in parts:
+        for at, (label, frequency) in enumerate(zip(map(str, part.labels), part.frequencies, strict=True)):
+            if places := [match.start() for match in re.finditer(re.escape(label), text)]:
+                parses[label] = np.unique(starts.searchsorted(places, "right") - 1)
+                frequencies[label] = frequencies.get(label, 0.0) + frequency
+            elif frequency:
+                raise InputError(
+                    f'{part.locate(at)}: no candidate in {tableaux.name} contains the overt form "{label}". Spell it '
+                    "as the grammar does, or add its parses there."
+                )
+    if not parses:
+        raise InputError(f"{parts[0].locate(0)}: no row matches a candidate in {tableaux.name}. Is it the right file?")
+    sizes = np.array([len(own) for own in parses.values()])
+    members = np.concatenate(list(parses.values()))
+    return Overt(list(parses), np.array(list(frequencies.values())), starts_of(sizes), members, True)
+
+
+def _objects(tokens: Tokens, title: str, column: int | None) -> list[Listing | Heard]:
+    kind, _, version = title.partition(" ")
+    if kind == "OTGrammar" and version in ("", "0", "1", "2"):
+        return [_grammar(tokens, int(version or 0))]
+    if kind == "PairDistribution":
+        return [_pairs(tokens)]
+    if kind == "Distributions":
+        return [_distributions(tokens, column)]
+    if kind != "Collection":
+        raise InputError(
+            f'{tokens.locate(tokens.taken - 1)}: this is a Praat "{title}". Save only an OTGrammar, a '
+            "PairDistribution or Distributions."
+        )
+    found = []
+    for _ in range(tokens.whole("the number of objects")):
+        title = tokens.string("an object's class")
+        tokens.string("the object's name")
+        found += _objects(tokens, title, column)
+    return found
+
+
+def _grammar(tokens: Tokens, version: int) -> Listing:
+    strategy = tokens.choice("a decision strategy, such as <OptimalityTheory>") if version else "OptimalityTheory"
+    if strategy not in STRATEGIES:
+        raise tokens.unexpected(listing((f"<{name}>" for name in STRATEGIES), last="or"))
+    leak = tokens.number("the leak") if version == 2 else 0.0
+    names, places, values = [], [], []
+    for _ in range(tokens.whole("the number of constraints, 1 or more", 1)):
+        places.append(tokens.taken)
+        names.append(tokens.string("a constraint's name"))
+        own = tokens.number("a ranking value"), tokens.number("a disharmony")
+        values.append((*own, tokens.number("a plasticity") if version == 2 else 1.0))
+    check_constraints(names, lambda at: tokens.locate(places[at]))
+    weights, disharmonies, plasticities = np.array(values).T.copy()
+    stored = Stored(STRATEGIES[strategy], weights, disharmonies, plasticities, leak, _fixed(tokens, names))
+
+    inputs, outputs, rows, done, cells = [], [], [], [], array("d")
+    for _ in range(tokens.whole("the number of tableaux, 1 or more", 1)):
+        label = tokens.string("an input")
+        for _ in range(tokens.whole("the number of candidates, 1 or more", 1)):
+            rows.append(tokens.taken)
+            inputs.append(label)
+            outputs.append(tokens.string("a candidate"))
+            cells.extend(tokens.numbers(len(names), "a number of violations", LARGEST_VIOLATION))
+        if len(cells) > BLOCK_CELLS:
+            done.append(sparse.csr_array(np.reshape(cells, (-1, len(names)))))
+            cells = array("d")
+    matrix = sparse.vstack([*done, sparse.csr_array(np.reshape(cells, (-1, len(names))))], format="csr")
+    notes = ("Some violations are fractions. They are kept, though Praat drops the decimals.",)
+    return Listing(
+        tokens.name,
+        tuple(names),
+        tuple(names),
+        inputs,
+        outputs,
+        None,
+        np.zeros(len(rows)),
+        matrix,
+        lambda row: tokens.locate(rows[row]),
+        stored,
+        notes if (matrix.data % 1).any() else (),
+    )
+
+
+def _fixed(tokens: Tokens, names: Sequence[str]) -> tuple[tuple[int, int], ...]:
+    count, first = tokens.whole("the number of fixed rankings"), tokens.taken
+    ends = [tokens.whole(f"a constraint's number, from 1 to {len(names)}", 1, len(names)) - 1 for _ in range(2 * count)]
+    fixed = tuple(zip(ends[::2], ends[1::2], strict=True))
+    if cycle := fixed_cycle(fixed, names):
+        raise InputError(f"{tokens.locate(first + 2 * cycle[0])}: {cycle[1]}")
+    return fixed
+
+
+def _pairs(tokens: Tokens) -> Heard:
+    count, first = tokens.whole("the number of pairs"), tokens.taken
+    labels, frequencies = [], []
+    for _ in range(count):
+        labels.append((tokens.string("an input"), tokens.string("an output")))
+        frequencies.append(tokens.number(_FREQUENCY, 0, LARGEST_FREQUENCY))
+    return Heard(labels, frequencies, lambda at: tokens.locate(first + 3 * at))
+
+
+def _distributions(tokens: Tokens, column: int | None) -> Heard:
+    width = tokens.whole("the number of columns, 1 or more", 1)
+    if (column is None and width > 1) or (column or 1) > width:
+        raise InputError(
+            f"{tokens.locate(tokens.taken - 1)}: choose a column of frequencies, from 1 to {width}, with --column "
+            "(column= in dr.grammar.read)."
+        )
+    for _ in range(width):
+        tokens.string("a column's label")
+    count, first = tokens.whole("the number of rows"), tokens.taken
+    labels, frequencies = [], []
+    for _ in range(count):
+        labels.append(tokens.string("a row's label"))
+        frequencies.append([tokens.number(_FREQUENCY, 0, LARGEST_FREQUENCY) for _ in range(width)][(column or 1) - 1])
+    return Heard(labels, frequencies, lambda at: tokens.locate(first + (width + 1) * at))

@@ -1,0 +1,83 @@
+"""Praat's text files are streams of strings, numbers and <choices>; labels, comments and line breaks mean nothing."""
+
+import itertools
+import math
+import re
+
+from deltarule.core.errors import InputError
+from deltarule.core.text import NUMBER
+
+# What is skipped, and then one token. The last token is empty.
+_TOKEN = re.compile(r"""(?:\s++|![^\n]*+|(?!\.\d)[^\s"<\d+\-]\S*+)*+("(?:[^"]++|"")*+"|<[^>]*+>|\S*+)""")
+_REAL = re.compile(f"({NUMBER})(?:/({NUMBER})|(%))?")
+
+
+class Tokens:
+    def __init__(self, text: str, name: str) -> None:
+        self.text, self.name = text, name
+        self.tokens: list[str] = _TOKEN.findall(text)
+        self.taken = 0
+
+    def locate(self, position: int) -> str:
+        """Where the token at this position stands."""
+        match = next(itertools.islice(_TOKEN.finditer(self.text), position, None))
+        line = self.text.count("\n", 0, min(match.start(1), len(self.text.rstrip()))) + 1
+        return f"{self.name}, line {line}"
+
+    def string(self, what: str) -> str:
+        token = self._take()
+        if len(token) < 2 or token[0] != '"' or token[-1] != '"':
+            raise self.unexpected(f"{what}, in quotes")
+        return token[1:-1].replace('""', '"')
+
+    def choice(self, what: str) -> str:
+        token = self._take()
+        if not (token.startswith("<") and token.endswith(">")):
+            raise self.unexpected(what)
+        return token[1:-1]
+
+    def number(self, what: str, low: float = -1e100, high: float = 1e100) -> float:
+        number = _real(self._take())
+        if not low <= number <= high:
+            raise self.unexpected(what)
+        return number
+
+    def whole(self, what: str, low: int = 0, high: float = math.inf) -> int:
+        number = self.number(what, low, min(high, len(self.text)))
+        if not number.is_integer():
+            raise self.unexpected(what)
+        return int(number)
+
+    def numbers(self, count: int, what: str, largest: float) -> list[float]:
+        try:
+            numbers = list(map(float, self.tokens[self.taken : self.taken + count]))
+        except ValueError:
+            numbers = []
+        if len(numbers) < count or not math.hypot(*numbers) <= largest:
+            return [self.number(what, -largest, largest) for _ in range(count)]
+        self.taken += count
+        return numbers
+
+    def unexpected(self, what: str) -> InputError:
+        """About the token just taken. Praat skips bare words, so one that stands before it is the likely cause."""
+        at = self.taken - 1
+        if not self.tokens[at]:
+            return InputError(f"{self.locate(at)}: the file ends before {what}. Check the counts, or save it again.")
+        before, match = list(itertools.islice(_TOKEN.finditer(self.text), max(at - 1, 0), max(at, 1) + 1))
+        rest = self.text[before.end(1) : match.start(1)].partition("\n")
+        if rest[1] and rest[0].strip() and "!" not in rest[0]:
+            return InputError(f'{self.locate(at - 1)}: found "{rest[0].strip()[:40]}", expected {what}. Correct it.')
+        return InputError(
+            f"{self.locate(at)}: found {self.tokens[at][:40]}, expected {what}. Correct it, or look above it for a "
+            "count that is wrong or a value that is missing or is not a number."
+        )
+
+    def _take(self) -> str:
+        self.taken += 1
+        return self.tokens[self.taken - 1]
+
+
+def _real(token: str) -> float:
+    match = _REAL.fullmatch(token)
+    divisor = 0.0 if match is None else 100.0 if match[3] else float(match[2] or 1)
+    return float(match[1]) / divisor if match and divisor else math.nan

@@ -1,0 +1,55 @@
+"""Tableaux from any source. A file's format is told by its content, and not by its name."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from deltarule.core.errors import InputError, check_whole, listing
+from deltarule.core.tables import is_frame
+from deltarule.core.text import opened
+from deltarule.grammar.files.cells import open_file
+from deltarule.grammar.files.listing import Listing, gathered, joined
+from deltarule.grammar.files.praat import Heard, read_objects, with_frequencies
+from deltarule.grammar.files.tables import from_frame, from_sheet
+from deltarule.grammar.tableaux import Tableaux
+
+
+def read(source: Any, column: int | None = None) -> Tableaux:
+    """Tableaux from OTSoft, maxent.ot, HGR, Excel or Praat files, or from a pandas or Polars table.
+
+    Args:
+        source: One of those, or a list: a Praat grammar with its frequencies, or tables with the same constraints.
+        column: Which column of a Praat Distributions file has the frequencies, from 1, if it has several.
+    """
+    if isinstance(source, Tableaux):
+        return source
+    if column is not None:
+        check_whole("column", column, 1)
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    names = [str(one) if isinstance(one, str | os.PathLike) else "the table" for one in sources]
+    parts = [part for one in sources for part in _parts(one, column)]
+    tables = [part for part in parts if isinstance(part, Listing)]
+    if not tables:
+        raise InputError(f"There are no tableaux in {listing(names) or 'an empty list'}. Give the OTGrammar file too.")
+    tableaux = gathered(joined(tables))
+    heard = [part for part in parts if isinstance(part, Heard)]
+    return replace(with_frequencies(tableaux, heard), name=listing(names)) if heard else tableaux
+
+
+def _parts(source: Any, column: int | None) -> list[Listing | Heard]:
+    if is_frame(source):
+        return [from_frame(source)]
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Tableaux are a file's name, a list of names or a table; got {source!r:.60}.")
+    with opened(Path(source)) as file:
+        if file.peek(4)[:4] == b"PAR1":
+            try:
+                frame = pd.read_parquet(file)
+            except ValueError as error:
+                raise InputError(f"{source}: the Parquet file is damaged ({error}). Save it again.") from None
+            return [from_frame(frame, str(source))]
+    content = open_file(Path(source))
+    return read_objects(content, str(source), column) if isinstance(content, str) else [from_sheet(content)]

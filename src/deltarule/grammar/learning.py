@@ -1,0 +1,229 @@
+"""Online learning: the Gradual Learning Algorithm, stochastic gradient ascent and their relatives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from deltarule.core.errors import InputError, check_whole, counted
+from deltarule.core.numbers import checked_array, checked_number
+from deltarule.grammar.evaluation import Evaluation, Sampling, evaluate
+from deltarule.grammar.files.reading import read
+from deltarule.grammar.files.values import weights_from
+from deltarule.grammar.results import Grammar
+from deltarule.grammar.tableaux import Stored, Tableaux, fixed_cycle
+from deltarule.grammar.theories import THEORIES, theory_named
+
+if TYPE_CHECKING:
+    from deltarule.grammar.online.running import Record
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Learning(Grammar):
+    """With several runs, `weights` and `history` are means over them, and so are the predictions of their grammars."""
+
+    start: Stored
+    settings: Mapping[str, Any]
+    record: Record
+    sampling: Sampling
+
+    @property
+    def title(self) -> str:
+        return f"{self.theory.title}, learnt online"
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        return evaluate(self.tableaux, self.theory, self.noise, self.record.weights[:, -1].copy(), self.sampling)
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """A column for each constraint, and a row now and then, indexed by the number of data heard so far."""
+        moments = pd.Index(self.record.moments, name="data")
+        return pd.DataFrame(self.record.weights.mean(axis=0), moments, list(self.tableaux.constraints))
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """The history in long form, with its spread: the `sd` over runs, and the range that holds 95% of them."""
+        table = self.history.rename_axis(columns="constraint").stack().rename("weight").reset_index()
+        return table.assign(**{name: values.ravel() for name, values in _spread(self.record.weights).items()})
+
+    @cached_property
+    def errors(self) -> pd.Series:
+        """The share of data that the learner got wrong, in the stretch that ends at each row of the history."""
+        shares = self.record.errors.mean(axis=0)[1:] / np.diff(self.record.moments)
+        return pd.Series(shares, self.history.index[1:], name="error_rate")
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each run: how well its grammar fits, and its final weights."""
+        scores = pd.DataFrame([self._scores_of(logs) for logs in self.evaluation.logs])
+        weights = pd.DataFrame(self.record.weights[:, -1], columns=list(self.tableaux.constraints))
+        return pd.concat([scores, weights], axis=1).set_axis(pd.RangeIndex(1, len(scores) + 1, name="run"))
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        table = super().estimates
+        return table.assign(**_spread(self.record.weights[:, -1])) if len(self.record.weights) > 1 else table
+
+    @property
+    def description(self) -> list[str]:
+        used = self.settings
+        extras = [f"{used['chews']} chews"] * (used["chews"] > 1) + ["no negative weights"] * used["nonnegative"]
+        extras += [f'parsing "{used["parsing"]}"'] * bool(used["parsing"])
+        extras += [counted(len(self.start.fixed), "fixed ranking")] * bool(self.start.fixed)
+        extras += [f"leak {self.start.leak:g}"] * bool(self.start.leak)
+        last = used["plasticity"] * used["decrement"] ** (used["stages"] - 1)
+        rate = f"{used['plasticity']:g}" + f" to {last:g}" * (last != used["plasticity"])
+        schedule = f"{counted(used['runs'], 'run')} of {used['data']:,} data in {counted(used['stages'], 'stage')}"
+        line = ", ".join([schedule, f"plasticity {rate}", f'rule "{used["rule"]}"', *extras, f"seed {used['seed']}"])
+        return [*super().description, line]
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Also says when the weights were still travelling: moving one way, by far more than chance would take them."""
+        found, weights, moments = list(super().warnings), self.record.weights, self.record.moments
+        stage = self.settings["data"] / self.settings["stages"]
+        marks = moments.searchsorted(moments[-1] - stage * np.linspace(1, 0, 9))
+        moves = np.diff(weights[:, marks], axis=1)
+        late, early = moves[:, 4:].sum(axis=1), moves[:, :4].sum(axis=1)
+        steady = (np.abs(np.sign(moves).sum(axis=1)) == 8) & (np.abs(late) > 0.7 * np.abs(early))
+        if (steady & (np.abs(late) > 10 * moves.std(axis=1))).any(axis=1).mean() > 0.5:
+            found.append(
+                f"Some {self.theory.number}s were still moving steadily when the data ended, so their sizes depend on "
+                "the schedule. This learner may never settle on these data: judge it by its predictions."
+            )
+        return tuple(found)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        history = pd.concat([self.history.index.to_series(), self.history], axis=1).reset_index(drop=True)
+        runs = pd.concat([self.runs.index.to_series(), self.runs], axis=1).reset_index(drop=True)
+        return super().tables() | {"history": history, "curves": self.curves, "runs": runs}
+
+    def plot(self, path: Any = None) -> Any:
+        """A Matplotlib figure of the learning curves. With a `path`, it is saved there too."""
+        from deltarule.report.grammar_figures import plot_learning
+
+        return plot_learning(self, path)
+
+    @property
+    def _stored(self) -> Stored:
+        return replace(self.start, weights=self.values, disharmonies=self.values)
+
+
+def learn(
+    tableaux: Any,
+    theory: str | None = None,
+    data: int = 400_000,
+    seed: int = 0,
+    *,
+    runs: int = 1,
+    rule: str = "symmetric",
+    noise: float | None = None,
+    initial: Any = None,
+    plasticity: float = 1.0,
+    stages: int = 4,
+    decrement: float = 0.1,
+    plasticity_noise: float = 0.1,
+    chews: int = 1,
+    fixed: Iterable[Any] | str = (),
+    nonnegative: bool = False,
+    parsing: str | None = None,
+    samples: int | None = None,
+    cores: int | None = None,
+) -> Learning:
+    """Learn from data drawn one at a time, by their frequencies (Boersma & Hayes, 2001). The defaults are Praat's.
+
+    Args:
+        theory: By default a Praat file's own, and otherwise "stochastic_ot".
+        data: How many each run hears, shared equally among the stages.
+        runs: How many independent learners.
+        rule: "symmetric" is the GLA, "sga" uses MaxEnt's expected violations, and "magri" is the calibrated rule.
+        noise: The standard deviation of the evaluation noise; by default the theory's usual one.
+        initial: A number, or one for each constraint. By default a Praat file's own, and otherwise 100, or 0 under
+            MaxEnt and Exponential HG.
+        plasticity: The size of a step in the first stage. Each later stage multiplies it by `decrement`.
+        plasticity_noise: The standard deviation of a step's size, as a share of it.
+        chews: How many times in a row each datum is learnt from.
+        fixed: Rankings to restore after each update, such as ["Max >> Dep"], besides a Praat file's own.
+        nonnegative: Raise a negative weight to 0 after each update, as OTSoft does.
+        parsing: For hidden structure: "best", "sampled" (the default under MaxEnt), "fresh_noise" or "overt".
+        samples: For each input whose predictions need sampling.
+    """
+    sampling, tableaux = Sampling.checked(samples, seed, cores), read(tableaux)
+    tableaux.require_data()
+    from deltarule.grammar.online import running
+
+    start = replace(_start(tableaux, theory, initial), fixed=running.fixed_from(fixed, tableaux))
+    rule, parsing = running.rule_named(rule), running.parsing_from(parsing, start.theory, tableaux)
+    noise = start.theory.checked_noise(noise)
+    plan = running.plan_from(data, stages, plasticity, decrement, chews, parsing)
+    moving = running.rule_from(rule, start, plasticity_noise, nonnegative)
+    record = running.run_learners(tableaux, start, noise, moving, plan, runs, sampling.seed, sampling.cores)
+    settings = {"data": data, "runs": runs, "rule": rule, "plasticity": plasticity, "stages": stages, "seed": seed}
+    settings |= {"decrement": decrement, "plasticity_noise": plasticity_noise, "chews": chews, "parsing": parsing}
+    settings |= {"nonnegative": bool(nonnegative)}
+    return Learning(
+        tableaux, start.theory, noise, record.weights[:, -1].mean(axis=0), start, settings, record, sampling
+    )
+
+
+def update(
+    weights: Any,
+    observed: Any,
+    produced: Any,
+    theory: str = "stochastic_ot",
+    rule: str = "symmetric",
+    *,
+    plasticity: float = 1.0,
+    plasticities: Any = None,
+    leak: float = 0.0,
+    fixed: Sequence[Sequence[int]] = (),
+    seed: int = 0,
+) -> np.ndarray:
+    """The weights after one error, without noise, given the violations of the observed and the produced forms.
+
+    Args:
+        plasticities: Each constraint's own multiple of the plasticity.
+        fixed: Pairs of a higher and a lower constraint's position, from 0.
+        seed: Only the rule "symmetric_one" is random.
+    """
+    from deltarule.grammar.online import running
+
+    given = {"weights": weights, "observed": observed, "produced": produced}
+    given["plasticities"] = np.ones(checked_array("weights", weights).shape) if plasticities is None else plasticities
+    before, seen, made, own = arrays = [checked_array(name, values) for name, values in given.items()]
+    if before.ndim != 1 or len({array.shape for array in arrays}) > 1:
+        raise InputError("The weights, violations and plasticities must be lists with a number for each constraint.")
+    pairs = tuple((higher, lower) for higher, lower in fixed)
+    for place in (place for pair in pairs for place in pair):
+        check_whole("A position in a fixed ranking", place, 0, len(before) - 1)
+    if cycle := fixed_cycle(pairs, list(map(str, range(len(before))))):
+        raise InputError(f"fixed: {cycle[1]}")
+    check_whole("seed", seed, 0)
+    grammar = Stored(theory_named(theory), before, before, own, checked_number("leak", leak), pairs)
+    moving = running.rule_from(running.rule_named(rule), grammar, 0.0, False)
+    return running.one_update(moving, before, seen, made, checked_number("plasticity", plasticity, 0, ends=False), seed)
+
+
+def _start(tableaux: Tableaux, theory: str | None, initial: Any) -> Stored:
+    stored = tableaux.stored
+    used = theory_named(theory) if theory is not None else stored.theory if stored else THEORIES["stochastic_ot"]
+    start = (
+        replace(stored, theory=used) if stored else Stored.plain(used, np.full(len(tableaux.constraints), used.start))
+    )
+    if initial is None:
+        return start
+    return replace(start, weights=weights_from("initial", initial, tableaux, start.weights).values)
+
+
+def _spread(weights: np.ndarray) -> dict[str, np.ndarray]:
+    """Over the first axis, which is the runs."""
+    if len(weights) == 1:
+        return dict.fromkeys(("sd", "lower", "upper"), np.full(weights.shape[1:], np.nan))
+    lower, upper = np.quantile(weights, [0.025, 0.975], axis=0)
+    return {"sd": weights.std(axis=0, ddof=1), "lower": lower, "upper": upper}

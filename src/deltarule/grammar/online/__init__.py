@@ -1,0 +1,1 @@
+"""Learning one datum at a time, and evaluation by sampling. Only this package needs Numba."""

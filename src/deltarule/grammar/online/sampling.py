@@ -1,0 +1,45 @@
+"""Probabilities that have no closed form."""
+
+import numpy as np
+
+from deltarule.core import progress
+from deltarule.core.parallel import in_threads
+from deltarule.grammar.matrices import Matrix, sizes_of
+from deltarule.grammar.online.choosing import contests_of, judge_of, tally
+from deltarule.grammar.theories import Theory
+
+
+def generator(seed: int, *stream: int) -> np.random.Generator:
+    """Random numbers that depend only on the seed and on what they are for."""
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=stream)))
+
+
+def sampled(
+    violations: Matrix,
+    starts: np.ndarray,
+    theory: Theory,
+    noise: float,
+    grammars: np.ndarray,
+    samples: int,
+    seed: int,
+    cores: int,
+) -> np.ndarray:
+    """(grammars, candidates): each candidate's share of `samples` evaluations of its tableau."""
+    contests, judge = contests_of(violations, starts, np.arange(starts[-1]), theory.ranked), judge_of(theory, noise)
+    wins, size = np.zeros((len(grammars), starts[-1])), int(sizes_of(starts).max())
+    tableaux = np.array_split(np.arange(len(starts) - 1), min(len(starts) - 1, 64 // len(grammars) + 1))
+    pieces = [(run, part) for run in range(len(grammars)) for part in range(len(tableaux))]
+
+    def work(number: int) -> None:
+        run, part = pieces[number]
+        room = np.zeros(grammars.shape[1]), np.zeros(size), np.zeros(size, np.uint64)
+        random = generator(seed, run, part)
+        for tableau in tableaux[part].tolist():
+            for done in range(0, samples, 1_000_000):
+                count = min(samples - done, 1_000_000)
+                tally(contests, tableau, judge, grammars[run], *room, random, count, wins[run])
+        progress.report("Sampling", number, len(pieces))
+
+    in_threads(work, range(len(pieces)), cores)
+    progress.report("Sampling", 1, 1)
+    return wins / samples

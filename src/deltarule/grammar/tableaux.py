@@ -1,0 +1,151 @@
+"""Tableaux, with what was heard and with the grammar that their file holds."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from deltarule.core.errors import InputError, counted
+from deltarule.grammar.matrices import Matrix, dense, owners_of, totals
+from deltarule.grammar.theories import Theory
+
+MOST_CONSTRAINTS = 5_000
+LARGEST_VIOLATION, LARGEST_FREQUENCY = 1e9, 1e15
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """A grammar as Praat stores it. Each of `fixed` is a higher and a lower constraint's position."""
+
+    theory: Theory
+    weights: np.ndarray
+    disharmonies: np.ndarray
+    plasticities: np.ndarray
+    leak: float = 0.0
+    fixed: tuple[tuple[int, int], ...] = ()
+
+    @classmethod
+    def plain(cls, theory: Theory, weights: np.ndarray) -> Stored:
+        return cls(theory, weights, weights, np.ones(len(weights)))
+
+
+@dataclass(frozen=True, eq=False)
+class Overt:
+    """Forms whose structure is hidden. `parses` lists the candidates of each, grouped by `starts`.
+
+    With `in_text`, as in Praat, a form is a part of its candidates' text, and those may belong to any input.
+    """
+
+    labels: Sequence[str]
+    frequencies: np.ndarray
+    starts: np.ndarray
+    parses: np.ndarray
+    in_text: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tableaux:
+    """Inputs, their candidates and the candidates' violations. `dr.grammar.read` makes them.
+
+    Attributes:
+        starts: Where each input's candidates begin, and where the last ones end.
+        violations: A row for each candidate; sparse where that is smaller.
+        frequencies: Of each candidate. With hidden structure they are 0, and `overt` has the data.
+        notes: What the reader should be told about how the file was taken.
+    """
+
+    name: str
+    constraints: tuple[str, ...]
+    short_names: tuple[str, ...]
+    inputs: Sequence[str]
+    starts: np.ndarray
+    candidates: Sequence[str]
+    violations: Matrix
+    frequencies: np.ndarray
+    overt: Overt | None = None
+    stored: Stored | None = None
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Each candidate's input."""
+        return owners_of(self.starts)
+
+    @property
+    def heard(self) -> np.ndarray:
+        """The frequency of each thing that can be heard: a candidate, or an overt form."""
+        return self.frequencies if self.overt is None else self.overt.frequencies
+
+    @property
+    def heard_inputs(self) -> np.ndarray:
+        """The input of each thing that can be heard; the first, for a form that has several."""
+        return self.owners if self.overt is None else self.owners[self.overt.parses[self.overt.starts[:-1]]]
+
+    @property
+    def forms_overlap(self) -> bool:
+        """Whether an overt form has several inputs, or a candidate several overt forms."""
+        if self.overt is None:
+            return False
+        last_inputs = self.owners[self.overt.parses[self.overt.starts[1:] - 1]]
+        return bool((last_inputs != self.heard_inputs).any() or np.bincount(self.overt.parses).max() > 1)
+
+    def as_heard(self, probabilities: np.ndarray) -> np.ndarray:
+        """From the candidates' probabilities, those of the things that can be heard."""
+        return probabilities if self.overt is None else totals(probabilities[self.overt.parses], self.overt.starts)
+
+    def require_data(self) -> None:
+        if not self.heard.any():
+            fix = "Give its PairDistribution or Distributions file too" if self.stored else "Fill in the third column"
+            raise InputError(f"{self.name} has no frequencies, so there is nothing to learn from. {fix}.")
+
+    def table(self) -> pd.DataFrame:
+        """A row for each candidate, as a CSV file holds it."""
+        violations = pd.DataFrame(dense(self.violations), columns=list(self.constraints))
+        return pd.concat([self.labels(), violations], axis=1)
+
+    def labels(self) -> pd.DataFrame:
+        """The table without the violations."""
+        inputs = np.array(self.inputs, object)[self.owners]
+        labels = {"input": inputs, "candidate": self.candidates, "frequency": self.frequencies}
+        if self.overt is not None:
+            if self.forms_overlap:
+                raise InputError(f"{self.name}: overt forms share candidates or inputs, which only Praat's files hold.")
+            forms, frequencies = np.array(self.candidates, object), np.zeros(len(inputs))
+            forms[self.overt.parses] = np.array(self.overt.labels, object)[owners_of(self.overt.starts)]
+            frequencies[self.overt.parses] = self.overt.frequencies[owners_of(self.overt.starts)]
+            labels = {"input": inputs, "output": forms, "hidden": self.candidates, "frequency": frequencies}
+        return pd.DataFrame(labels)
+
+    def save(self, path: str | os.PathLike[str], force: bool = False) -> list[Path]:
+        """Write a .txt (OTSoft), .csv, .OTGrammar or .Collection file. Returns the files written."""
+        from deltarule.grammar.files.writing import save
+
+        return save(self, Path(path), force)
+
+    def __repr__(self) -> str:
+        sizes = [counted(len(self.inputs), "input"), counted(len(self.candidates), "candidate")]
+        sizes += [] if self.overt is None else [counted(len(self.overt.labels), "overt form")]
+        sizes += [counted(len(self.constraints), "constraint"), f"total frequency {self.heard.sum():,.10g}"]
+        return f"{self.name}: {', '.join(sizes)}"
+
+
+def fixed_cycle(fixed: Sequence[tuple[int, int]], constraints: Sequence[str]) -> tuple[int, str] | None:
+    """If the fixed rankings cannot all hold: the position of the one that closes a cycle, and what to say."""
+    sorter: TopologicalSorter[int] = TopologicalSorter()
+    for higher, lower in fixed:
+        sorter.add(lower, higher)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        last = max(fixed.index((cycle[at], cycle[at + 1])) for at in range(len(cycle) - 1))
+        chain = " >> ".join(f'"{constraints[at]}"' for at in cycle)
+        return last, f"the fixed rankings form a cycle, {chain}. Remove one of them."
+    return None

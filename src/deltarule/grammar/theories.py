@@ -1,0 +1,82 @@
+"""The ways in which a grammar's numbers choose among candidates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.core.numbers import checked_number
+from deltarule.core.text import name_key
+
+Choice = TypeVar("Choice")
+
+
+@dataclass(frozen=True)
+class Theory:
+    """`noise` is the usual evaluation noise. `floor` and `exponential` act on a weight once it has its noise."""
+
+    name: str
+    title: str
+    strategy: str
+    noise: float
+    floor: float = -np.inf
+
+    @property
+    def ranked(self) -> bool:
+        return self.strategy == "OptimalityTheory"
+
+    @property
+    def maxent(self) -> bool:
+        return self.strategy.endswith("MaximumEntropy")
+
+    @property
+    def exponential(self) -> bool:
+        return self.strategy.startswith("Exponential")
+
+    @property
+    def start(self) -> float:
+        return 0.0 if self.maxent or self.exponential else 100.0
+
+    @property
+    def number(self) -> str:
+        """What a constraint's number is called."""
+        return "ranking value" if self.ranked else "weight"
+
+    def effective(self, weights: np.ndarray) -> np.ndarray:
+        return np.exp(weights) if self.exponential else np.maximum(weights, self.floor)
+
+    def checked_noise(self, noise: float | None) -> float:
+        return self.noise if noise is None else checked_number("noise", noise, 0, 1e6)
+
+
+THEORIES = {
+    theory.name: theory
+    for theory in (
+        Theory("ot", "Optimality Theory", "OptimalityTheory", 0.0),
+        Theory("stochastic_ot", "Stochastic OT", "OptimalityTheory", 2.0),
+        Theory("hg", "Harmonic Grammar", "HarmonicGrammar", 0.0),
+        Theory("noisy_hg", "Noisy Harmonic Grammar", "HarmonicGrammar", 2.0),
+        Theory("maxent", "MaxEnt", "MaximumEntropy", 0.0),
+        Theory("linear_ot", "Linear OT", "LinearOT", 2.0, floor=0.0),
+        Theory("positive_hg", "Positive HG", "PositiveHG", 2.0, floor=1.0),
+        Theory("exponential_hg", "Exponential HG", "ExponentialHG", 2.0),
+        Theory("exponential_maxent", "Exponential MaxEnt", "ExponentialMaximumEntropy", 0.0),
+    )
+}
+# Praat evaluates with noise, so its names mean the noisy theory of each pair.
+STRATEGIES = {theory.strategy: theory for theory in THEORIES.values()}
+
+
+def theory_named(name: str) -> Theory:
+    return chosen("theory", name, THEORIES, STRATEGIES)
+
+
+def chosen(option: str, name: str, choices: Mapping[str, Choice], aliases: Mapping[str, Choice] = {}) -> Choice:
+    """The choice of that name, whatever its case and punctuation."""
+    for known, choice in {**choices, **aliases}.items():
+        if name_key(known) == name_key(str(name)):
+            return choice
+    known = listing(choices, most=20, last="or")
+    raise InputError(f'There is no {option} "{name}".{suggestion(str(name), choices)} It can be {known}.')
