@@ -83,3 +83,13 @@ def test_a_task_that_does_not_suit_is_refused(trials, tmp_path):
     fit.save(tmp_path)
     with pytest.raises(dr.InputError, match="loaded fit"):
         dr.predictive_check(dr.load(tmp_path))
+
+
+def test_conditions_and_held_values_carry_over_to_checks_and_recovery(trials):
+    dosed = trials.assign(drug=np.where(trials["trial"] > 60, "on", "off"))
+    fit = dr.fit("delta", dosed, formulas="inverse_temperature ~ drug", fixed={"learning_rate": 0.4})
+    check = dr.predictive_check(fit, "reversing_bandit", statistics=lambda t: (t["drug"] == "on").mean(), simulations=5)
+    assert check.table.query("check == 'statistic'")["simulated"].tolist() == [0.5, 0.5]
+    truth = dr.recover("delta", "bandit", fit, "map", subjects=200, trials=20).estimates
+    assert set(truth["parameter"]) == {"inverse_temperature"}
+    assert truth["true"].median() == pytest.approx(fit.group["estimate"][0], rel=0.15)

@@ -142,3 +142,10 @@ def test_one_command_compares_heroin_users_with_controls(deltarule, reference_da
     assert len(subjects) == 129
     difference = contrasts.loc[("betaP", "heroin - control"), "estimate"]
     assert difference == pytest.approx(means["heroin"] - means["control"], abs=0.4)
+
+
+def test_a_transformed_covariate():
+    trials = measured(PEOPLE, VALUES)
+    plain, centred = (terms(dr.fit(Level, trials, formulas=f"~ {age}")) for age in ("age", "center(age)"))
+    assert centred.loc["center(age)"].tolist() == pytest.approx(plain.loc["age"].tolist())
+    assert centred.loc["Intercept", "estimate"] == pytest.approx(VALUES.mean(), abs=0.01)

@@ -147,3 +147,26 @@ def test_published_data_reach_scipys_best_of_eight_starts(reference_data, file, 
     temperatures = fit.subjects["inverse_temperature"] * table[reward].max()
     assert np.isinf(temperatures).any()
     assert temperatures[np.isfinite(temperatures)].max() < 1000
+
+
+def test_a_code_in_the_reward_of_a_missed_trial_changes_nothing():
+    trials = dr.simulate("delta", "bandit", subjects=5, trials=60)[["subject", "choice", "reward"]].astype(float)
+    trials.loc[::9, ["choice", "reward"]] = np.nan
+    empty, coded = (
+        dr.fit("delta", data, method="map") for data in (trials, dr.read(trials.fillna(-999), missing=-999))
+    )
+    pd.testing.assert_frame_equal(empty.subjects, coded.subjects)
+
+
+def test_a_uniform_prior_narrows_the_range():
+    fit = dr.fit(Coin, coins(2, 8, 19), method="map", priors={"p": dr.Uniform(0.25, 0.75)})
+    assert fit.subjects["p"].to_numpy() == pytest.approx([0.25, 0.4, 0.75], abs=1e-5)
+
+
+def test_parameters_that_run_away_together_are_both_unbounded(reference_data):
+    fit = dr.fit(
+        "delta+lapse+stickiness+loss_rate", reference_data / "choice" / "reversal_zorowitz2023.csv", method="ml"
+    )
+    estimates = fit.subjects[["inverse_temperature", "stickiness"]].abs().to_numpy()
+    assert np.isinf(estimates).all(axis=1).any()
+    assert estimates[np.isfinite(estimates)].max() < 5e4

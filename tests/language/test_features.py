@@ -1,5 +1,8 @@
 """Each part of the language, against a plain loop that says the same."""
 
+import copy
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -295,3 +298,37 @@ def test_the_interpreter_prints_plain_numbers_on_every_trial(capsys):
 
     dr.interpret(Talkative, pd.DataFrame({"subject": 1, "choice": [1, 2], "reward": [1, 3]}), {})
     assert capsys.readouterr().out == "0 [1. 0.] 1.0\n1 [1. 3.] 3.0\n"
+
+
+def test_masks_and_copies_mean_what_they_do_in_numpy():
+    class Masking(dr.Model):
+        rate, kept = dr.Param(0, 1), dr.Param(0, 1)
+        value = dr.State(0.1, per="option")
+
+        def step(self, trial):
+            logits = copy.copy(self.value)
+            logits[0] += self.rate
+            choice = trial.choose(logits)
+            others = np.arange(3) != choice
+            self.value[others] *= self.kept
+            self.value[~others] += self.rate * (trial.reward - self.value[others].mean())
+            self.value[self.value > 0.8] = 0.8
+
+    table = random_trials()
+    _, theta, values = check_model(Masking, table)
+    (rate, kept), value, total = theta[0], np.full(3, 0.1), 0
+    for row in first_subject(table):
+        total += log_softmax(value + np.array([rate, 0, 0]))[row.choice - 1]
+        others = np.arange(3) != row.choice - 1
+        value[others] *= kept
+        value[~others] += rate * (row.reward - value[others].mean())
+        value[value > 0.8] = 0.8
+    assert values[0] == pytest.approx(total)
+
+
+def test_values_that_are_indexed_by_subject_go_to_that_subject():
+    table, rates = random_trials(3), pd.Series([0.9, 0.5, 0.1], ["s2", "s1", "s0"])
+    expected = dr.log_likelihood("delta", table, {"learning_rate": [0.1, 0.5, 0.9], "inverse_temperature": 2})
+    assert dr.log_likelihood("delta", table, {"learning_rate": rates, "inverse_temperature": 2}).equals(expected)
+    likelihood = pickle.loads(pickle.dumps(dr.Likelihood("delta", table)))
+    assert likelihood.value(pd.DataFrame({"inverse_temperature": 2, "learning_rate": rates})) == pytest.approx(expected)

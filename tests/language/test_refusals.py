@@ -71,7 +71,7 @@ def with_raw_index(self, trial):
 
 def with_mask(self, trial):
     trial.choose(self.value)
-    self.value[self.value > self.rate] = 0
+    self.value[0] = np.max(self.value[self.value > self.rate])
 
 
 def with_many_paths(self, trial):
@@ -123,6 +123,27 @@ def with_unknown_function(self, trial):
     trial.choose(np.nan_to_num(self.value))
 
 
+def with_caught_error(self, trial):
+    try:
+        weight = math.exp(self.rate)
+    except Exception:
+        weight = 0.5
+    trial.choose(weight * self.value)
+
+
+def with_lost_change(self, trial):
+    np.asarray(self.value)[trial.choose(self.value)] += 1
+
+
+def with_isnan(self, trial):
+    trial.choose(self.value)
+    self.value *= np.isnan(trial.reward)
+
+
+def with_code_for_index(self, trial):
+    self.value += trial.choose(self.value) == 3
+
+
 def without_a_response(self, trial):
     self.value += trial.reward
 
@@ -155,6 +176,10 @@ def with_changed_parameter(self, trial):
         (with_assertion, r"trial\.require"),
         (with_wrong_size, "among 2 options.*has 3"),
         (with_unknown_function, r"np\.nan_to_num cannot be compiled"),
+        (with_caught_error, r"not math\.exp.*weight = math\.exp"),
+        (with_lost_change, r"read-only.*np\.asarray"),
+        (with_isnan, r'trial\.has\("reward"\)'),
+        (with_code_for_index, "never 3: the code 3 is index 2"),
         (without_a_response, "scores nothing"),
         (with_changed_parameter, r"self\.rate, which is not a state"),
     ],

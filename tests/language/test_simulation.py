@@ -146,3 +146,32 @@ class Diverging(dr.Model):
 def test_bad_simulations_are_refused(call, message):
     with pytest.raises(dr.InputError, match=message):
         call()
+
+
+class Gamble(dr.Task):
+    options = ("safe", "risky")
+
+    def step(self, trial):
+        trial.show(reward=trial.bernoulli([0.9, 0.1][trial.response()]))
+
+
+def test_options_keep_their_labels_from_simulation_to_fit_to_check():
+    trials = dr.simulate("random", Gamble, {"bias": 0.8}, subjects=10)
+    assert trials.groupby("choice")["reward"].mean().to_dict() == pytest.approx({"safe": 0.9, "risky": 0.1}, abs=0.05)
+    assert dr.fit("random", trials).group["estimate"][0] == pytest.approx(0.8, abs=0.03)
+    for order in (None, ["safe", "risky"]):
+        learnt = dr.read(dr.simulate("delta", Gamble, PARAMS, subjects=10), options=order)
+        shares = dr.predictive_check(dr.fit("delta", learnt), Gamble, simulations=10).table.set_index("level")
+        assert shares.loc["safe", "simulated"] == pytest.approx(shares.loc["safe", "observed"], abs=0.03)
+
+
+def test_an_array_gets_a_draw_for_each_entry():
+    class Restless(dr.Task):
+        means = dr.State(0.0, per="option")
+
+        def step(self, trial):
+            trial.show(win=trial.bernoulli([0.25, 0.75]), step=trial.normal(self.means, 1.0))
+
+    trials = dr.simulate("random", Restless, {"bias": 0.5})
+    assert (trials["win_1"] > trials["win_2"]).mean() == pytest.approx(0.25 * 0.25, abs=0.006)
+    assert trials["step_1"].corr(trials["step_2"]) == pytest.approx(0, abs=0.025)

@@ -37,6 +37,8 @@ class Measures:
         self.length = int(np.quantile(np.diff(data.offsets), 0.75))
         self.width = -(-self.length // _MOST_BINS)
         rewards = _rewards(data)
+        for column, options in choices.items() if rewards is not None else ():
+            rewards = np.where(data.codes(column, options, response=True) < 0, np.nan, rewards)  # type: ignore[arg-type]
         self.threshold = (
             None if rewards is None or np.isnan(rewards).all() else _win_threshold(rewards[~np.isnan(rewards)])
         )

@@ -15,7 +15,7 @@ from deltarule.catalogue.lookup import task_from, usual_task
 from deltarule.core.errors import InputError, check_whole
 from deltarule.data import Trials, read
 from deltarule.engine.scoring import ScoredModel
-from deltarule.engine.simulation import Simulation
+from deltarule.engine.simulation import Likeness, Simulation
 from deltarule.inference.covariates import Covariates
 from deltarule.inference.fitting import prepared
 from deltarule.language.model import Task, name_of
@@ -57,6 +57,7 @@ def predictive_check(
     groups = _groups(fit, data, by)
     binding = scored.binding
     measures = Measures(data, binding.choices, sorted(binding.responses - binding.choices.keys()))
+    names = [*binding.read, *(column for entry in binding.free for column in entry.param.conditions)]
     statistics = {"statistic": statistics} if callable(statistics) else dict(statistics or {})
     at_once = int(np.clip(4 * _TRIALS_IN_ALL // len(data), 1, simulations))
     simulated, source = [], ""
@@ -73,8 +74,8 @@ def predictive_check(
             if task is not None:
                 raise
             return _one_step_ahead(fit, data, measures, groups, f"The model could not play {source}: {error}")
-        simulated.append(_summaries(trials, measures.of(trials, labels), groups, statistics, list(binding.read)))
-    observed = _summaries(data, measures.of(data, binding.choices), groups, statistics, list(binding.read))[0]
+        simulated.append(_summaries(trials, measures.of(trials, labels), groups, statistics, names))
+    observed = _summaries(data, measures.of(data, binding.choices), groups, statistics, names)[0]
     studies = pd.concat(simulated, axis=1).reindex(observed.index)
     ends = studies.quantile([0.025, 0.975], axis=1).to_numpy()
     table = pd.DataFrame({"observed": observed, "simulated": studies.mean(axis=1), "lower": ends[0], "upper": ends[1]})
@@ -97,7 +98,10 @@ def _play(fit: Fit, scored: ScoredModel, task: Task, subjects: np.ndarray, seed:
     # An unbounded estimate is played at the large value where its search ended.
     theta = np.where(np.isfinite(drawn), drawn, fit.origin.point[subjects])
     length = int(np.quantile(np.diff(scored.data.offsets), 0.75))
-    simulation = Simulation(scored.model, task, len(subjects), length, seed, scored.cores)
+    conditions = [column for entry in scored.binding.free for column in entry.param.conditions]
+    conditions += ["session"] * (scored.data.has("session") and scored.data.reset is None)
+    like = Likeness(next(iter(scored.binding.choices.values()), ()), scored.data, subjects, conditions)
+    simulation = Simulation(scored.model, task, len(subjects), length, seed, scored.cores, like)
     choices = simulation.binding.choices
     if [entry.name for entry in simulation.binding.free] != scored.names:
         raise InputError("its cues or conditions differ from the data's.")

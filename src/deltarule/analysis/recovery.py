@@ -17,7 +17,7 @@ from deltarule.core.errors import InputError, check_whole, listing, suggestion
 from deltarule.core.executors import each_result
 from deltarule.core.text import label
 from deltarule.data import read
-from deltarule.engine.task_tracing import options_of
+from deltarule.engine.task_tracing import in_a_files_order, options_of
 from deltarule.inference.fitting import estimates_of, prepared
 from deltarule.inference.request import Request
 from deltarule.inference.simulated import simulated_study
@@ -64,6 +64,10 @@ def recover(
         for size in (size for size in sizes if size is not None):
             check_whole(name, size, 1)
     sources = _sources(models, params)
+    requests = [
+        replace(request, fixed={**source.settings["fixed"], **request.fixed}) if isinstance(source, Fit) else request
+        for request, source in zip(requests, sources, strict=True)
+    ]
     studies = [
         Study(models, requests, task, at, sources[at], people, length, replicate, seed)
         for replicate, people, length, at in itertools.product(
@@ -94,6 +98,7 @@ def _run(study: Study) -> pd.DataFrame:
     params, seed = study.params, int(rng.integers(2**31))
     if isinstance(params, Fit):
         params = drawn_for(params, rng.choice(usable_subjects(params), study.subjects), rng)
+        params = _in_one_condition(params, study.models[study.simulated], rng)
     elif isinstance(params, pd.DataFrame):
         again = len(params) < study.subjects
         params = params.iloc[rng.choice(len(params), study.subjects, replace=again)].reset_index(drop=True)
@@ -131,10 +136,21 @@ def _run(study: Study) -> pd.DataFrame:
     return rows.reindex(columns=[*design, "fitted", "score", "parameter", "true", "estimate", "lower", "upper"])
 
 
+def _in_one_condition(params: pd.DataFrame, model: Model, rng: np.random.Generator) -> pd.DataFrame:
+    """Where a fit has a value for each condition and the model just one, each subject takes one at random."""
+    for name, (_, param) in parameters_of(model).items():
+        cells = [column for column in params if column != name == split_entry(column)[0]]
+        if cells and not (param.per or param.conditions):
+            drawn = params[cells].to_numpy()[np.arange(len(params)), rng.integers(len(cells), size=len(params))]
+            params = params.drop(columns=cells).assign(**{name: drawn})
+    return params
+
+
 def _options_of(task: Task, table: pd.DataFrame) -> tuple[str, ...] | None:
     """The task's options, where the choices use their codes: in a small study, some may never have been chosen."""
     options = options_of(task)
-    return options if "choice" in table and set(map(label, table["choice"].dropna().unique())) < set(options) else None
+    is_short = "choice" in table and set(map(label, table["choice"].dropna().unique())) < set(options)
+    return in_a_files_order(options) if is_short else None
 
 
 def _sources(models: Sequence[Model], params: Any) -> list[Any]:

@@ -53,7 +53,8 @@ def _paths(source: object) -> list[Path]:
     for item in source if several else [source]:  # type: ignore[attr-defined]
         if not isinstance(item, str | os.PathLike):
             raise InputError(
-                f"Trials are read from a path, several paths, or one pandas or Polars table; got {type(item).__name__}."
+                "Trials are read from a path, several paths, or one pandas or Polars table; got "
+                f"{'a list with ' * several}{type(item).__name__}."
             )
         paths += _expanded(os.fspath(item))
     if not paths:

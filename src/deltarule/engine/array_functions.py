@@ -95,7 +95,8 @@ def _on_constants(function: Callable[..., Any], *args: Any, **options: Any) -> S
         nodes: list[Node] = list(value.nodes.flat)
         if any(node.op != "constant" for node in nodes):
             raise InputError(
-                f"np.{function.__name__} cannot be compiled. Write it with arithmetic, np.where, np.sum, np.max or @."
+                f"{function.__module__.replace('numpy', 'np')}.{function.__name__} cannot be compiled. Write it with "
+                "arithmetic, np.where, np.sum, np.max or @."
             )
         return np.reshape([node.key for node in nodes], value.shape)
 

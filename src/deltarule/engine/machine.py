@@ -4,7 +4,6 @@ import hashlib
 import os
 import platform
 import threading
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -12,10 +11,8 @@ from pathlib import Path
 import llvmlite
 import llvmlite.binding as llvm
 
-from deltarule.core.atomic import replacing_file
-from deltarule.core.cache import cache_folder
+from deltarule.core.cache import cache_folder, load_code, save_code
 
-MOST_CACHED_FILES = 2_000
 _lock = threading.Lock()  # LLVM's context is not safe for threads
 
 
@@ -51,7 +48,7 @@ def compiled(text: str, target: Processor) -> Library:
 def _library(key: str, text: str, target: Processor, folder: Path) -> Library:
     with _lock:
         machine = _target_machine(target)
-        code = _cached(folder / f"{key}.kernel")
+        code = load_code(folder / f"{key}.kernel")
         if code is None:
             module = llvm.parse_assembly(text)
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -60,35 +57,11 @@ def _library(key: str, text: str, target: Processor, folder: Path) -> Library:
             passes.add_sroa_pass()
             passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
             code = machine.emit_object(module)
-            _save(folder / f"{key}.kernel", code)
+            save_code(folder / f"{key}.kernel", code)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         return Library(engine)
-
-
-def _cached(path: Path) -> bytes | None:
-    try:
-        content = path.read_bytes()
-    except OSError:
-        return None
-    # Damaged object code would crash the process, so LLVM sees only what matches its checksum.
-    return content[32:] if content[:32] == _checksum(path, content[32:]) else None
-
-
-def _save(path: Path, code: bytes) -> None:
-    with suppress(OSError):  # a cache that cannot be written costs only time
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with replacing_file(path) as draft:
-            draft.write_bytes(_checksum(path, code) + code)
-        kernels = [entry for entry in os.scandir(path.parent) if entry.name.endswith(path.suffix)]
-        if len(kernels) > MOST_CACHED_FILES:
-            for old in sorted(kernels, key=lambda entry: entry.stat().st_mtime)[: MOST_CACHED_FILES // 2]:
-                Path(old).unlink()
-
-
-def _checksum(path: Path, code: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + code).digest()
 
 
 def _target_machine(target: Processor) -> llvm.TargetMachine:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, NoReturn, TypeVar, cast
 
 from deltarule.core.errors import InputError
 from deltarule.engine.graph import FALSE, NAN, TRUE, Node, rebuilt, walk
@@ -29,6 +29,7 @@ class Path:
     def __init__(self, script: list[bool], lines: dict[str, None]) -> None:
         self.script, self.lines = script, lines
         self.answers: dict[Node, bool] = {}
+        self.refusal = ""
         self.sound = TRUE  # whether every index was in range, and whatever else `insist` was given
 
     def decide(self, condition: Node) -> bool:
@@ -46,6 +47,10 @@ class Path:
                 raise TooManyPaths
             self.answers[condition] = self.script[depth] if depth < len(self.script) else True
         return self.answers[condition]
+
+    def refuse(self, problem: str) -> NoReturn:
+        self.refusal = f"{problem}\n  in {current_user_line()}"
+        raise InputError(problem)
 
     def insist(self, condition: Node) -> None:
         self.sound &= condition

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from deltarule.engine.recurrence import Recurrence
 from deltarule.engine.running import Job, kernel_from
 from deltarule.engine.scoring import foresight, total_of
 from deltarule.engine.symbols import symbolic
-from deltarule.engine.task_tracing import Draws, Shown, Stage, TracedTask, awaited
+from deltarule.engine.task_tracing import Draws, Shown, Stage, TracedTask, awaited, options_of
 from deltarule.engine.tracing import SymbolicRow, Trace, parameter, traced
 from deltarule.language.binding import Binding, settled
 from deltarule.language.codings import check_codings
@@ -30,6 +31,28 @@ from deltarule.language.trial import PlayedTrial
 
 MOST_SIMULATED_TRIALS = 100_000_000
 _PILOT_TRIALS = 100_000
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """What a simulation takes from real trials: the order of their options, and columns that the task lacks."""
+
+    options: tuple[str, ...]
+    data: Trials
+    subjects: np.ndarray  # the real subject that each simulated one stands for, by position
+    conditions: Sequence[str]
+
+    def columns(self, schedule: Trials) -> dict[str, pd.Categorical]:
+        """Trial by trial; beyond a real subject's last trial, its condition goes on."""
+        lengths, data = np.diff(schedule.offsets), self.data
+        positions = np.arange(len(schedule)) - schedule.offsets[:-1].repeat(lengths)
+        real = self.subjects.repeat(lengths)
+        rows = np.minimum(data.offsets[real] + positions, data.offsets[real + 1] - 1)
+        lacking = [name for name in self.conditions if not schedule.has(name)]
+        return {
+            name: pd.Categorical.from_codes(data.codes(name, data.levels(name))[rows], data.levels(name))
+            for name in lacking
+        }
 
 
 class Simulation:
@@ -43,10 +66,14 @@ class Simulation:
         trials: int | None,
         seed: int,
         cores: int | None = None,
+        like: Likeness | None = None,
     ) -> None:
         task = task.played_by(model)
         self.model, self.task, self.seed, self.cores = model, task, seed, usable_cores(cores)
         self.schedule = _schedule(task, subjects, trials, _generator(seed, "schedule"))
+        self._options = like.options if like and set(like.options) == set(options_of(task)) else None
+        if like and (columns := like.columns(self.schedule)):
+            self.schedule = read(self.schedule.table().take(self.schedule.order).assign(**columns))
         self._planned = RecordedFeeds(self.schedule)
         self._task = TracedTask(task, self.schedule, self._planned, {})
         guesses = {
@@ -80,7 +107,7 @@ class Simulation:
         responses: dict[str, tuple[str, ...] | None] = {}
         absent: set[str] = set()
         while True:
-            stage = Stage(self.task, self._task.shown, self._planned, self.schedule, self.pilot)
+            stage = Stage(self.task, self._task.shown, self._planned, self.schedule, self.pilot, self._options)
             stage.responses, stage.absent = responses, absent
             try:
                 trace = settled(self.model, stage, lambda binding, stage=stage: self._traced(binding, stage))  # type: ignore[misc]
@@ -94,7 +121,7 @@ class Simulation:
                     f"{name_of(self.task)} waits for {listing(sorted(unanswered))}, and {name_of(self.model)} "
                     f"responds with {listing(responses) or 'nothing'}."
                 )
-            elif any(len(labels or ()) != len(responses[name] or ()) for name, labels in self._task.asked.items()):
+            elif any(labels != responses[name] for name, labels in self._task.asked.items()):
                 if trace.binding.choices:
                     stage.check_options(self.model, trace.binding.options)
                 self._task = TracedTask(self.task, self.schedule, self._planned, responses)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial, reduce
 from numbers import Real
 from typing import Any, NoReturn
@@ -55,10 +55,13 @@ class Symbol(NDArrayOperatorsMixin):
         return self != 0 if kind is bool else np.trunc(self) if np.dtype(kind).kind in "iu" else self + 0.0  # type: ignore[return-value]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = (), **options: Any) -> Any:
-        if any(isinstance(value, NotANumber) for value in inputs):
+        if any(isinstance(value, NotANumber | Masked) for value in inputs):
             return NotImplemented
         if ufunc.__name__ in _COMPARISONS and method == "__call__":
             inputs = _comparable(*inputs)
+        if ufunc is np.isnan and isinstance(column := inputs[0], Scalar) and column.feed:
+            name = column.feed.column
+            raise InputError(f'trial.{name} is never NaN, as a missing value ends the trial. Use trial.has("{name}").')
         if ufunc is np.matmul:
             result = FUNCTIONS["matmul"](*inputs)
         elif method == "__call__" and not options:
@@ -84,10 +87,16 @@ class Symbol(NDArrayOperatorsMixin):
         raise AttributeError(f"a number or array in step has no attribute {name!r}")
 
     def __float__(self) -> NoReturn:
-        raise InputError(
+        current_path().refuse(
             "This needs a plain number, but the value differs from trial to trial. Use NumPy's functions (np.exp, not "
             "math.exp), drop any float(...), and make arrays with np.array([a, b]) or np.zeros_like(self.value)."
         )
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self.copy()
 
     def __format__(self, spec: str) -> str:
         return repr(self)
@@ -113,9 +122,10 @@ class Scalar(Symbol):
         """A list, a dict or `range` needs a real number, so take a path for each that it can be."""
         value = real(self.node)
         if not value.span or value.span[1] - value.span[0] >= MOST_PATHS:
-            raise InputError(
-                "This needs a plain whole number, but the value differs from trial to trial. To look something up, "
-                "write np.choose(index, [a, b]), or index a state or a NumPy array that is an attribute of the class."
+            current_path().refuse(
+                "This needs a plain whole number, but the value differs from trial to trial. Drop any int(...). To "
+                "look "
+                "something up, write np.choose(index, [a, b]), or index a state or an array that the class holds."
             )
         low, high = value.span
         return next((k for k in range(low, high) if current_path().decide(value.equals(k))), high)
@@ -136,10 +146,12 @@ class Scalar(Symbol):
 class Array(Symbol):
     """A view of a store. As in NumPy, a row or a slice of an array changes with it, and changes it."""
 
-    def __init__(self, store: Store, view: View | None = None, writable: bool = True, coded: bool = False) -> None:
+    def __init__(
+        self, store: Store, view: View | None = None, writable: bool = True, coded: Container[int] = ()
+    ) -> None:
         self.store, self.view = store, whole(store.shape) if view is None else view
         self.shape, self.writable = shape_of(self.view), writable
-        self.coded = coded  # whether its axes are levels, which a column's raw numbers must not index
+        self.coded = coded  # the axes of the store that are levels, which a column's raw numbers must not index
 
     @property
     def nodes(self) -> np.ndarray:
@@ -164,9 +176,13 @@ class Array(Symbol):
         return bool(Scalar(self.nodes.item()))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return np.frompyfunc(Scalar, 1, 1)(self.nodes).astype(dtype or object)
+        array = np.frompyfunc(Scalar, 1, 1)(self.nodes).astype(dtype or object)
+        array.setflags(write=bool(copy))  # np.asarray's would be a view, and a change to this copy would be lost
+        return array
 
     def __getitem__(self, key: Any) -> Any:
+        if self._is_mask(key):
+            return Masked(self.copy(), key)
         key = key if isinstance(key, tuple) else (key,)
         for new, part in enumerate(key):
             if part is None:
@@ -184,6 +200,8 @@ class Array(Symbol):
     def __setitem__(self, key: Any, value: Any) -> None:
         if not self.writable:
             raise InputError("This array cannot be changed here. Change a .copy() of it, or index the state itself.")
+        if self._is_mask(key):
+            key, value = ..., FUNCTIONS["where"](key, Masked.spread(value, key), self)
         key = key if isinstance(key, tuple) else (key,)
         if (at := _listed_axis(key)) is not None:
             nodes = np.moveaxis(np.broadcast_to(symbolic(value).nodes, self[key].shape), _kept_axes(key[:at]), 0)
@@ -202,26 +220,65 @@ class Array(Symbol):
     def setflags(self, write: bool) -> None:
         self.writable = write
 
+    def _is_mask(self, key: Any) -> bool:
+        if not (isinstance(key, Array) and key.shape == self.shape):
+            return False
+        return all(entry.truth for entry in key.nodes.flat) and any(entry.op != "constant" for entry in key.nodes.flat)
+
     def _narrowed(self, key: tuple[Any, ...]) -> View:
         dots = next((at for at, part in enumerate(key) if part is ...), len(key))
         given = [part for part in key if part is not ...]
         if len(given) > self.ndim:
             raise IndexError(f"{len(given)} indices for an array of shape {self.shape}")
         parts = iter([*given[:dots], *[slice(None)] * (self.ndim - len(given)), *given[dots:]])
-        return tuple(self._along(axis, next(parts)) if isinstance(axis, range) else axis for axis in self.view)
+        return tuple(
+            self._along(axis, next(parts), at in self.coded) if isinstance(axis, range) else axis
+            for at, axis in enumerate(self.view)
+        )
 
-    def _along(self, axis: range, key: Any) -> int | Node | range:
+    def _along(self, axis: range, key: Any, is_coded: bool) -> int | Node | range:
         if isinstance(key, slice):
             return axis[key]
         index = symbolic(key)
         assert isinstance(index, Scalar)
-        if self.coded and index.feed and index.feed.kind == "number":
+        if is_coded and index.feed and index.feed.kind == "number":
             raise InputError(f"trial.{index.feed.column} is a raw column, not an index from 0. {_declare(index.feed)}")
         safe, valid = as_index(index.node, len(axis))
         if valid.value == 0:
             raise IndexError(f"the index is outside an axis of size {len(axis)}")
         current_path().insist(valid)
         return axis[int(safe.key)] if safe.op == "constant" else safe * axis.step + axis.start
+
+
+class Masked(NotANumber):
+    """`array[mask]`, whose length differs from trial to trial. It is kept at full length, beside its mask."""
+
+    def __init__(self, values: Symbol, mask: Array) -> None:
+        self.values, self.mask = values, mask
+
+    @staticmethod
+    def spread(value: Any, mask: Array) -> Any:
+        if isinstance(value, Masked) and list(value.mask.nodes.flat) == list(mask.nodes.flat):
+            return value.values
+        return value if not isinstance(value, Masked) and not symbolic(value).ndim else Masked.refuse(value)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = ()) -> Masked:
+        if method != "__call__" or ufunc is np.matmul:
+            self.refuse()
+        return Masked(ufunc(*(self.spread(value, self.mask) for value in inputs)), self.mask)
+
+    def sum(self) -> Any:
+        return FUNCTIONS["where"](self.mask, self.values, 0).sum()
+
+    def mean(self) -> Any:
+        return self.sum() / self.mask.sum()
+
+    def refuse(self) -> NoReturn:
+        raise InputError("Only arithmetic, .sum() and .mean() work on array[mask]. Write np.where(mask, new, old).")
+
+
+for _name in ("add", "sub", "mul", "truediv", "pow", "radd", "rsub", "rmul", "rtruediv", "rpow", "neg", "abs"):
+    setattr(Masked, f"__{_name}__", getattr(NDArrayOperatorsMixin, f"__{_name}__"))
 
 
 def symbolic(value: Any) -> Scalar | Array:
@@ -289,6 +346,12 @@ def _comparable(a: Any, b: Any) -> tuple[Any, Any]:
             f"{feeds['number'].column}. {_declare(feeds['number'])}"
         )
     if "index" in feeds:
+        size = len(feeds["index"].levels)
+        if feeds["index"].levels[-1] == str(size) and any(type(value) is int and value == size for value in (a, b)):
+            raise InputError(
+                f"{feeds['index'].column} is an index from 0, so it is never {size}: the code {size} is index "
+                f"{size - 1}."
+            )
         a, b = (feeds["index"].index_of(value) if isinstance(value, str) else value for value in (a, b))
     return a, b
 
@@ -314,7 +377,7 @@ def _indices(key: Any) -> list[Any]:
     if not any(entry.truth for entry in nodes):
         return entries
     if any(entry.op != "constant" for entry in nodes):
-        raise InputError("A mask that differs from trial to trial cannot be an index. Write np.where(mask, new, old).")
+        raise InputError("A mask can index only an array of its own shape. Write np.where(mask, new, old).")
     return [position for position, entry in enumerate(nodes) if entry.key]
 
 

@@ -4,13 +4,14 @@ import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
 from deltarule.core.errors import InputError, counted, listing, suggestion
 from deltarule.core.text import label
-from deltarule.data import Trials
+from deltarule.data import Trials, read
 from deltarule.engine.feeds import RecordedFeeds
 from deltarule.engine.graph import NAN, TRUE, Node, as_index, node, real
 from deltarule.engine.paths import Outputs
@@ -75,7 +76,11 @@ class TracedTask:
 
         def response(column: str) -> Scalar:
             self.asked[column] = responses.get(column, binding.options)
-            return Scalar(awaited(column, self.asked[column]))
+            labels = self.asked[column]
+            if labels and set(labels) == set(binding.options):  # the model may have them in another order
+                places = {at: binding.options.index(option) for at, option in enumerate(labels)}
+                return Scalar(as_index(_looked_up(awaited(column, labels), places), len(labels))[0])
+            return Scalar(awaited(column, labels))
 
         trace = traced(
             binding,
@@ -110,11 +115,18 @@ class Stage:
     `pilot` is a table from a run of the task. It settles names and levels by the same rules as for any file.
     """
 
-    options = reset = None
+    reset = None
 
     def __init__(
-        self, task: Task, shown: Mapping[str, Shown], planned: RecordedFeeds, schedule: Trials, pilot: Trials
+        self,
+        task: Task,
+        shown: Mapping[str, Shown],
+        planned: RecordedFeeds,
+        schedule: Trials,
+        pilot: Trials,
+        options: tuple[str, ...] | None,
     ) -> None:
+        self.options = options
         self.name, self.task_options = f"the task {name_of(task)}", options_of(task)
         self.shown, self.planned, self.schedule, self.pilot = dict(shown), planned, schedule, pilot
         self.binding: Binding | None = None
@@ -148,14 +160,14 @@ class Stage:
 
     def levels(self, name: str, response: bool = False) -> tuple[str, ...]:
         if self._is_response(name):
-            return self.responses.get(name) or self.task_options
+            return self.responses.get(name) or self.choice_levels(name)
         if self._shows_options(name):
             return ()
         shown = self.shown.get(self.column_of(name))
-        return tuple(sorted(shown.labels)) if shown and shown.labels else self._holder(name).levels(name)
+        return in_a_files_order(shown.labels) if shown and shown.labels else self._holder(name).levels(name)
 
     def choice_levels(self, name: str) -> tuple[str, ...]:
-        return self.task_options
+        return in_a_files_order(self.task_options)
 
     def cue_names(self) -> tuple[str, ...]:
         self.column_of("cues")
@@ -182,7 +194,8 @@ class Stage:
         if column not in self.shown:
             return self.planned.value(feed)
         if self._shows_options(feed.column):
-            self.shown[column] = replace(self.shown[column], labels=feed.levels)
+            by_label = set(feed.levels) == set(self.task_options)
+            self.shown[column] = replace(self.shown[column], labels=self.task_options if by_label else feed.levels)
         return self._starts(column) if feed.kind == "starts" else self._read(self.shown[column], feed)
 
     def check_options(self, model: object, options: Sequence[str]) -> None:
@@ -217,6 +230,12 @@ class Stage:
         previous = node("state", key=("previous", column))
         self.memory |= Recurrence({previous: 0.0}, {previous: self.shown[column].value}, (), {})
         return real(POSITION.equals(0) | ~previous.equals(self.shown[column].value))
+
+
+@lru_cache(maxsize=64)
+def in_a_files_order(labels: tuple[str, ...]) -> tuple[str, ...]:
+    """So that a model means the same by an index when it is simulated as when it is fitted to the result."""
+    return read(pd.DataFrame({"subject": 1, "label": labels})).levels("label")
 
 
 def _numbers(labels: Sequence[str]) -> list[float]:

@@ -71,7 +71,7 @@ class SymbolicRow:
 
     def recall(self, name: str, initial: Scalar | Array, afresh: Any) -> Scalar | Array:
         key, afresh, starts = (self.owner, name), truth(symbolic(afresh).nodes.item()), initial.nodes
-        coded = any(isinstance(axis, str) for axis in self.binding.states[name].axes)
+        coded = [at for at, axis in enumerate(self.binding.states[name].axes) if isinstance(axis, str)]
         addressed = tuple(
             axis
             for axis, size in enumerate(initial.shape)
@@ -125,6 +125,8 @@ def traced(
     def run(path: Path) -> _Leaf:
         row = SymbolicRow(binding, feeds, path, owner, unaddressed)
         outcome = stepper.run(row, free, lambda outcome: make_trial(row, outcome))
+        if path.refusal:  # `step` caught it, and would go on with its fallback on every trial
+            raise InputError(path.refusal)
         row.keep(outcome.after)
         return _Leaf(row, outcome.cut_by is None, {**outputs(row, outcome), **row.updates})
 

@@ -18,7 +18,7 @@ from deltarule.inference.request import Request
 from deltarule.inference.scales import Scale
 from deltarule.inference.tables import in_input_order, subject_index, trial_table
 from deltarule.language.declarations import Smallest
-from deltarule.language.model import name_of
+from deltarule.language.model import flattened, name_of
 from deltarule.results.fit import Fit
 from deltarule.results.regressors import MOST_TRIALS_AT_GROUP
 
@@ -62,6 +62,7 @@ def assembled(
             "description": inspect.cleandoc(type(scored.model).__doc__ or ""),
             "unidentified": flat,
             "held": _held(scored),
+            "fixed": {name: x if isinstance(x, str) else float(x) for name, x in flattened(request.fixed).items()},
             "priors": found.priors,
             "formulas": [design.title.strip('"') for design in designs.values()],
             "shared": list(request.shared),

@@ -15,7 +15,7 @@ from deltarule.inference.estimates import Estimates
 from deltarule.inference.formulas import Design, formulas_for
 from deltarule.inference.pooled.hierarchy import Hierarchy
 from deltarule.inference.pooled.methods import fit_pooled
-from deltarule.inference.priors import Prior, priors_for, published_scales
+from deltarule.inference.priors import Prior, narrowed, priors_for, published_scales
 from deltarule.inference.request import Request
 from deltarule.inference.scales import Scale, scales_of
 from deltarule.inference.unpooled import fit_unpooled
@@ -83,6 +83,7 @@ def estimates_of(ready: Prepared, executor: Any = None) -> tuple[list[Scale], Es
 def _scales_and_priors(ready: Prepared) -> tuple[list[Scale], list[Prior]]:
     scored, request = ready.scored, ready.request
     scales = published_scales(scored.binding, scored.data) if request.published_priors else scales_of(scored)
+    scales = narrowed(scales, request.priors)
     return scales, priors_for(scored.binding, scales, request.priors, request.published_priors)
 
 

@@ -77,7 +77,11 @@ def _variables(text: str, covariates: Covariates) -> tuple[str, ...]:
         raise InputError(f'"~ {text}": leave out the part with |. Every subject gets random effects without it.')
     try:
         parsed = formulaic.Formula(text)
-        variables = sorted(map(str, parsed.required_variables), key=text.find)
+        # Formulaic does not list what is inside its own transforms, such as center(age).
+        arguments = [
+            quoted or bare for quoted, bare in re.findall(r"\w\(\s*(?:`([^`]+)`|([^\W\d]\w*)\s*[-+*/,)])", text)
+        ]
+        variables = sorted({*map(str, parsed.required_variables), *arguments}, key=text.find)
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         raise InputError(f'The formula "~ {text}" cannot be read: {str(error).splitlines()[0]}') from None
     if "1" not in map(str, parsed):

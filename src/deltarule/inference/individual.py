@@ -11,7 +11,7 @@ from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.estimates import Z_95
 from deltarule.inference.optimiser import Maxima, curvature, maximise, spread_points
 from deltarule.inference.scales import Scale
-from deltarule.inference.search_space import SHARP, SearchSpace
+from deltarule.inference.search_space import FARTHEST, SHARP, SearchSpace
 from deltarule.language.links import Link
 from deltarule.rules import Quantity
 
@@ -19,9 +19,11 @@ from deltarule.rules import Quantity
 Penalty = Callable[[Inputs, list[Quantity]], Quantity]
 
 _SOFT = 0.02
+_AGREEING = 0.4
 _BLOCK = 4096  # subjects at a time, which bounds the memory
 _NO_WORSE = 1e-3  # in log-likelihood
 _PROBE = 2.0  # an open-ended estimate is tried at e**2 times its size
+_VAST = 1e4  # times a usual value
 _LARGEST_ERROR = 30.0  # on the link scale; beyond it the data do not determine the parameter
 
 
@@ -87,11 +89,16 @@ class _Search:
 
     def peaks(self, subjects: np.ndarray) -> Peaks:
         """Climb from several starts, and follow the best to the top, or along a ridge to wherever that leads."""
-        starts = self._promising(subjects)
-        rough = _climb(self.rough, starts.reshape(-1, starts.shape[2]), subjects.repeat(self.starts), self.soft, 2e-3)
-        best = rough.values.reshape(len(subjects), -1).argmax(axis=1) + np.arange(len(subjects)) * self.starts
+        points, values = self._climbed(subjects, self.starts, self.seed)
+        found = points[np.arange(len(subjects)), values.argmax(axis=1)]
+        # Where most starts end below the best, the surface has several peaks, and the highest may not be among them.
+        rugged = np.flatnonzero((values > values.max(axis=1, keepdims=True) - 0.01).mean(axis=1) < _AGREEING)
+        if rugged.size:
+            points, again = self._climbed(subjects[rugged], 3 * self.starts, self.seed + 1)
+            better = again.max(axis=1) > values[rugged].max(axis=1)
+            found[rugged[better]] = points[np.arange(len(rugged)), again.argmax(axis=1)][better]
         soft, sharp = self.soft.of(subjects), self.sharp.of(subjects)
-        fine = _climb(self.fine, sharp.position(soft.natural(rough.points[best])), subjects, sharp, 1e-6)
+        fine = _climb(self.fine, sharp.position(soft.natural(found)), subjects, sharp, 1e-6)
         if not (fine.values > -np.inf).all():
             failed = int(fine.values.argmin())
             self.scored.explain(subjects[failed], sharp.natural(fine.points)[failed])
@@ -107,13 +114,19 @@ class _Search:
         error = np.where(on_bound | (running != 0) | (error > _LARGEST_ERROR), np.nan, error)
         return Peaks(position, error, running, on_bound & ~idle, fine.converged | unbounded.any(axis=1), value)
 
-    def _promising(self, subjects: np.ndarray) -> np.ndarray:
+    def _climbed(self, subjects: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The points (subjects, starts, parameters) that searches end at, and their values."""
+        starts = self._promising(subjects, count, seed)
+        ends = _climb(self.rough, starts.reshape(-1, starts.shape[2]), subjects.repeat(count), self.soft, 2e-3)
+        return ends.points.reshape(starts.shape), ends.values.reshape(starts.shape[:2])
+
+    def _promising(self, subjects: np.ndarray, count: int, seed: int) -> np.ndarray:
         """For each subject, the best point in each of several regions, so that the starts are good and far apart."""
         size = len(self.soft.links)
         each = 4 * size
         for _ in range(3):
-            cube = spread_points(self.starts * each, size, np.random.default_rng(self.seed))
-            anchors = cube[: self.starts]
+            cube = spread_points(count * each, size, np.random.default_rng(seed))
+            anchors = cube[:count]
             region = np.linalg.norm(cube[:, np.newaxis] - anchors, axis=2).argmin(axis=1)
             points = self.soft.starts(cube)
             values = self.rough.values(np.broadcast_to(points, (len(subjects), *points.shape)), subjects)
@@ -121,7 +134,7 @@ class _Search:
             if (values.max(axis=1) > -np.inf).all():
                 break
             each *= 4  # most of the range is ruled out for someone
-        members = [np.flatnonzero(region == number) for number in range(self.starts)]
+        members = [np.flatnonzero(region == number) for number in range(count)]
         return points[np.stack([some[values[:, some].argmax(axis=1)] for some in members], axis=1)]
 
     def _snapped(self, found: Maxima, subjects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -152,6 +165,7 @@ class _Search:
         running = np.zeros(position.shape, np.int8)
         (lower, upper), size = self.sharp.limits, position.shape[1]
         is_bounded = ~self.open_ends.any(axis=1)
+        vast = np.maximum(-lower, upper) - np.log(FARTHEST / _VAST)
         for column in np.flatnonzero(~is_bounded):
             outward = np.where(position[:, column] < 0, -1, 1)
             # Along the ridge, and straight out, and last back at a usual size.
@@ -166,6 +180,9 @@ class _Search:
             values = np.nan_to_num(values, nan=-np.inf, neginf=-np.inf)
             matters = (values[:, 2] < value - _NO_WORSE) & (np.abs(position[:, column]) > np.abs(back[:, column]))
             loose = (spread[:, column, column] > 4) | (values[:, :2].max(axis=1) > value - 0.5)
+            # Ridges on which two parameters grow together are too narrow to probe, but nothing else leads this far out.
+            is_vast = matters & (np.abs(position[:, column]) > vast[column])
+            running[is_vast, column] = outward[is_vast]
             if not (suspects := np.flatnonzero(matters & loose)).size:
                 continue
             starts = probes[suspects, values[suspects, :2].argmax(axis=1)]

@@ -17,9 +17,14 @@ from deltarule.language.trial_table import record_columns, state_columns
 class CompiledLikelihood:
     def __init__(self, model: Model, data: Trials, cores: int | None) -> None:
         scored = ScoredModel(model, data, cores)
+        self._made_from = model, data, cores
         self.subjects: list[str] = list(data.subjects)
         self.parameters: list[str] = scored.names
         self._objective, self._shape = scored.natural, (len(self.subjects), len(self.parameters))
+
+    def __reduce__(self) -> tuple[type, tuple[Model, Trials, int | None]]:
+        """Another process compiles it anew."""
+        return type(self), self._made_from
 
     def value_and_grad(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each subject's log-likelihood and its gradient, for an array (subjects, parameters) on the natural scale.
@@ -34,6 +39,8 @@ class CompiledLikelihood:
         return self._objective.values(self._checked(theta))
 
     def _checked(self, theta: np.ndarray) -> np.ndarray:
+        if isinstance(theta, pd.DataFrame) and set(self.parameters) <= set(theta):
+            theta = theta.loc[self.subjects if set(theta.index) == set(self.subjects) else slice(None), self.parameters]
         theta = np.asarray(theta, float)
         if theta.shape != self._shape and (theta.ndim != 3 or theta.shape[::2] != self._shape):
             raise InputError(

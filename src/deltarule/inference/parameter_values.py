@@ -28,6 +28,15 @@ class ParameterValues:
             params = params.to_pandas()
         self.subjects: list[str] | None = None
         known = parameters_of(model)
+        indexed = isinstance(params, Mapping) and any(isinstance(value, pd.Series) for value in params.values())
+        if indexed and all(np.isscalar(value) or isinstance(value, pd.Series) for value in params.values()):
+            for name in {split_entry(name)[0] for name in params} - known.keys():
+                raise unknown_parameter(model, name, known)
+            params = pd.DataFrame(dict(params))  # so that the index says whose each value is
+        elif indexed and not all(
+            v.index.equals(pd.RangeIndex(len(v))) for v in params.values() if isinstance(v, pd.Series)
+        ):
+            raise InputError("Parameters that are indexed by subject can be mixed only with single numbers.")
         if isinstance(params, pd.DataFrame):
             named_ids = candidates("subject", map(str, params), {})
             is_unlabelled = not named_ids and params.index.equals(pd.RangeIndex(len(params)))
@@ -59,6 +68,10 @@ class ParameterValues:
         entries = binding.free
         known = [name for entry in entries for name in (entry.name, entry.across_cells, entry.parameter)]
         for name in self._given:
+            if name not in known and (base := split_entry(name)[0]) in (entry.name for entry in entries):
+                raise InputError(
+                    f"{name} is for one condition, and {base} is a single number here. Add by={{{base!r}: COLUMN}}."
+                )
             if name not in known:
                 raise unknown_parameter(binding.model, name, dict.fromkeys(entry.name for entry in entries))
         given = [self._value_for(entry) for entry in entries]

@@ -7,9 +7,9 @@ import numpy as np
 
 from deltarule.core.errors import InputError, listing
 from deltarule.data import Trials
-from deltarule.inference.scales import Scale, link_between
+from deltarule.inference.scales import USUAL_WIDTH, Scale, link_between
 from deltarule.language.binding import Binding
-from deltarule.language.distributions import Beta, Distribution, HalfNormal, Normal, distribution_from
+from deltarule.language.distributions import Beta, Distribution, HalfNormal, Normal, Uniform, distribution_from
 from deltarule.language.links import ApproximateProbit, Link
 from deltarule.language.model import flattened, name_of, unknown_parameter
 from deltarule.rules import Quantity
@@ -69,6 +69,22 @@ def published_scales(binding: Binding, data: Trials) -> list[Scale]:
         is_probit = link.is_bounded and not published.logit
         scales.append(Scale(entry, ApproximateProbit(link.low, link.high) if is_probit else link, 0.0, 1.0))
     return scales
+
+
+def narrowed(scales: Sequence[Scale], given: Mapping[str, object]) -> list[Scale]:
+    """A uniform prior within a parameter's range becomes its range."""
+    given, found = flattened(given), []
+    for scale in scales:
+        name, link = scale.entry.across_cells, scale.link
+        stated = given.get(name, given.get(scale.entry.parameter))
+        prior = None if stated is None else distribution_from(stated, f"The prior of {name}")
+        if isinstance(prior, Uniform):
+            low = prior.low if link.low is None else np.maximum(link.low, prior.low)
+            high = prior.high if link.high is None else np.minimum(link.high, prior.high)
+            if np.all(low < high):
+                scale = Scale(scale.entry, Link(low, high), 0.0, USUAL_WIDTH)
+        found.append(scale)
+    return found
 
 
 def priors_for(binding: Binding, scales: Sequence[Scale], given: Mapping[str, object], published: bool) -> list[Prior]:

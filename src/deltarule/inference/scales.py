@@ -1,5 +1,6 @@
 """Each free parameter's link, and where on it plausible values lie. Starts and default priors both follow from that."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from deltarule.language.links import Link
 from deltarule.rules import Quantity
 
 _POOLED_SUBJECTS = 48
-_USUAL_WIDTH, _UNSURE_WIDTH = 1.5, 2.0  # standard deviations on a logit or log scale
+USUAL_WIDTH, _UNSURE_WIDTH = 1.5, 2.0  # standard deviations on a logit or log scale
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,17 @@ def link_between(low: float | Smallest | None, high: float | Smallest | None, en
     return link
 
 
-def declared_scale(entry: Entry, link: Link, data: Trials) -> Scale | None:
+def declared_scale(
+    entry: Entry, link: Link, data: Trials, choices: Mapping[str, Sequence[str]] | None = None
+) -> Scale | None:
     """The scale that follows from a parameter's bounds or its unit, if one does."""
     if link.is_bounded:
-        return Scale(entry, link, 0.0, _USUAL_WIDTH)
+        return Scale(entry, link, 0.0, USUAL_WIDTH)
     spread = magnitude = 1.0
     if entry.param.unit in ("reward", "1/reward") and data.has("reward") and not data.is_text("reward"):
         rewards = data.numbers("reward")
+        for column, options in (choices or {}).items():  # a missed trial's reward may be a mere code
+            rewards = np.where(data.codes(column, options, response=True) < 0, np.nan, rewards)
         rewards = rewards[:: 1 + len(rewards) // 1_000_000]
         rewards = rewards[~np.isnan(rewards)]
         if rewards.any():
@@ -61,13 +66,16 @@ def declared_scale(entry: Entry, link: Link, data: Trials) -> Scale | None:
     elif entry.param.unit != "none":
         return None
     size = {"reward": magnitude if link.is_identity else spread, "1/reward": 2 / spread, "none": 1.0}[entry.param.unit]
-    return Scale(entry, link, 0.0, _USUAL_WIDTH * size) if link.is_identity else _beside_bound(entry, link, size)
+    return Scale(entry, link, 0.0, USUAL_WIDTH * size) if link.is_identity else _beside_bound(entry, link, size)
 
 
 def scales_of(scored: ScoredModel) -> list[Scale]:
     entries = scored.binding.free
     links = [link_between(entry.param.low, entry.param.high, entry, scored.data) for entry in entries]
-    scales = [declared_scale(entry, link, scored.data) for entry, link in zip(entries, links, strict=True)]
+    scales = [
+        declared_scale(entry, link, scored.data, scored.binding.choices)
+        for entry, link in zip(entries, links, strict=True)
+    ]
     if None not in scales:
         return scales  # type: ignore[return-value]
     estimates, errors = _pooled(scored, links, scales)
@@ -82,7 +90,7 @@ def scales_of(scored: ScoredModel) -> list[Scale]:
     return found
 
 
-def _beside_bound(entry: Entry, link: Link, size: float, width: float = _USUAL_WIDTH) -> Scale:
+def _beside_bound(entry: Entry, link: Link, size: float, width: float = USUAL_WIDTH) -> Scale:
     return Scale(entry, link, float(np.log(size)) * (1 if link.high is None else -1), width)
 
 
@@ -109,7 +117,7 @@ def _pooled(scored: ScoredModel, links: list[Link], scales: list[Scale | None]) 
         values = space.symbolic(inputs)
         # A light pull keeps bounded parameters off their ends, where the others would stop mattering.
         pull = sum(x**2 for x, link in zip(inputs.symbols, links, strict=True) if link.is_bounded)
-        return values, pull * inputs.constant(-0.5 / _USUAL_WIDTH**2 / len(subjects))
+        return values, pull * inputs.constant(-0.5 / USUAL_WIDTH**2 / len(subjects))
 
     objective = scored.objective(transform)
 

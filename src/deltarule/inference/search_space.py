@@ -15,7 +15,7 @@ from deltarule.language.maths import logistic
 from deltarule.rules import Quantity
 
 SHARP = 1e-10  # as good as the link itself
-_FARTHEST = 1e8  # in units of an open range's size
+FARTHEST = 1e8  # in units of an open range's size
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class SearchSpace:
 
     @property
     def limits(self) -> tuple[np.ndarray, np.ndarray]:
-        far, closed = np.log(_FARTHEST / self.softness), np.log1p(1 / self.softness)
+        far, closed = np.log(FARTHEST / self.softness), np.log1p(1 / self.softness)
         limits = [
             (-closed, closed)
             if link.is_bounded
-            else (-np.log(2 * _FARTHEST), np.log(2 * _FARTHEST))
+            else (-np.log(2 * FARTHEST), np.log(2 * FARTHEST))
             if link.is_identity
             else (0, far)
             if link.high is None

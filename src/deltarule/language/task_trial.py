@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from deltarule.language.binding import Binding
-from deltarule.language.distributions import Bernoulli, Noise, Normal
+from deltarule.language.distributions import Noise
 from deltarule.language.row import Outcome, Row
 from deltarule.language.trial import Columns
 from deltarule.rules import Quantity
@@ -31,14 +31,14 @@ class TaskTrial(Columns):
             self._outcome.records[name] = value if isinstance(value, str) else self._row.wrap(value).copy()
 
     def bernoulli(self, p: Quantity) -> Quantity:
-        """1 with probability `p`, else 0."""
-        return Bernoulli(p).draw(self._noise)
+        """1 with probability `p`, else 0. As in `normal` and `uniform`, an array gets a draw for each entry."""
+        return np.where(self._each(self._noise.uniform, p) < self._row.wrap(p), 1.0, 0.0)
 
     def normal(self, mean: Quantity = 0.0, sd: Quantity = 1.0) -> Quantity:
-        return mean + sd * Normal(0.0, 1.0).draw(self._noise)
+        return mean + sd * self._each(self._noise.normal, mean, sd)
 
     def uniform(self, low: Quantity = 0.0, high: Quantity = 1.0) -> Quantity:
-        return low + (high - low) * self._noise.uniform()
+        return low + (high - low) * self._each(self._noise.uniform, low, high)
 
     def integer(self, count: int) -> Quantity:
         """One of 0, 1, ..., count - 1, each as likely."""
@@ -49,3 +49,7 @@ class TaskTrial(Columns):
         edges = list(itertools.accumulate(self._row.wrap(weights)))
         point = self._noise.uniform() * edges[-1]
         return sum(1.0 * (point >= edge) for edge in edges[:-1])
+
+    def _each(self, draw: Callable[[], Quantity], *arguments: Quantity) -> Quantity:
+        shape = np.broadcast_shapes(*(self._row.wrap(argument).shape for argument in arguments))
+        return self._row.wrap([draw() for _ in np.ndindex(*shape)]).reshape(shape) if shape else draw()
