@@ -49,7 +49,7 @@ def random_orders():
         for loop in racers[1:]:
             np.testing.assert_allclose(racers[0](), loop(), atol=0.03)
         ours, *loops = race(*racers, rounds=2)
-        row(f"{runs:,}", duration(ours), *(cell for x in loops for cell in (duration(x), f"{x / ours:.3g}x")))
+        row(f"{runs:,}", duration(ours), *(cell for x in loops for cell in (duration(x), f"{x / ours:,.0f}x")))
 
     row = table("100,000 random orders of the same design", "model", "time", "for each trial")
     for model in ("rescorla_wagner", "le_pelley", "pearce", "kalman_conditioning", "temporal_difference"):

@@ -107,6 +107,8 @@ def test_tables_several_files_and_other_headers(tmp_path):
     assert dr.ndl.train(table).equals(dr.ndl.train(WORKED))
     path = written(tmp_path, f"letters\twords\n{TEXT}")
     assert dr.ndl.train([path, path], header=True).equals(dr.ndl.train(WORKED * 2))
+    joined = written(tmp_path, gzip.compress(f"cues\toutcomes\n{TEXT}".encode()) * 2)
+    assert dr.ndl.train(joined).equals(dr.ndl.train(WORKED * 2))
 
 
 def test_lines_are_counted_across_pieces(tmp_path, monkeypatch):

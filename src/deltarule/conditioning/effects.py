@@ -63,6 +63,9 @@ def phenomena(
     known = list(dict.fromkeys(name for one in (named or columns).values() for name in parameters_of(one)))
     for name in (name for name in [*(split_entry(key)[0] for key in given), *ranges] if name not in known):
         raise InputError(f'There is no parameter "{name}".{suggestion(name, known)} There are {listing(known, 30)}.')
+    for name, cue in map(split_entry, given):
+        if cue and any(name in has and has[name][1].per == "cue" for has in map(parameters_of, columns.values())):
+            raise InputError(f"The experiments compare cues that are alike, so give {name} one value for all of them.")
 
     designs = {is_timed: _design(is_timed) for is_timed in (False, True)}
     tables, parameters = {}, []
@@ -74,6 +77,8 @@ def phenomena(
         tables[label] = _column(learner, theta, usable_cores(cores))
         parameters += [(label, *row) for row in sampled]
         progress.report("Running the models", done, len(columns))
+    for name in sorted(ranges.keys() - {split_entry(row[1])[0] for row in parameters if row[0] in (named or columns)}):
+        raise InputError(f"{name} is held, or plays no part in learning. To vary it, give it a value too.")
     table = pd.concat(tables, names=["model", "row"]).reset_index().sort_values("row", kind="stable")
     table = table[["phenomenon", "model", *table.columns[3:]]].reset_index(drop=True)
     names = ["model", "parameter", "reference", "low", "high", "scale"]
@@ -125,8 +130,6 @@ def _sampled(
             drawn[name] = low * (high / low) ** spread if scale == "log" else low + (high - low) * spread
             rows.append((name, reference, low, high, scale))
         theta[at, 1:] = drawn[name]
-    for name in sorted(ranges.keys() - {split_entry(name)[0] for name in drawn}):
-        raise InputError(f"{learner.name} holds {name}, or does not learn with it. To vary it, give it a value too.")
     return theta, rows
 
 

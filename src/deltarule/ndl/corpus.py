@@ -64,7 +64,9 @@ def events(
     if out.exists() and (not force or any(path.exists() and out.samefile(path) for path in paths)):
         raise InputError(f"{out} already exists. Choose another name" + ("." if force else ", or add --force."))
     cut, words_in = _cutter(unit, window), _splitter(lower_case, allowed_symbols)
-    written = lru_cache(maxsize=1 << 16)(partial(_line, cues, remove_duplicates))
+    written: Callable[..., str] = partial(_line, cues, remove_duplicates)
+    if unit == "window" and window == 1:  # longer events seldom come twice
+        written = lru_cache(maxsize=1 << 16)(written)
     contexts = (words for path in paths for words in _contexts(path, context, words_in))
     lines = filter(None, itertools.starmap(written, itertools.chain.from_iterable(map(cut, contexts))))
     count = 0
@@ -151,8 +153,21 @@ def _neighbours(before: int, after: int, words: Iterable[str]) -> Iterator[tuple
 def _line(kind: Cues, remove_duplicates: bool, cues: Words, outcomes: Words) -> str:
     """An event as a line of the file, or nothing if it has no cues."""
     if kind != "words":
-        outcomes = cues if cues is outcomes else (*cues, *outcomes)
-        text = f"#{'#'.join(outcomes)}#" if outcomes else ""
-        cues = list(map("".join, zip(text, text[1:], *[text[2:]] * (kind == "trigrams"), strict=False)))
-    names: Iterable[Iterable[str]] = map(dict.fromkeys, (cues, outcomes)) if remove_duplicates else (cues, outcomes)
-    return "\t".join(map("_".join, names)) + "\n" if cues else ""
+        outcomes, grams, earlier = cues if cues is outcomes else (*cues, *outcomes), [], ""
+        for word in outcomes:
+            if earlier and kind == "trigrams":
+                grams.append(f"{earlier[-1]}#{word[0]}")
+            grams += _grams(word, 3 if kind == "trigrams" else 2)
+            earlier = word
+        cues = grams
+    if remove_duplicates and len(set(cues)) < len(cues):
+        cues = list(dict.fromkeys(cues))
+    if remove_duplicates and len(set(outcomes)) < len(outcomes):
+        outcomes = list(dict.fromkeys(outcomes))
+    return f"{'_'.join(cues)}\t{'_'.join(outcomes)}\n" if cues else ""
+
+
+@lru_cache(maxsize=1 << 15)
+def _grams(word: str, size: int) -> list[str]:
+    marked = f"#{word}#"
+    return [marked[at : at + size] for at in range(len(marked) - size + 1)]

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from deltarule.core.tables import is_frame
 from deltarule.core.text import NUMBER, name_key, opened, text_blocks
 
 LONGEST_LINE = 8 << 20
-_PIECE_CHARACTERS, _PIECE_EVENTS = 1 << 19, 20_000
+_BLOCK_BYTES, _PIECE_CHARACTERS, _PIECE_EVENTS = 1 << 20, 1 << 19, 20_000
 _HEADINGS = (("cues", "cue"), ("outcomes", "outcome"), ("frequency", "freq", "count"))
 
 
@@ -56,7 +57,9 @@ def lines_of(path: Path, title: str) -> Iterator[str]:
     """The file's text in pieces of whole lines, each without its last line end."""
     with opened(path) as file:
         size, rest = os.fstat(file.fileno()).st_size, ""
-        for block in text_blocks(file, str(path)):
+        # Decoding takes many times a block's size, and memory is wanted for the weights.
+        in_small_blocks: Any = SimpleNamespace(read=lambda most: file.read(min(most, _BLOCK_BYTES)))
+        for block in text_blocks(in_small_blocks, str(path)):
             for start in range(0, len(block), _PIECE_CHARACTERS):
                 lines, end, rest = (rest + block[start : start + _PIECE_CHARACTERS]).rpartition("\n")
                 if end:
@@ -89,7 +92,7 @@ def _columns(headings: list[str]) -> list[int] | None:
 
 
 def _in_file(path: Path, header: bool | None) -> Iterator[Piece]:
-    place, seen = f"{path}, line", 0
+    place, seen, heading = f"{path}, line", 0, None
     columns: list[int] | None = None
     for text in lines_of(path, f"Reading {path.name}"):
         lines = pc.split_pattern(pa.array([text]), "\n").flatten()
@@ -104,8 +107,10 @@ def _in_file(path: Path, header: bool | None) -> Iterator[Piece]:
             if len(columns) == 2 and (not named or len(headings) == 2):
                 columns = [*columns, 2]
             most = max(len(headings) if named else 0, 3)
-            if named or header:
-                lines, numbers = lines[1:], numbers[1:]
+            heading = lines[0] if named or header else None
+        if heading is not None:  # files that were joined have it more than once
+            is_event = pc.not_equal(lines, heading)
+            lines, numbers = lines.filter(is_event), numbers[np.asarray(is_event)]
         if columns and len(lines):
             lines = pc.replace_substring_regex(lines, r'(^|\t)"([^\t]*)"', r"\1\2") if is_quoted else lines
             yield _split(lines, numbers, columns, most, place)

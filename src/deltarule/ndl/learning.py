@@ -16,6 +16,8 @@ from deltarule.ndl.spool import Spool, rates_for
 from deltarule.ndl.tiling import backward, forward
 from deltarule.ndl.weights import AXES, check_size, labelled, names_on, new_matrix, reading
 
+MOST_ASYMPTOTE = 1e100  # so that no weight overflows
+
 
 def train(
     events: Any,
@@ -46,7 +48,7 @@ def train(
     """
     on = checked_number("learning_rate", learning_rate, 0)
     off = on if extinction_rate is None else checked_number("extinction_rate", extinction_rate, 0)
-    asymptote, cores = checked_number("asymptote", asymptote), usable_cores(cores)
+    asymptote, cores = checked_number("asymptote", asymptote, -MOST_ASYMPTOTE, MOST_ASYMPTOTE), usable_cores(cores)
     saliences = Saliences(salience)
     with nullcontext() if weights is None else reading(weights, AXES) as start, Spool() as spool:
         wanted = Wanted(outcomes)
@@ -83,18 +85,18 @@ class Saliences:
 
     def loads(self, batch: Batch, reader: Reader) -> np.ndarray:
         """For each event, the sum of salience x input squared."""
-        if len(reader.cues) > len(self.values):
-            self.values = np.append(self.values, [self._of(cue) for cue in list(reader.cues)[len(self.values) :]])
+        if not isinstance(self._given, Mapping):
+            self.values = np.full(len(reader.cues), self._given)
+        elif new := list(reader.cues)[len(self.values) :]:
+            self.values = np.append(self.values, [self._of(cue, self._given) for cue in new])
         own = self.values[batch.cues.numbers]
         if reader.remove_duplicates is False:
             own *= 2 * batch.cues.repeats() + 1  # the first n odd numbers sum to n squared
         return np.bincount(batch.cues.events, own, len(batch.counts))
 
-    def _of(self, cue: str) -> float:
-        if not isinstance(self._given, Mapping):
-            return self._given
+    def _of(self, cue: str, given: Mapping[str, float]) -> float:
         try:
-            return checked_number(f'The salience of "{cue}"', self._given[cue], 0)
+            return checked_number(f'The salience of "{cue}"', given[cue], 0)
         except KeyError:
             raise InputError(f'The cue "{cue}" has no salience. A defaultdict gives one to all not listed.') from None
 

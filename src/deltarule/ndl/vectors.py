@@ -20,7 +20,7 @@ from deltarule.ndl.spool import Spool, rates_for
 from deltarule.ndl.tiling import forward
 from deltarule.ndl.weights import check_size, labelled, names_on, new_matrix, reading
 
-_BLOCK = 128  # events whose steps one triangular solve settles
+_BLOCK = 64  # events whose steps one triangular system settles
 _VALUES_AT_A_TIME = 1_000_000
 
 
@@ -103,15 +103,14 @@ def _squared_lengths(batch: Batch, inputs: np.ndarray) -> np.ndarray:
 
 def _in_blocks(matrix: np.ndarray, spool: Spool, inputs: np.ndarray, targets: np.ndarray | None) -> None:
     """Within a block, each event's error is the one at the block's start, less what the earlier events have taught."""
-    from scipy.linalg import solve_triangular
-
     done, step = 0, _VALUES_AT_A_TIME // max(_BLOCK, matrix.shape[1]) + 1
     for (rates, cue_offsets, outcome_offsets, cues, outcomes), _ in spool.read():
         present = Lists(cue_offsets, cues).matrix(len(inputs))
         occurring = Lists(outcome_offsets, outcomes).matrix(len(matrix if targets is None else targets))
         for block in (slice(first, first + _BLOCK) for first in range(0, len(rates), _BLOCK)):
             x, rate = present[block] @ inputs, rates[block, :1]
-            steps = solve_triangular(rate * (x @ x.T), np.diag(rate[:, 0]), lower=True, unit_diagonal=True).T @ x
+            carried = np.eye(len(x)) + np.tril(rate * (x @ x.T), -1)
+            steps = (np.linalg.inv(carried).T * rate) @ x
             taught = occurring[block].T @ steps if targets is None else (occurring[block] @ targets).T @ steps
             for rows in (slice(first, first + step) for first in range(0, len(matrix), step)):
                 matrix[rows] += taught[rows] - (matrix[rows] @ x.T) @ steps

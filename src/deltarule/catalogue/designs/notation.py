@@ -145,7 +145,7 @@ class _Reader:
         outcome = self.style.outcome.casefold()
         while self._take(_MARKS):
             start = self.at
-            if _WORD.match(self.cell.line, start, self.cell.end) and self.style.notation == "palms":
+            if _WORD.match(self.cell.line, start, self.cell.end):
                 self.cell.refuse("each letter is a cue. Put a longer name in brackets, as in 10(tone)(light)+.", start)
             if not (match := self._take(_CUE)):
                 break
