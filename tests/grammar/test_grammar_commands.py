@@ -11,7 +11,7 @@ import pytest
 
 import deltarule as dr
 
-AWKWARD = "I,O,F,*#CCC,NA,<x>&_,=1+1,$a^$\n<b>x,ˈkʰa,30,,1,,,\n,ʔə,10,1,,,,\ny,a,5,,,1,1,\n,b,2,,,,,1\n"
+AWKWARD = "I,O,F,*#CCC,NA,<x>&_,=1+1,$a^$\n<b>x,ʃkʰa,30,,1,,,\n,ʔə,10,1,,,,\ny,a,5,,,1,1,\n,b,2,,,,,1\n"
 NAMES = ["*#CCC", "NA", "<x>&_", "'=1+1", "$a^$"]
 
 
@@ -40,7 +40,7 @@ def test_learn_keeps_names_as_text(deltarule, written):
     assert deltarule("grammar", "learn", written(AWKWARD), "--out", "o", *arguments)[0] == 0
     history, page = table("o/history.csv"), Path("o/report.html").read_text(encoding="utf-8")
     assert history.iloc[0].to_dict() == dict(zip(["data", *NAMES], [0, 100, 100, 100, 90, 100], strict=True))
-    assert all(text in page for text in ("&lt;x&gt;&amp;_", "&lt;b&gt;x", "ˈkʰa", "*#CCC"))
+    assert all(text in page for text in ("&lt;x&gt;&amp;_", "&lt;b&gt;x", "ʃkʰa", "*#CCC"))
     assert ("<b>" in page, page.count("<img")) == (False, 2)
 
 
@@ -51,7 +51,11 @@ def test_a_tableau_is_drawn_as_linguists_draw_it(written, tmp_path):
     cells = [
         [text + "#" * ("shaded" in style) for style, text in re.findall("<td(.*?)>(.*?)</td>", row)] for row in rows
     ]
-    assert [row[:4] for row in cells] == [["☞", "win", "*", "**"], ["", "lose", "**!*", "#"], ["", "near", "*", "***!"]]
+    assert [row[:2] + row[3:] for row in cells] == [
+        ["☞", "win", "*", "**"],
+        ["", "lose", "**!*", "#"],
+        ["", "near", "*", "***!"],
+    ]
 
 
 @pytest.mark.parametrize(

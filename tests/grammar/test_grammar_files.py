@@ -12,9 +12,9 @@ from scipy import sparse
 import deltarule as dr
 from deltarule.grammar import read
 
-ROWS = [["NA", "ˈta", 3, 0, 1.5], ["", "-tat", 1, 1, 0], ["null", "1", 2.5, 0, 0]]
+ROWS = [["NA", "ʃta", 3, 0, 1.5], ["", "-tat", 1, 1, 0], ["null", "1", 2.5, 0, 0]]
 NAMES = ["*#CCC", "<x>&_"]
-OTSOFT = "\t\t\t*#CCC\t<x>&_\n\t\t\tC\tX\nNA\tˈta\t3\t\t1.5\n \t-tat\t1\t1\n\nnull\t1\t2.5"
+OTSOFT = "\t\t\t*#CCC\t<x>&_\n\t\t\tC\tX\nNA\tʃta\t3\t\t1.5\n \t-tat\t1\t1\n\nnull\t1\t2.5"
 PRAAT = (
     '"ooTextFile"\n"OTGrammar 2"\n<HarmonicGrammar> 0 2\n"A" .5 1/2 50%\n"B" -.5 0 1\n0\n1 "in" 2\n"a" 1 0\n"b" 0 1\n'
 )
@@ -31,11 +31,11 @@ def check_is_the_example(tableaux):
         (OTSOFT, "utf-8"),
         (OTSOFT.replace("\n", "\r"), "utf-16"),
         ("My tableaux\n" + OTSOFT.replace("\t\t\tC\tX\n", "").replace("\n", "\t\r\n"), "utf-8-sig"),
-        (OTSOFT.replace("NA\tˈta", "NA\n\tˈta"), "utf-8"),
+        (OTSOFT.replace("NA\tʃta", "NA\n\tʃta"), "utf-8"),
         (OTSOFT.replace("\t", ","), "utf-8"),
         (OTSOFT.replace("\t", ";").replace(".", ","), "utf-8"),
         (
-            '"","Input","Output","Frequency","*#CCC","<x>&_"\n1,NA,ˈta,"3",NA,1.5\n2,,-tat,1,1,""\n3,null,1,2.5,0,0',
+            '"","Input","Output","Frequency","*#CCC","<x>&_"\n1,NA,ʃta,"3",NA,1.5\n2,,-tat,1,1,""\n3,null,1,2.5,0,0',
             "utf-8",
         ),
     ],
@@ -124,16 +124,17 @@ def test_praat_takes_our_copy_for_the_original(name, grammars, tmp_path):
 
 
 def test_praat_learns_from_what_we_write(grammars, tmp_path):
-    praat = pytest.importorskip("parselmouth").praat
+    parselmouth = pytest.importorskip("parselmouth")
+    praat = parselmouth.praat
     tableaux = read(grammars / "otsoft/chukchi_stress.txt")
-    separate = [praat.call("Read from file", str(path)) for path in tableaux.save(tmp_path / "a.OTGrammar")]
+    separate = [parselmouth.read(str(path)) for path in tableaux.save(tmp_path / "a.OTGrammar")]
     together = praat.call("Read from file", str(tableaux.save(tmp_path / "a.Collection")[0]))
     assert separate == together
     praat.call(separate, "Learn", 2.0, "Symmetric all", 1.0, 5000, 0.1, 2, 0.1, "yes", 1)
     assert praat.call(separate, "Get fraction correct", 1e-6, 2000) == 1
 
     paths = read(grammars / "hgr/stress_hidden.txt").save(tmp_path / "hidden.OTGrammar")
-    assert [praat.call("Read from file", str(path)).class_name for path in paths] == ["OTGrammar", "Distributions"]
+    assert [parselmouth.read(str(path)).class_name for path in paths] == ["OTGrammar", "Distributions"]
     assert dr.grammar.predict(paths, [1, 2, 3], "maxent").log_likelihood == pytest.approx(-0.518931, abs=1e-6)
 
 
@@ -163,12 +164,12 @@ def test_what_is_written_reads_back(data, suffix, tmp_path):
         (OTSOFT.replace("<x>&_", "*#CCC"), r'line 1, column 5: the constraint "\*#CCC" is there twice. Rename'),
         (OTSOFT.replace("NA", ""), "line 3: the first candidate has no input"),
         (OTSOFT.replace("1.5", "1.5\t1"), 'line 3, column 6: found "1" beyond the last constraint'),
-        (OTSOFT.replace("-tat", "ˈta"), "line 4: .* has other violations at .*line 3"),
+        (OTSOFT.replace("-tat", "ʃta"), "line 4: .* has other violations at .*line 3"),
         (OTSOFT.split("\n", 2)[2], "line 1: the constraints' names are missing"),
         ("input\toutput\thidden\tprobability\tA\nx\ta\t(a)\t1\t0\nx\ta\ta)\t0\t1", "line 3: .*Repeat the overt form's"),
         (
             PRAAT.replace("\n0\n", "\n2\n1 2\n2 1\n"),
-            'line 8: the fixed rankings form a cycle, "A" >> "B" >> "A". Remove',
+            'line 8: the fixed rankings form a cycle, "B" >> "A" >> "B". Remove',
         ),
         (PRAAT.replace('"B"', '"A"'), 'line 5: the constraint "A" is there twice'),
         (PRAAT.replace('"a" 1 0', '"a" x 0'), 'line 8: found "x"'),

@@ -61,7 +61,7 @@ def test_priors(grammars):
         assert grammar.fit(grammars / "csv/sample.csv", grammars / bias).log_likelihood == approx(-1.444646, abs=1e-6)
     as_variances = grammar.fit(grammars / "csv/sample.csv", prior_variance=grammars / bias)
     assert as_variances.objective == approx(grammar.fit(grammars / "csv/sample.csv", 10**0.5).objective)
-    with pytest.raises(dr.InputError, match='line 1: .* has no constraint "Constraint1"'):
+    with pytest.raises(dr.InputError, match=r'line 1: .* has no constraint "Constraint1"'):
         grammar.fit(grammars / "csv/base.csv", grammars / bias)
 
 
@@ -82,6 +82,12 @@ def test_only_a_difference_is_determined():
     assert fit.estimates["se"].isna().all()
     assert list(fit.combinations.loc["C0 - C1"]) == approx([math.log(3), math.sqrt(1 / 10 + 1 / 30)])
     assert list(fit.predictions["predicted"]) == approx([0.25, 0.75, 1, 0, math.nan, math.nan, 0.1, 0.9], nan_ok=True)
+
+
+def test_a_test_item_is_predicted_where_the_limit_entails_it():
+    marks = [[[0, 1, 0], [1, 0, 0]], [[0, 1, 0], [2, 0, 0]], [[0, 2, 0], [1, 0, 0]], [[0, 0, 0], [0, 0, 1]]]
+    fit = grammar.fit(frame(marks, [[1, 0], [0, 0], [0, 0], [0, 0]]))
+    assert list(fit.probabilities) == approx([1, 0, 1, 0] + [math.nan] * 4, nan_ok=True)
 
 
 @pytest.mark.parametrize("counts", [[1, 3], [2, 2]])

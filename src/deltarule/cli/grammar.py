@@ -56,7 +56,10 @@ class Fitting:
     def fit(self, tableaux: object) -> Any:
         from deltarule import grammar
 
-        widths = {"prior_sd": _number_or_file(self.prior_sd), "prior_variance": _number_or_file(self.prior_variance)}
+        widths: dict[str, Any] = {
+            "prior_sd": _number_or_file(self.prior_sd),
+            "prior_variance": _number_or_file(self.prior_variance),
+        }
         return grammar.fit(tableaux, **vars(self) | widths)
 
 

@@ -3,7 +3,7 @@
 from deltarule.grammar.comparison import RatioTest, compare, cross_validate, likelihood_ratio_test
 from deltarule.grammar.demotion import Ranking, rank
 from deltarule.grammar.files.reading import read
-from deltarule.grammar.learning import Learning, learn, update
+from deltarule.grammar.learning import Learning, learn, plot_learners, update
 from deltarule.grammar.maxent import MaxEntFit, fit
 from deltarule.grammar.prediction import Prediction, predict
 from deltarule.grammar.results import Grammar
@@ -22,6 +22,7 @@ __all__ = [
     "fit",
     "learn",
     "likelihood_ratio_test",
+    "plot_learners",
     "predict",
     "rank",
     "read",

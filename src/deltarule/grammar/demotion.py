@@ -66,8 +66,9 @@ def rank(tableaux: Any, most_frequent: bool = False) -> Ranking:
     attested = totals((tableaux.frequencies > 0).astype(int), tableaux.starts)
     if not most_frequent and (varying := np.flatnonzero(attested > 1)).size:
         raise InputError(
-            f"{tableaux.name} has several attested outputs for {quoted((tableaux.inputs[at] for at in varying), 4)}, and "
-            "a ranking picks one. Add --most-frequent (most_frequent=True) to take the commonest, or use fit or learn."
+            f"{tableaux.name} has several attested outputs for {quoted((tableaux.inputs[at] for at in varying), 4)}, "
+            "and a ranking picks one. Add --most-frequent (most_frequent=True) to take the commonest, or use fit or "
+            "learn."
         )
     winners = first_largest(tableaux.frequencies, tableaux.starts)[tableaux.owners]
     rivals = np.flatnonzero((winners != np.arange(len(winners))) & (attested[tableaux.owners] > 0))

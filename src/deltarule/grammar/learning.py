@@ -210,6 +210,21 @@ def update(
     return running.one_update(moving, before, seen, made, checked_number("plasticity", plasticity, 0, ends=False), seed)
 
 
+def plot_learners(
+    learners: Mapping[str, Learning], targets: Mapping[str, pd.Series] | None = None, path: Any = None
+) -> Any:
+    """A Matplotlib figure with a panel for each titled result of `learn`. With a `path`, it is saved there too.
+
+    Args:
+        targets: For some of the titles, weights to mark with dotted lines, such as those of a batch fit.
+    """
+    from deltarule.report import grammar_figures
+
+    if len({learning.tableaux.constraints for learning in learners.values()}) != 1:
+        raise InputError("Give one learner or more, all with the same constraints.")
+    return grammar_figures.plot_learners(learners, targets or {}, path)
+
+
 def _start(tableaux: Tableaux, theory: str | None, initial: Any) -> Stored:
     stored = tableaux.stored
     used = theory_named(theory) if theory is not None else stored.theory if stored else THEORIES["stochastic_ot"]

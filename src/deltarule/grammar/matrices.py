@@ -4,11 +4,12 @@ A grouping is an array of `starts`: where each group begins, and then where the 
 """
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 BLOCK_CELLS = 200_000  # so many numbers stay in the processor's cache
 

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from deltarule.core.errors import check_whole, counted
-from deltarule.grammar.batch.directions import NOTHING
 from deltarule.grammar.batch.problem import Problem
 from deltarule.grammar.batch.solution import DIVERGES, ESTIMATED, UNDETERMINED, Solution, solve
 from deltarule.grammar.evaluation import Evaluation, logarithm
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.files.values import prior_from
-from deltarule.grammar.matrices import log_shares, rows_of, sizes_of
+from deltarule.grammar.matrices import rows_of
 from deltarule.grammar.results import Grammar, quoted
 from deltarule.grammar.theories import THEORIES
 
@@ -55,10 +54,8 @@ class MaxEntFit(Grammar):
     @property
     def vanishing(self) -> pd.DataFrame:
         """The candidates whose probability tends to 0 as weights diverge."""
-        tableaux, rows = (
-            self.tableaux,
-            np.flatnonzero(self.solution.separation.vanishing[self.places] & (self.places >= 0)),
-        )
+        tableaux, vanishing = self.tableaux, self.solution.separation.vanishing
+        rows = np.flatnonzero(vanishing[self.places] & (self.places >= 0)).tolist()
         labels = [(tableaux.inputs[tableaux.owners[row]], tableaux.candidates[row]) for row in rows]
         return pd.DataFrame(labels, columns=["input", "candidate"])
 
@@ -111,11 +108,7 @@ class MaxEntFit(Grammar):
         logs = logarithm(solution.probabilities())[self.places]
         rows, starts = rows_of(tableaux.starts, np.flatnonzero(self.places[tableaux.starts[:-1]] < 0))
         if len(rows):
-            violations = tableaux.violations[rows]
-            drift = violations @ (solution.flat / solution.problem.units[:, None])
-            spread = np.maximum.reduceat(drift, starts[:-1]) - np.minimum.reduceat(drift, starts[:-1])
-            is_open = (spread > 10 * NOTHING).any(axis=1).repeat(sizes_of(starts))
-            logs[rows] = np.where(is_open, np.nan, log_shares(violations @ -solution.optimum.weights, starts))
+            logs[rows] = solution.log_probabilities_of(tableaux.violations[rows], starts)
         return Evaluation(logs[None])
 
     @property
@@ -136,7 +129,8 @@ class MaxEntFit(Grammar):
         if (diverging := names[solution.statuses == DIVERGES]).size:
             found.append(
                 f"No finite weight is best for {quoted(diverging)}: the fit improves without end as the probability of "
-                f"{counted(len(self.vanishing), 'candidate')} tends to 0. The log-likelihood and predictions are the limits."
+                f"{counted(len(self.vanishing), 'candidate')} tends to 0. The log-likelihood and predictions are "
+                "the limits."
             )
         if (loose := names[solution.statuses == UNDETERMINED]).size:
             found.append(
@@ -151,13 +145,14 @@ class MaxEntFit(Grammar):
             found.append(_PRIOR)
         if solution.prior is not None and self.rank < len(names):
             found.append(
-                f"The violations have rank {self.rank} of {len(names)}, so some weights rest on the prior as well as on "
-                "the data."
+                f"The violations have rank {self.rank} of {len(names)}, so some weights rest on the prior as well as "
+                "on the data."
             )
         if (worse := self.starts[self.starts < self.starts[0] - 1e-3]).size:
             found.append(
                 f"With hidden structure the fit can have several summits: {len(worse)} of {len(self.starts)} starts "
-                f"ended lower, down to {worse.min():.4f} against {self.starts[0]:z.4f}. More starts may find a better one."
+                f"ended lower, down to {worse.min():.4f} against {self.starts[0]:z.4f}. More starts may find a "
+                "better one."
             )
         if (self.tableaux.heard % 1).any():
             found.append(

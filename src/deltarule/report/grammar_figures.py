@@ -22,18 +22,26 @@ if TYPE_CHECKING:
 _MOST_CURVES = 20
 
 
-def plot_predictions(grammar: Grammar) -> Figure:
-    """Observed against predicted. Candidates with the same prediction are pooled, weighted by their inputs' data."""
+def plot_predictions(grammar: Grammar) -> tuple[Figure, str]:
+    """Observed against predicted, and a caption."""
     table = grammar.predictions.dropna(subset=["observed", "predicted"])
     table = table.assign(tokens=table.groupby("input")["frequency"].transform("sum"))
-    pooled = table.groupby(table["predicted"].round(3))[["frequency", "tokens"]].sum()
+    # With a token or two for each of many inputs, as in a wug test, single shares are all 0 or 1.
+    is_thin = len(table) > 200 and table["tokens"].median() < 5 and not (table["frequency"] % 1).any()
+    keys = [table[name].round(2) for name in ("predicted", "observed")[: 2 - is_thin]]
+    pooled = table.assign(expected=table["predicted"] * table["tokens"]).groupby(keys)
+    pooled = pooled[["expected", "frequency", "tokens"]].sum()
+    caption = "Inputs have few tokens, so a point pools" if is_thin else "A point stands for"
+    caption += f" the candidates with the same {'prediction' if is_thin else 'shares'}. Its area grows with their data."
     with drawing(4.8, 4.6) as figure:
         axes = figure.subplots()
         axes.axline((0, 0), slope=1, color=FAINT, linewidth=1, zorder=0)
         areas = 10 + 170 * pooled["tokens"] / pooled["tokens"].max()
-        axes.scatter(pooled.index, pooled["frequency"] / pooled["tokens"], areas, alpha=0.55, linewidths=0)
+        axes.scatter(
+            *(pooled[name] / pooled["tokens"] for name in ("expected", "frequency")), areas, alpha=0.55, linewidths=0
+        )
         axes.set(xlabel="Predicted share", ylabel="Observed share", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), aspect=1)
-    return figure
+    return figure, caption
 
 
 def plot_learning(learning: Learning, path: str | os.PathLike[str] | None = None) -> Figure:

@@ -11,7 +11,8 @@ from deltarule.grammar.results import shown
 from deltarule.report.grammar_figures import plot_learning, plot_predictions
 from deltarule.report.page import Cell, Page
 
-_MOST_TABLEAUX, _MOST_CANDIDATES, _MOST_COLUMNS, _MOST_STARS = 100, 20, 14, 5
+_MOST_TABLEAUX, _MOST_CANDIDATES, _MOST_STARS = 100, 20, 5
+_ROOM = 80  # characters of constraints' names that fit across the page
 _HAND = "\N{WHITE RIGHT POINTING INDEX}"
 
 
@@ -30,8 +31,7 @@ def grammar_page(grammar: Grammar) -> Page:
         page.figure(plot_learning(grammar), caption + " Lines are means, and bands hold 95% of the runs." * spread)
     if grammar.tableaux.heard.any():
         page.heading("Observed against predicted")
-        caption = "A point pools the candidates that have the same prediction. Its area grows with their inputs' data."
-        page.figure(plot_predictions(grammar), caption)
+        page.figure(*plot_predictions(grammar))
         table = grammar.predictions.dropna()
         worst = (table["observed"] - table["predicted"]).abs().nlargest(10).index
         page.table(table.loc[worst], folded="The largest misses")
@@ -54,9 +54,11 @@ def _tableaux(page: Page, grammar: Grammar) -> None:
             f"These show the ranking without noise: {_HAND} marks the winner, ! a fatal violation, and shading the "
             "cells that no longer matter. A dashed line stands between constraints that are tied."
         )
-    else:
+    elif np.isfinite(grammar.values).all():
         text += " The penalty is the weighted sum of violations, without noise; harmony is its negative."
-    if len(grammar.values) > _MOST_COLUMNS:
+    else:
+        text += " A weight that the data do not determine is shown as ?."
+    if _is_wide(grammar):
         text += " Each tableau has only the constraints that its candidates violate."
     if inputs > _MOST_TABLEAUX:
         text += f" These are the first {_MOST_TABLEAUX} of {inputs:,} inputs; predictions.csv has them all."
@@ -76,7 +78,7 @@ def _tableau(page: Page, grammar: Grammar, number: int, observed: np.ndarray, fo
     rows = np.arange(*tableaux.starts[number : number + 2])
     marks, predicted = dense(tableaux.violations[rows]), grammar.probabilities[rows]
     order = np.argsort(-weights, kind="stable")
-    order = order[marks.any(axis=0)[order]] if len(order) > _MOST_COLUMNS else order
+    order = order[np.count_nonzero(marks, axis=0)[order] > 0] if _is_wide(grammar) else order
     with np.errstate(invalid="ignore"):  # weights that diverge or are undetermined leave no penalty to show
         penalties = None if theory.ranked else np.where(marks != 0, marks * theory.effective(weights), 0).sum(axis=1)
     winners, fatal, idle = _contest(marks, weights) if theory.ranked else _likeliest(marks, predicted)
@@ -89,25 +91,29 @@ def _tableau(page: Page, grammar: Grammar, number: int, observed: np.ndarray, fo
     figures = figures if penalties is None or not np.isfinite(weights).all() else {"penalty": penalties, **figures}
     figures = {name: values for name, values in figures.items() if name != "observed" or tableaux.heard.any()}
     header = [Cell(""), Cell(tableaux.inputs[number], "phonetic")]
+    header += [Cell(name, "number") for name in figures]
     header += [Cell(tableaux.short_names[at], line) for at, line in zip(order, lines, strict=False)]
-    header += [Cell(name, "number ruled") for name in figures]
-    body = [[Cell(""), Cell(theory.number, "quiet")]]
+    body = [[Cell(""), Cell(theory.number, "quiet"), *[Cell("")] * len(figures)]]
     body[0] += [Cell(_figure(weights[at], "?"), f"{line} quiet") for at, line in zip(order, lines, strict=False)]
-    body[0] += [Cell("", "ruled")] * len(figures)
     for at in drawn:
         label = tableaux.candidates[rows[at]]
         if tableaux.overt is not None and not tableaux.overt.in_text:
             label = f"{tableaux.overt.labels[forms[rows[at]]]} \N{RIGHTWARDS ARROW} {label}"
         cells = [Cell(_HAND * int(winners[at])), Cell(label, "phonetic" + " strong" * int(winners[at]))]
+        cells += [Cell(_figure(values[at], ""), "number") for values in figures.values()]
         for column, line in zip(order, lines, strict=False):
             text = _marks(marks[at, column], fatal[at, column], theory.ranked)
             cells.append(Cell(text, line + " shaded" * int(idle[at, column])))
-        body.append(cells + [Cell(_figure(values[at], ""), "number ruled") for values in figures.values()])
+        body.append(cells)
     notes = [f"The {len(drawn)} likeliest or commonest of {counted(len(rows), 'candidate')}."] * (
         len(drawn) < len(rows)
     )
     notes += ["The observed share is that of the overt form."] * (tableaux.overt is not None)
     page.grid(header, body, " ".join(notes))
+
+
+def _is_wide(grammar: Grammar) -> bool:
+    return sum(max(len(name), 5) + 2 for name in grammar.tableaux.short_names) > _ROOM
 
 
 def _contest(marks: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

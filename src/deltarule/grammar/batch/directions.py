@@ -81,6 +81,19 @@ def opening(
     return np.zeros(count, bool), np.zeros(width), space
 
 
+def must_grow(rows: np.ndarray, growing: np.ndarray, floored: np.ndarray) -> np.ndarray:
+    """Which rows are sure to grow without end, when the `growing` ones do and the `floored` ones cannot fall."""
+    from scipy.optimize import nnls
+
+    def is_sum(row: np.ndarray, terms: np.ndarray) -> bool:
+        parts, residual = nnls(terms.T, row, maxiter=10 * sum(terms.shape))
+        return bool(residual < 10 * NOTHING < parts[: len(growing)].sum())
+
+    both = np.concatenate([growing, floored])
+    distinct, kinds = np.unique(rows.round(12), axis=0, return_inverse=True)
+    return np.array([is_sum(row, growing) or is_sum(row, both) for row in distinct], bool)[kinds]
+
+
 def _shortest(rows: np.ndarray, goals: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
     """The shortest z with rows @ z >= goals, or None and rows that cancel. Lawson and Hanson's least distance."""
     if not goals.any():

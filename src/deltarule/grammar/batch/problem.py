@@ -100,7 +100,7 @@ class Problem:
         return Problem(self.violations[kept], starts_of(sizes[sizes > 0]), self.counts[kept], forms)
 
     def sample(self, step: int) -> Problem:
-        """One tableau in `step`, weighted to stand for all. The choice is scattered, since files have regular orders."""
+        """One tableau in `step`, weighted to stand for all. They are scattered, since files have regular orders."""
         count = len(self.starts) - 1
         rows, starts = rows_of(self.starts, np.sort(np.random.default_rng(0).permutation(count)[::step]))
         return Problem(self.violations[rows], starts, self.counts[rows] * self.counts.sum() / self.counts[rows].sum())

@@ -9,13 +9,22 @@ import numpy as np
 from scipy import sparse
 
 from deltarule.core import progress
-from deltarule.grammar.batch.directions import NOTHING, Separation, level_space, level_within, opening, separation
+from deltarule.grammar.batch.directions import (
+    NOTHING,
+    Separation,
+    level_space,
+    level_within,
+    must_grow,
+    opening,
+    separation,
+)
 from deltarule.grammar.batch.newton import Optimum, maximise
 from deltarule.grammar.batch.problem import Problem
 from deltarule.grammar.files.values import Prior
-from deltarule.grammar.matrices import dense, log_shares, sizes_of
+from deltarule.grammar.matrices import Matrix, dense, first_largest, log_shares, sizes_of, totals
 
 ESTIMATED, AT_BOUND, UNDETERMINED, DIVERGES = "estimated", "at bound", "undetermined", "diverges"
+_MOST_PREMISES = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +98,20 @@ class Solution:
         shares = np.zeros(len(self.problem.counts))
         shares[~self.separation.vanishing] = self.optimum.point.expected / self.remaining.tokens
         return shares
+
+    def log_probabilities_of(self, violations: Matrix, starts: np.ndarray) -> np.ndarray:
+        """For other tableaux: NaN unless every grammar that fits best gives them the same probabilities."""
+        units, harmonies = self.problem.units, violations @ -self.optimum.weights
+        leaders = first_largest(violations @ (-self.separation.direction / units), starts).repeat(sizes_of(starts))
+        drifts = violations @ (self.flat / units[:, None])
+        drifts -= drifts[leaders]
+        is_open = np.abs(drifts).max(axis=1, initial=0) > 10 * NOTHING
+        if self.separation.vanishing.any() and self.problem.forms is None:
+            known = self.problem.differences(np.flatnonzero(self.separation.vanishing)[:_MOST_PREMISES]) @ self.flat
+            rows = np.flatnonzero(is_open)
+            doomed = rows[must_grow(drifts[rows], known, self.flat if self.bounded else self.flat[:0])]
+            harmonies[doomed], is_open[doomed] = -np.inf, False
+        return np.where(totals(is_open, starts).repeat(sizes_of(starts)), np.nan, log_shares(harmonies, starts))
 
 
 def solve(problem: Problem, prior: Prior | None, bounded: bool, starts: int = 1, seed: int = 0) -> Solution:

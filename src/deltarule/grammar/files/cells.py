@@ -47,8 +47,8 @@ class Numbers(dict[str, float]):
 
     def __missing__(self, cell: str) -> float:
         text = cell.strip().replace("\N{MINUS SIGN}", "-")
-        if self.comma_is_decimal or not re.fullmatch(THOUSANDS_OR_DECIMAL, text):
-            text = text.replace(",", ".")
+        is_doubtful = ("." if self.comma_is_decimal else ",") in text and re.fullmatch(THOUSANDS_OR_DECIMAL, text)
+        text = "?" if is_doubtful else text.replace(",", ".")
         number = 0.0 if text in ("", "NA") else float(text) if re.fullmatch(NUMBER, text) else math.nan
         if len(self) < 100_000:
             self[cell] = number
@@ -112,7 +112,9 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         sheets = {
-            sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False, preserve_errors=True)
+            sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                skip_empty_area=False, preserve_errors=True
+            )
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         }
@@ -123,7 +125,7 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
     if len(titles) > 1:
         named = listing(f'"{title}"' for title in titles)
         raise InputError(f"{path}: the sheets {named} could each be the table. Save the one you need as a file.")
-    for at, row in enumerate(sheets[titles[0]] if titles else (), 1):
+    for at, row in enumerate(sheets[titles[0]] if titles else [], 1):
         cells = [cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row]
         if any(map(str.strip, cells)):
             yield at, cells

@@ -54,23 +54,31 @@ class Tokens:
         except ValueError:
             numbers = []
         if len(numbers) < count or not math.hypot(*numbers) <= largest:
-            return [self.number(what, -largest, largest) for _ in range(count)]
+            first = self.taken
+            try:
+                return [self.number(what, -largest, largest) for _ in range(count)]
+            except InputError:
+                self._refuse_word(first, what)
+                raise
         self.taken += count
         return numbers
 
     def unexpected(self, what: str) -> InputError:
-        """About the token just taken. Praat skips bare words, so one that stands before it is the likely cause."""
+        """About the token just taken."""
         at = self.taken - 1
         if not self.tokens[at]:
             return InputError(f"{self.locate(at)}: the file ends before {what}. Check the counts, or save it again.")
-        before, match = list(itertools.islice(_TOKEN.finditer(self.text), max(at - 1, 0), max(at, 1) + 1))
-        rest = self.text[before.end(1) : match.start(1)].partition("\n")
-        if rest[1] and rest[0].strip() and "!" not in rest[0]:
-            return InputError(f'{self.locate(at - 1)}: found "{rest[0].strip()[:40]}", expected {what}. Correct it.')
         return InputError(
             f"{self.locate(at)}: found {self.tokens[at][:40]}, expected {what}. Correct it, or look above it for a "
             "count that is wrong or a value that is missing or is not a number."
         )
+
+    def _refuse_word(self, first: int, what: str) -> None:
+        """A bare word is skipped as a label, so one on the line of a row that came up short is the likely cause."""
+        matches = itertools.islice(_TOKEN.finditer(self.text), first, self.taken)
+        for at, match in enumerate(matches, first):
+            if word := re.split("[\n!]", self.text[match.start() : match.start(1)])[0].strip():
+                raise InputError(f'{self.locate(at - 1)}: found "{word[:40]}", expected {what}. Write a whole number.')
 
     def _take(self) -> str:
         self.taken += 1

@@ -61,7 +61,9 @@ class _Header:
         number, at = numbers[row, at], at + column
         place, text = cell(row, self.frequency + at)
         if re.fullmatch(THOUSANDS_OR_DECIMAL, text) and math.isnan(number):
-            fix = f"Write {text.replace(',', '')} or {text.replace(',', '.')}, whichever is meant."
+            fix = (
+                f"Write {re.sub('[.,]', '', text)} or {text.translate(str.maketrans('.,', ',.'))}, whichever is meant."
+            )
         elif not math.isnan(number) and (at or number > 0):
             fix = f"The limit is {LARGEST_VIOLATION if at else LARGEST_FREQUENCY:,.0f}; use a larger unit."
         elif at:
@@ -197,7 +199,8 @@ def _listing(
         raise InputError(f"{locate(0)}: the first candidate has no input. Write it in the first column.")
     if "" in outputs:
         raise InputError(f"{locate(outputs.index(''))}: the candidate is blank. Label it; ∅ will do for no output.")
-    inputs = list(itertools.accumulate(inputs, lambda above, own: own or above))
+    for row in range(1, len(inputs)):
+        inputs[row] = inputs[row] or inputs[row - 1]
     names, parses = header.constraints, hidden[0] if hidden else None
     return Listing(name, names, names, inputs, outputs, parses, frequencies, violations, locate)
 

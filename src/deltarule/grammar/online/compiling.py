@@ -6,7 +6,7 @@ from deltarule.core.jit import Function, jit
 
 
 def borrowing_jit(function: Function) -> Function:
-    """`jit` for a function that makes no arrays. Counting references to those it borrows would take most of its time."""
+    """`jit` for a function that makes no arrays. Counting references to borrowed ones would take most of its time."""
     compiled: Any = jit(function)
     compiled.targetoptions.update(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
     return compiled
