@@ -5,8 +5,8 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import tempfile
-import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -54,47 +54,39 @@ def lbfgs(violations, starts, counts, **options):
     return -optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).fun
 
 
-def best_peer(tableaux, optimum, tolerance):
-    """L-BFGS-B at its fastest: dense or sparse, with its best memory, and the loosest stop that still gets there."""
-    compressed, found = sparse.csr_array(tableaux.violations), []
-    for violations in (compressed, compressed.toarray()):
-        for memory in (10, 50):
-            for ftol in 10.0 ** -np.arange(7, 17):
-                arguments, options = (
-                    (violations, tableaux.starts, tableaux.frequencies),
-                    {"maxcor": memory, "ftol": ftol},
-                )
-                start = time.process_time()
-                reached = lbfgs(*arguments, **options, gtol=0)
-                seconds = time.process_time() - start
-                if found and seconds > 2 * min(one[0] for one in found):
-                    break
-                if reached > optimum - tolerance:
-                    found.append((seconds, arguments, options))
-                    break
-    _, arguments, options = min(found, key=lambda one: one[0])
-    return lambda: lbfgs(*arguments, **options, gtol=0), "sparse" if sparse.issparse(arguments[0]) else "dense"
+def best_peer(violations, tableaux, goal):
+    """L-BFGS-B at its fastest: with its best memory, and the loosest stop that still reaches the goal."""
+    found = []
+    for memory in (10, 50):
+        for ftol in 10.0 ** -np.arange(9, 17):
+            peer = partial(lbfgs, violations, tableaux.starts, tableaux.frequencies, maxcor=memory, ftol=ftol, gtol=0)
+            if peer() > goal:
+                found.append(peer)
+                break
+    return found[np.argmin(race(*found, seconds=0.1, rounds=2))]
 
 
 def batch(large):
-    row = table("Batch MaxEnt", "Data", "Within", "L-BFGS-B", "deltarule", "Ratio", "With standard errors, as tables")
+    columns = (
+        "Data",
+        "Within",
+        "L-BFGS-B, NumPy",
+        "L-BFGS-B, sparse",
+        "deltarule",
+        "Ratios",
+        "deltarule with standard errors",
+    )
+    row = table("Batch MaxEnt", *columns)
     cases = [("Hungarian", DATA / "otsoft/hungarian_wug.txt", 1e-6), ("Shona", DATA / "csv/shona.csv", 1e-4)]
     for name, source, tolerance in [*cases, ("100,000 candidates x 100 constraints", large, 1e-6)]:
         tableaux = dr.grammar.read(source)
-        fit = dr.grammar.fit(tableaux)
-        assert fit.converged
-        peer, form = best_peer(tableaux, fit.log_likelihood, tolerance)
-        theirs, ours, whole = race(
-            peer, lambda t=tableaux: dr.grammar.fit(t), lambda t=tableaux: dr.grammar.fit(t).estimates, seconds=2
-        )
-        row(
-            name,
-            f"{tolerance:g}",
-            f"{duration(theirs)} ({form})",
-            duration(ours),
-            f"{theirs / ours:.1f}x",
-            duration(whole),
-        )
+        fit, compressed = partial(dr.grammar.fit, tableaux), sparse.csr_array(tableaux.violations)
+        assert fit().converged
+        goal = fit().log_likelihood - tolerance
+        peers = [best_peer(violations, tableaux, goal) for violations in (compressed.toarray(), compressed)]
+        *theirs, ours, whole = race(*peers, fit, lambda fit=fit: fit().estimates, seconds=2.5)
+        ratios = ", ".join(f"{seconds / ours:.1f}x" for seconds in theirs)
+        row(name, f"{tolerance:g}", *map(duration, [*theirs, ours]), ratios, duration(whole))
 
 
 def praat_learner(paths, data):
@@ -166,7 +158,7 @@ def growth():
 
 
 def whole_process(folder, large):
-    row = table("Whole commands", "Command", "Time", "Peak memory")
+    row = table("Whole commands", "Command", "Time")
     large.to_csv(folder / "large.csv", index=False)
     finnish = DATA / "otsoft/finnish_genitive.txt"
     for title, *arguments in [
@@ -177,8 +169,8 @@ def whole_process(folder, large):
         ("learn, Finnish", "learn", finnish),
     ]:
         command = "-m", "deltarule", "grammar", *arguments, "--out", folder / "out", "--force"
-        _, seconds, memory = in_fresh_process(*command, DELTARULE_CACHE=str(folder / "cache"))
-        row(title, duration(seconds), f"{memory / 1e6:.0f} MB")
+        _, seconds, _ = in_fresh_process(*command, DELTARULE_CACHE=str(folder / "cache"))
+        row(title, duration(seconds))
 
 
 if __name__ == "__main__":

@@ -71,6 +71,10 @@ def test_hgr_gives_every_input_the_same_weight(written):
     assert "rescaled" in tableaux.notes[0]
 
 
+def test_a_missing_frequency_column_is_pointed_out(written):
+    assert '"Max" is read as the frequencies' in read(written("Input,Output,Max,Dep\nx,a,1,0\nx,b,0,1")).notes[0]
+
+
 def test_praat_numbers(written):
     stored = read(written(PRAAT)).stored
     assert [stored.weights.tolist(), stored.disharmonies[0], stored.plasticities[0]] == [[0.5, -0.5], 0.5, 0.5]

@@ -74,7 +74,9 @@ def log_shares(scores: np.ndarray, starts: np.ndarray) -> np.ndarray:
     sizes = sizes_of(starts)
     behind = scores - np.maximum.reduceat(scores, starts[:-1]).repeat(sizes)
     best = np.floor(odds := np.exp(behind))
-    behind -= np.log1p(totals(odds - best, starts) + (totals(best, starts) - 1)).repeat(sizes)
+    odds -= best
+    ties = totals(best, starts) - 1 if best.sum() > len(sizes) else 0
+    behind -= np.log1p(totals(odds, starts) + ties).repeat(sizes)
     return behind
 
 

@@ -187,7 +187,7 @@ class Grammar:
         if not heard.any() or tableaux.forms_overlap:
             return dict.fromkeys(("log_likelihood", "mean_error", "accuracy"), math.nan)
         if tableaux.overt is not None:
-            logs = np.logaddexp.reduceat(logs[tableaux.overt.parses], tableaux.overt.starts[:-1])
+            logs = logarithm(tableaux.as_heard(np.exp(logs)))
         attested, shares = heard > 0, np.exp(logs)
         return {
             "log_likelihood": float(heard[attested] @ logs[attested]),

@@ -37,9 +37,8 @@ def plot_predictions(grammar: Grammar) -> tuple[Figure, str]:
         axes = figure.subplots()
         axes.axline((0, 0), slope=1, color=FAINT, linewidth=1, zorder=0)
         areas = 10 + 170 * pooled["tokens"] / pooled["tokens"].max()
-        axes.scatter(
-            *(pooled[name] / pooled["tokens"] for name in ("expected", "frequency")), areas, alpha=0.55, linewidths=0
-        )
+        shares = pooled.div(pooled["tokens"], axis=0)
+        axes.scatter(shares["expected"], shares["frequency"], s=areas, alpha=0.55, linewidths=0)
         axes.set(xlabel="Predicted share", ylabel="Observed share", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), aspect=1)
     return figure, caption
 

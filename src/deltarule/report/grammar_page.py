@@ -12,7 +12,7 @@ from deltarule.report.grammar_figures import plot_learning, plot_predictions
 from deltarule.report.page import Cell, Page
 
 _MOST_TABLEAUX, _MOST_CANDIDATES, _MOST_STARS = 100, 20, 5
-_ROOM = 80  # characters of constraints' names that fit across the page
+_ROOM = 68  # characters of constraints' names that fit across the page
 _HAND = "\N{WHITE RIGHT POINTING INDEX}"
 
 

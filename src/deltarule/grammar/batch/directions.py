@@ -17,10 +17,14 @@ NOTHING = 1e-7  # what is left of a vector of length 1 when it is really zero
 
 @dataclass(frozen=True, eq=False)
 class Separation:
-    """The rows whose probability tends to 0, and the shortest direction that takes it there."""
+    """The rows whose probability tends to 0, and the shortest direction that takes it there.
+
+    `level` holds the directions that leave the attested rows' odds alone, where they have been worked out.
+    """
 
     vanishing: np.ndarray
     direction: np.ndarray
+    level: np.ndarray | None = None
 
 
 def level_within(space: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -33,7 +37,7 @@ def level_within(space: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def level_space(problem: Problem, rows: np.ndarray, space: np.ndarray | None = None) -> np.ndarray:
     """The directions that change none of these rows' odds."""
     space = np.eye(problem.width) if space is None else space
-    rows = rows[problem.references[rows] != rows]
+    rows = rows[problem.references[rows] != rows] if space.size else rows[:0]
     step = 1 + len(rows) // (4 * problem.width + 200)  # a thin sample often settles it
     for part in (rows[::step], *(rows[block] for block in blocks(len(rows) * (step > 1), problem.width))):
         if space.size:
@@ -48,7 +52,7 @@ def separation(problem: Problem, attested: np.ndarray, bounded: bool) -> Separat
     space = level_space(problem, np.flatnonzero(attested))
     rising, direction, _ = opening(lambda at: problem.differences(others[at]), len(others), space, bounded)
     vanishing[others[rising]] = True
-    return Separation(vanishing, direction)
+    return Separation(vanishing, direction, space)
 
 
 def opening(

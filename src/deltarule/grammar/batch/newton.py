@@ -35,7 +35,9 @@ def maximise(problem: Problem, prior: Prior | None, bounded: bool, start: np.nda
         return point, point.log_likelihood - float(pull @ (weights - mean)) / 2, point.gradient - pull
 
     def curvature_of(part: Problem, point: Point) -> np.ndarray:
-        matrix = part.information(point) + np.diag(precision)
+        matrix = (problem.information(point) if part is problem else _estimated(problem, part, point)) + np.diag(
+            precision
+        )
         if problem.forms is None:
             return matrix
         values, vectors = np.linalg.eigh(matrix)  # not concave: go uphill along every axis
@@ -43,21 +45,21 @@ def maximise(problem: Problem, prior: Prior | None, bounded: bool, start: np.nda
 
     rows = len(problem.counts)
     is_costly = problem.forms is None and rows * problem.width**2 > _CHEAP_CURVATURE
-    thinning = min(rows // (80 * problem.width), len(problem.starts) // (5 * problem.width))
+    thinning = min(rows // (120 * problem.width), len(problem.starts) // (5 * problem.width))
     sample = problem.sample(thinning) if is_costly and thinning > 1 else None
     if sample:
         gentle = prior or Prior(mean, 100 * (problem.width / tokens) ** 0.5 / units)  # the sample may be separated
-        start = maximise(sample.sample(3), gentle, bounded, start, roughly=True).weights
+        start = maximise(sample.sample(5), gentle, bounded, start, roughly=True).weights
     tolerance = 1e-8 * (tokens * units + precision * np.abs(mean))
     weights, curvature, promised = start, None, np.inf
     point, objective, slope = evaluate(weights)
     for count in range(_MOST_STEPS):
         if curvature is None:
-            curvature = curvature_of(sample, sample.at(weights)) if sample else curvature_of(problem, point)
+            curvature = curvature_of(sample or problem, point)
             is_exact = sample is None
         step = _step(curvature, slope, weights if bounded else None, 1e-4 * tokens * units**2 * _RIDGE)
         earlier, promised = promised, float(slope @ step)
-        if promised < (1e-19 if is_exact else 1e-13) * tokens and _is_level(slope, weights, bounded, tolerance):
+        if promised < (1e-19 if is_exact else 1e-12) * tokens and _is_level(slope, weights, bounded, tolerance):
             break
         length = min(1.0, _LONGEST_STEP * (1 + count) / float(np.abs(step * units).max() + 1e-300))
         rounding = 1e-13 * (abs(objective) + tokens)
@@ -79,6 +81,14 @@ def maximise(problem: Problem, prior: Prior | None, bounded: bool, start: np.nda
         progress.report("Fitting", count + 1, count + 5)
     progress.report("Fitting", 1, 1)
     return Optimum(weights, point, objective, _is_level(slope, weights, bounded, tolerance))
+
+
+def _estimated(problem: Problem, sample: Problem, point: Point) -> np.ndarray:
+    """The information from a sample, corrected for having too many or too few of each constraint's violations."""
+    own = sample.at(point.weights)
+    whole, part = np.abs(point.expected @ problem.violations), np.abs(own.expected @ sample.violations)
+    scale = np.sqrt(np.clip(whole / np.maximum(part, 1e-300), 0.25, 4))
+    return sample.information(own) * np.outer(scale, scale)
 
 
 def _is_level(slope: np.ndarray, weights: np.ndarray, bounded: bool, tolerance: np.ndarray) -> bool:

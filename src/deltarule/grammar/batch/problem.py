@@ -19,6 +19,7 @@ from deltarule.grammar.tableaux import Tableaux
 class Point:
     """`counts` are the frequencies, shared out among parses where structure is hidden."""
 
+    weights: np.ndarray
     log_likelihood: float
     gradient: np.ndarray
     expected: np.ndarray
@@ -89,9 +90,13 @@ class Problem:
         if isinstance(self.violations, np.ndarray):
             largest = np.abs(self.violations).max(axis=0)
         else:
-            largest = np.zeros(self.width)
-            np.maximum.at(largest, self.violations.indices, np.abs(self.violations.data))
+            largest, marks = np.zeros(self.width), self.violations.data
+            np.maximum.at(largest, self.violations.indices, np.abs(marks) if marks.min(initial=0) < 0 else marks)
         return np.where(largest > 0, largest, 1.0)
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.violations.T
 
     def only(self, kept: np.ndarray) -> Problem:
         """The rows that a mask keeps."""
@@ -117,8 +122,9 @@ class Problem:
             within = log_shares(logs, self.form_starts)
             counts = np.exp(within) * totals(counts, self.form_starts).repeat(sizes_of(self.form_starts))
             terms = logs - within
-        expected = self.tokens * np.exp(logs)
-        return Point(float(counts @ terms), (expected - counts) @ self.violations, expected, counts)
+        expected = np.exp(logs)
+        expected *= self.tokens
+        return Point(weights, float(counts @ terms), self._transposed @ (expected - counts), expected, counts)
 
     def information(self, point: Point) -> np.ndarray:
         """Minus the Hessian of the log-likelihood."""
@@ -130,11 +136,12 @@ class Problem:
         scatter = np.zeros((self.width, self.width))
         for rows, own in self._stretches(starts):
             block, mass = dense(self.violations[rows]), masses[rows]
+            shares = mass / np.maximum(totals(mass, own), 1e-300).repeat(sizes_of(own))
             if len(own) * block.size < 200_000:
-                sums = totals(block * mass[:, None], own)
+                means = totals(block * shares[:, None], own)
             else:
-                sums = sparse.csr_array((mass, np.arange(len(mass)), own)) @ block
-            centred = (sums / np.maximum(totals(mass, own), 1e-300)[:, None]).repeat(sizes_of(own), axis=0)
+                means = sparse.csr_array((shares, np.arange(len(mass)), own)) @ block
+            centred = means.repeat(sizes_of(own), axis=0)
             centred -= block
             centred *= np.sqrt(mass)[:, None]
             scatter += centred.T @ centred

@@ -147,7 +147,7 @@ def _at_bound(problem: Problem, optimum: Optimum, bounded: bool) -> np.ndarray:
 
 def _flat(problem: Problem, remaining: Problem, parted: Separation, optimum: Optimum, bounded: bool) -> np.ndarray:
     if problem.forms is None:
-        space = level_space(problem, np.flatnonzero(~parted.vanishing))
+        space = level_space(problem, np.flatnonzero(~parted.vanishing), parted.level)
     else:
         logs = log_shares(remaining.violations @ -optimum.weights, remaining.starts)
         slopes = _means(remaining, logs, remaining.form_starts)

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from deltarule.core.errors import InputError, listing
 from deltarule.core.tables.frames import cell_text
@@ -111,7 +112,7 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheets = {
+        sheets: dict[str, Any] = {
             sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
                 skip_empty_area=False, preserve_errors=True
             )
@@ -125,7 +126,9 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
     if len(titles) > 1:
         named = listing(f'"{title}"' for title in titles)
         raise InputError(f"{path}: the sheets {named} could each be the table. Save the one you need as a file.")
-    for at, row in enumerate(sheets[titles[0]] if titles else [], 1):
+    if not titles:
+        raise InputError(f"{path} is empty.")
+    for at, row in enumerate(sheets[titles[0]], 1):
         cells = [cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row]
         if any(map(str.strip, cells)):
             yield at, cells

@@ -32,6 +32,7 @@ class _Header:
     first: int
     frequency: int
     constraints: tuple[str, ...]
+    notes: tuple[str, ...]
 
     @classmethod
     def of(cls, cells: Sequence[str], place: str) -> "_Header":
@@ -48,7 +49,9 @@ class _Header:
         if not names:
             raise InputError(f"{place}: no constraint is named. {_LAYOUT}")
         check_constraints(names, lambda at: f"{place}, column {frequency + at + 2}")
-        return cls(first, frequency, tuple(names))
+        is_expected = not keys[frequency] or re.match("f$|n$|freq|prob|prop|count|obs|token|unnamed", keys[frequency])
+        note = f'The column "{cells[frequency]}" is read as the frequencies, because of its place. {_LAYOUT}'
+        return cls(first, frequency, tuple(names), () if is_expected else (note,))
 
     def check(self, numbers: np.ndarray, column: int, cell: Callable[[int, int], tuple[str, str]]) -> None:
         """Refuse a bad number. `column` is that of the first ones, counted from the frequency; `cell` finds one."""
@@ -68,6 +71,7 @@ class _Header:
             fix = f"The limit is {LARGEST_VIOLATION if at else LARGEST_FREQUENCY:,.0f}; use a larger unit."
         elif at:
             fix = f"Write the number of violations, such as {text.count('*') or 1}, or leave the cell blank."
+            fix += "" if "*" in text else " If the column is not a constraint, delete it."
         else:
             fix = "Write how often the candidate occurs, 0 or more, or leave the cell blank."
         title = f'column "{self.constraints[at - 1]}"' if at else f"column {self.frequency + 1} (frequency)"
@@ -202,7 +206,7 @@ def _listing(
     for row in range(1, len(inputs)):
         inputs[row] = inputs[row] or inputs[row - 1]
     names, parses = header.constraints, hidden[0] if hidden else None
-    return Listing(name, names, names, inputs, outputs, parses, frequencies, violations, locate)
+    return Listing(name, names, names, inputs, outputs, parses, frequencies, violations, locate, notes=header.notes)
 
 
 def _rescaled(found: Listing) -> Listing:
