@@ -1,4 +1,4 @@
-"""Learning curves and conditioning designs, beside a plain Python loop and SciPy's linear filter. One core."""
+"""Learning curves beside a plain Python loop and SciPy's linear filter. One core."""
 
 import tempfile
 from pathlib import Path
@@ -42,32 +42,6 @@ def sweeps():
         )
 
 
-def python_design(runs, rng):
-    total = np.zeros((200, 3))
-    for _ in range(runs):
-        strength, history = [0.0, 0.0, 0.0], []
-        for kind in rng.permutation(np.repeat([0, 1], 100)).tolist():
-            history.append(tuple(strength))
-            cues, reward = (((0, 1), 1.0), ((1, 2), 0.0))[kind]
-            change = 0.2 * (reward - strength[cues[0]] - strength[cues[1]])
-            for cue in cues:
-                strength[cue] += change
-        total += history
-    return total / runs
-
-
-def designs():
-    row = table("Random orders of a design of 200 trials", "runs", "deltarule", "Python loop", "ratio")
-    for runs in (1_000, 10_000):
-        racers = [
-            lambda runs=runs: dr.condition("rand/100AB+/100BC-", runs=runs).by_cue("group 1")[:, :-1].T,
-            lambda runs=runs: python_design(runs, np.random.default_rng(0)),
-        ]
-        np.testing.assert_allclose(racers[0](), racers[1](), atol=0.03)
-        ours, loop = race(*racers)
-        row(f"{runs:,}", duration(ours), duration(loop), f"{loop / ours:.3g}x")
-
-
 def whole_processes():
     row = table("Whole processes", "job", "time", "peak memory")
     with tempfile.TemporaryDirectory() as folder:
@@ -89,4 +63,3 @@ if __name__ == "__main__":
     use_cores(1)
     whole_processes()  # first, since a child's peak memory starts from its parent's
     sweeps()
-    designs()

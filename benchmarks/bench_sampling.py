@@ -1,7 +1,7 @@
 """`nuts` beside Stan and NumPyro: the least effective sample size for each second of processor time.
 
 All three get the same model, priors, data, warm-up, draws and target acceptance. The peers' compile time is left out;
-deltarule's time has its start from `em` and its diagnostics in it. Stan takes about ten minutes on the larger model.
+deltarule's time has its start from `em` and its diagnostics in it. Stan takes about twenty minutes on the larger model.
 """
 
 import os
@@ -16,7 +16,7 @@ from harness import reference_data, table, use_cores
 
 import deltarule as dr
 
-WARMUP, DRAWS = 400, 1000
+CHAINS, WARMUP, DRAWS = 4, 400, 1000
 
 
 def timed(work):
@@ -24,9 +24,10 @@ def timed(work):
     return work(), sum(os.times()[:4]) - before
 
 
-def least_ess(arrays):
-    """Of arrays (chains, draws, ...)."""
-    return min(array_stats.ess(np.moveaxis(array.reshape(*array.shape[:2], -1), 2, 0)).min() for array in arrays)
+def sizes(arrays):
+    """Of arrays (chains, draws, ...): the least effective sample size, and the 5th percentile."""
+    each = [array_stats.ess(np.moveaxis(array.reshape(*array.shape[:2], -1), 2, 0)) for array in arrays]
+    return np.quantile(np.concatenate(each), [0, 0.05])
 
 
 def padded(data, values, fill):
@@ -39,7 +40,7 @@ def padded(data, values, fill):
 def bandit():
     data = dr.read(reference_data() / "hbayesdm" / "bandit2arm_exampleData.txt")
     second = padded(data, data.codes("choice", ["1", "2"]), 0)
-    return data, {"second": second, "reward": padded(data, data.numbers("outcome"), 0)}, ["rate", "temperature"], 4
+    return data, {"second": second, "reward": padded(data, data.numbers("outcome"), 0)}, ["rate", "temperature"]
 
 
 def gambling():
@@ -50,22 +51,22 @@ def gambling():
         "deck": padded(data, data.codes("choice", "1234") + 1, 1),
         "outcome": outcome,
     }
-    return data, arrays, ["gain_rate", "loss_rate", "decay", "frequency_weight", "habit_weight"], 2
+    return data, arrays, ["gain_rate", "loss_rate", "decay", "frequency_weight", "habit_weight"]
 
 
-def compare(model, data, arrays, names, chains):
-    """Each sampler's least ESS and seconds. Their estimates must agree, or the race means nothing."""
+def compare(model, data, arrays, names):
+    """Each sampler's effective sample sizes and seconds. Their estimates must agree, or the race means nothing."""
     arrays |= {"subjects": len(data.subjects), "trials": int(np.diff(data.offsets).max())}
-    options = {"method": "nuts", "priors": "hbayesdm", "remedies": 0, "cores": 1, "chains": chains}
+    options = {"method": "nuts", "priors": "hbayesdm", "remedies": 0, "cores": 1, "chains": CHAINS}
     dr.fit(model, data, warmup=20, draws=10, **options)
     fit, our_seconds = timed(lambda: dr.fit(model, data, warmup=WARMUP, draws=DRAWS, **options))
-    results = [(least_ess(fit.draws["posterior"].values()), our_seconds)]
+    results = [(sizes(fit.draws["posterior"].values()), our_seconds)]
 
     program = stan.compiled(model)
     sampled, seconds = timed(
         lambda: program.sample(
             arrays,
-            chains=chains,
+            chains=CHAINS,
             parallel_chains=1,
             iter_warmup=WARMUP,
             iter_sampling=DRAWS,
@@ -73,13 +74,13 @@ def compare(model, data, arrays, names, chains):
             show_progress=False,
         )
     )
-    by_stan = [sampled.stan_variable(name).reshape(chains, DRAWS, -1) for name in (*names, "centre", "spread")]
-    results.append((least_ess(by_stan), seconds))
+    by_stan = [sampled.stan_variable(name).reshape(CHAINS, DRAWS, -1) for name in (*names, "centre", "spread")]
+    results.append((sizes(by_stan), seconds))
 
     chain = numpyro_models.compiled_chain(getattr(numpyro_models, model), arrays, WARMUP, DRAWS)
-    runs, seconds = timed(lambda: [chain(seed) for seed in range(chains)])
+    runs, seconds = timed(lambda: [chain(seed) for seed in range(CHAINS)])
     by_numpyro = {name: np.stack([run[name] for run in runs]) for name in runs[0] if name != "z"}
-    results.append((least_ess(by_numpyro.values()), seconds))
+    results.append((sizes(by_numpyro.values()), seconds))
 
     first = fit.settings["parameters"][0]
     for theirs in (by_stan[0], by_numpyro["own"][:, :, 0]):
@@ -89,15 +90,22 @@ def compare(model, data, arrays, names, chains):
 
 if __name__ == "__main__":
     use_cores(1)
-    heads = "Model", "People", "deltarule", "Stan", "NumPyro", "x Stan", "x NumPyro"
-    row = table("Least effective samples a second (effective samples, seconds)", *heads)
+    heads = (
+        "Model",
+        "Sampler",
+        "Seconds",
+        "Least ESS",
+        "A second",
+        "deltarule's ratio",
+        "5th percentile of ESS",
+        "Ratio",
+    )
+    row = table(f"`nuts`: {CHAINS} chains of {DRAWS:,} draws, in processor time", *heads)
     for name, study in {"bandit2arm_delta": bandit, "igt_orl": gambling}.items():
         if name in (sys.argv[1:] or [name]):
             trials, *rest = study()
             found = compare(name, trials, *rest)
-            ours, *peers = rates = [ess / seconds for ess, seconds in found]
-            cells = [
-                f"{rate:,.{2 * (rate < 20)}f} ({ess:,.0f}, {s:.3g})"
-                for rate, (ess, s) in zip(rates, found, strict=True)
-            ]
-            row(f"`{name}`", len(trials.subjects), *cells, *(f"{ours / peer:.0f}" for peer in peers))
+            for sampler, (ess, seconds) in zip(("deltarule", "Stan", "NumPyro"), found, strict=True):
+                ratios = found[0][0] / found[0][1] / (ess / seconds)
+                cells = f"{seconds:,.1f}", f"{ess[0]:,.0f}", f"{ess[0] / seconds:,.2f}", f"{ratios[0]:.0f}"
+                row(f"`{name}`, {len(trials.subjects)} people", sampler, *cells, f"{ess[1]:,.0f}", f"{ratios[1]:.0f}")

@@ -62,7 +62,7 @@ def text_blocks(file: io.BufferedIOBase, name: str) -> Iterator[str]:
     while block := _next_block(file):
         size += len(block)
         if size > MOST_TEXT_BYTES:
-            raise InputError(f"{name} holds more than {MOST_TEXT_BYTES >> 30} GB of text. Split it by subject.")
+            raise InputError(f"{name} holds more than {MOST_TEXT_BYTES >> 30} GB of text. Split it into several files.")
         if encoding == "ascii":  # it is settled by the first block that holds anything else
             encoding = _encoding(block, name)
             decoder = codecs.getincrementaldecoder(encoding)()

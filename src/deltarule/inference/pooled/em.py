@@ -22,7 +22,7 @@ from deltarule.inference.pooled.subject_posteriors import SubjectPosteriors, sub
 from deltarule.rules import Quantity
 
 MOST_STEPS = 60
-_SETTLED = 0.1  # a step, in posterior standard deviations
+_SETTLED, _NEARLY_SETTLED = 0.1, 0.7  # a step, in posterior standard deviations
 _LONGEST_STEP = 0.7
 _TITLE = "Fitting the group"
 
@@ -98,15 +98,17 @@ class _Steps:
             model = MixedModel(hierarchy, spreads, sites, model.coefficients)
         coefficients = slice(hierarchy.n_coefficients)
         gains, last_move = np.ones(hierarchy.n_coefficients + len(spreads)), np.inf
-        for _ in range(MOST_STEPS):
-            new = self.moved(model, spreads)
+        is_rough = True
+        for step in range(MOST_STEPS):
+            new = self.moved(model, spreads, is_rough)
             move = new.coefficients - model.coefficients
             sizes = np.sqrt(np.diag(new.covariance))
             if len(spreads):
                 slope, bends = new.spread_derivatives()
                 move, sizes = np.r_[move, np.linalg.solve(bends, slope)], np.r_[sizes, np.diag(bends) ** -0.5]
-            if np.abs(move / sizes).max() < _SETTLED:
+            if np.abs(move / sizes).max() < _SETTLED and not is_rough:
                 return new, True
+            is_rough = is_rough and np.abs(move / sizes).max() > _NEARLY_SETTLED and step < MOST_STEPS // 4
             # A step much like the last one was too short, and one that undoes it too long.
             repeated = np.where(np.abs(move / sizes) > _SETTLED / 2, move / (last_move + 1e-300), 0)
             gains, last_move = np.clip(gains / np.clip(1 - repeated, 0.6, 2), 0.1, 4), move
@@ -117,12 +119,12 @@ class _Steps:
             model = new if share == 1 else MixedModel(hierarchy, new.spreads, blend, model.coefficients)
         return new, False
 
-    def moved(self, model: MixedModel, spreads: np.ndarray) -> MixedModel:
+    def moved(self, model: MixedModel, spreads: np.ndarray, is_rough: bool = False) -> MixedModel:
         """The mixed model after an E step at other spreads."""
         self.taken += 1
         progress.report(_TITLE, self.taken, max(self.taken + 3, 12 + 2 * len(spreads)))
         guess = MixedModel(self.hierarchy, spreads, model.concave_sites(), model.coefficients)
-        sites = self.sampler.sites(guess.left_out(), guess.sites)
+        sites = self.sampler.sites(guess.left_out(), guess.sites, is_rough)
         return MixedModel(self.hierarchy, spreads, sites, guess.coefficients)
 
 

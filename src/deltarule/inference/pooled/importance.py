@@ -20,8 +20,9 @@ _SETS = 41
 _TRIALS_A_PASS = 10_000_000  # up to here, draws beyond the least number cost little
 _NUMBERS_AT_A_TIME = 60_000
 _DISTRUST = 8  # the regression's misfit has heavy tails, so a sample understates it
-# A subject with fewer effective draws than this share, once the proposals have adapted, gets four times as many.
-_LEAST_SHARE, _CALLS_TO_ADAPT = 0.2, 3
+# A subject with fewer effective draws than this share gets four times as many.
+_LEAST_SHARE = 0.1
+_LEAST_DRAWS = 64  # for each parameter
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,12 @@ class Sampler:
         subjects = objective.everyone.size
         # More parameters leave more corners to miss, and with few subjects less of the error cancels.
         wanted = max(8 * self.size**3, 8192 // subjects)
-        self.count = 16 * (max(64 * self.size, min(wanted, _TRIALS_A_PASS // objective.everyone.trials, 2048)) // 16)
+        self.count = 16 * (
+            max(_LEAST_DRAWS * self.size, min(wanted, _TRIALS_A_PASS // objective.everyone.trials, 2048)) // 16
+        )
         turns, triangles = np.linalg.qr(np.random.default_rng([seed, 2]).normal(size=(subjects, self.size, self.size)))
         self._turns = turns * np.sign(np.diagonal(triangles, axis1=1, axis2=2))[:, np.newaxis]
-        self._hard, self._calls = np.zeros(subjects, bool), 0
+        self._hard = np.zeros(subjects, bool)
 
     def in_blocks(self, work: Callable[[np.ndarray], None], subjects: np.ndarray, count: int) -> None:
         """`work` on a few subjects at a time, on all cores, so that their `count` draws each stay in the cache."""
@@ -118,20 +121,22 @@ class Sampler:
             total = weights.sum(axis=1, keepdims=True)
             return Draws(points, weights / total, (top + np.log(total / count))[:, 0], gradients)
 
-    def sites(self, prior: Gaussians, earlier: Sites) -> Sites:
-        """New stand-ins for everyone's likelihood, which give the right posterior mean and covariance under `prior`."""
+    def sites(self, prior: Gaussians, earlier: Sites, is_rough: bool) -> Sites:
+        """New stand-ins for everyone's likelihood, which give the right posterior mean and covariance under `prior`.
+
+        Rough ones, from few draws, serve while the group is still far from its estimates.
+        """
         found = Sites(np.empty_like(earlier.precision), np.empty_like(earlier.shift))
         expected = earlier.posterior(prior)
 
         def update(count: int, some: np.ndarray) -> None:
             draws = self.draw(some, prior[some], expected[some], count, slopes=True)
             found.precision[some], found.shift[some] = _site(draws, prior[some], expected[some], earlier[some])
-            if self._calls >= _CALLS_TO_ADAPT:
+            if not is_rough:
                 self._hard[some] |= draws.ess < _LEAST_SHARE * self.count
 
-        for is_hard, count in ((False, self.count), (True, 4 * self.count)):
+        for is_hard, count in ((False, _LEAST_DRAWS * self.size if is_rough else self.count), (True, 4 * self.count)):
             self.in_blocks(partial(update, count), np.flatnonzero(self._hard == is_hard), count)
-        self._calls += 1
         return found
 
 

@@ -2,7 +2,8 @@
 
 Given the group, a subject's position is measured from where `em`'s Gaussian stand-in puts it, in units of that
 posterior's width. That is the non-centred form where the data say little and the centred form where they say much.
-It is an exact change of variables, so a poor stand-in costs only speed.
+A spread is sampled on its own scale above a `knee`, and on the log scale below it, which evens out the steepness of
+its two tails. These are exact changes of variables, so a poor stand-in costs only speed.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from deltarule.engine.objective import Inputs, Objective
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.pooled.gaussians import Sites
 from deltarule.inference.pooled.hierarchy import Hierarchy, Matrix
+from deltarule.language.maths import softplus
 from deltarule.rules import Quantity
 
 _MOST_COUPLED = 10  # parameters; the code for their correlations within a subject grows with the cube of this
@@ -22,8 +24,8 @@ _NUMBERS_AT_A_TIME = 200_000
 
 
 class JointPosterior:
-    def __init__(self, scored: ScoredModel, hierarchy: Hierarchy, sites: Sites) -> None:
-        self.scored, self.hierarchy = scored, hierarchy
+    def __init__(self, scored: ScoredModel, hierarchy: Hierarchy, sites: Sites, knees: np.ndarray) -> None:
+        self.scored, self.hierarchy, self.knees = scored, hierarchy, knees
         self.common = hierarchy.n_coefficients + hierarchy.n_spreads
         if len(hierarchy.names) > _MOST_COUPLED:
             # Keep each parameter's own precision, around the same peak.
@@ -37,10 +39,31 @@ class JointPosterior:
     def density(self) -> Density:
         return Density(self._objective, self.common)
 
+    def position_of(self, group: np.ndarray) -> np.ndarray:
+        """The common part of a position, from the group's coefficients and spreads."""
+        position, sds = group.copy(), self._sds
+        ratio = np.exp(group[sds]) / self.knees
+        position[sds] = ratio + np.log(-np.expm1(-ratio))
+        return position
+
+    def group_at(
+        self, common: Sequence[Quantity], number: Callable[[float], Quantity] = float
+    ) -> tuple[list[Quantity], Quantity]:
+        """The reverse of `position_of`, and the logarithm of its slope."""
+        group, log_slope = list(common), 0.0
+        for at, knee in zip(self._sds, self.knees, strict=True):
+            log_ratio = np.log(softplus(common[at]))
+            group[at], log_slope = log_ratio + number(np.log(knee)), log_slope - softplus(-common[at]) - log_ratio
+        return group, log_slope
+
+    @property
+    def _sds(self) -> range:
+        return range(self.hierarchy.n_coefficients, self.hierarchy.n_coefficients + len(self.knees))
+
     def natural(self, positions: np.ndarray) -> np.ndarray:
         """The subjects' parameters (parameters, subjects, draws) from positions (draws, size)."""
         hierarchy, count = self.hierarchy, len(self.sites.shift)
-        common = list(np.ascontiguousarray(positions[:, : self.common].T))
+        common = self.group_at(list(np.ascontiguousarray(positions[:, : self.common].T)))[0]
         own = positions[:, self.common :].reshape(len(positions), count, len(hierarchy.random))
         found = np.empty((len(hierarchy.names), count, len(positions)))
         step = max(1, _NUMBERS_AT_A_TIME // (len(positions) * len(hierarchy.names)))
@@ -55,9 +78,10 @@ class JointPosterior:
     def _objective(self) -> Objective:
         def transform(inputs: Inputs) -> tuple[list[Quantity], Quantity]:
             hierarchy = self.hierarchy.with_numbers(inputs.constant)
-            common, normals = inputs.free(self.common), inputs.free(len(hierarchy.random))
+            common, log_slope = self.group_at(inputs.free(self.common), inputs.constant)
+            normals = inputs.free(len(hierarchy.random))
             values, log_density = self._subject(hierarchy, common, normals, inputs.constant)
-            prior = sum(hierarchy.log_prior_of_coefficients(common))
+            prior = log_slope + sum(hierarchy.log_prior_of_coefficients(common))
             prior += hierarchy.log_prior_of_spreads(common[hierarchy.n_coefficients :])
             return hierarchy.natural(values), log_density + prior * inputs.constant(1 / inputs.subjects)
 

@@ -30,20 +30,23 @@ def fit_pooled(scored: ScoredModel, hierarchy: Hierarchy, request: Request, exec
     found = _from_em(hierarchy, empirical)
     if request.method == "em":
         return replace(found, warnings=_em_warnings(empirical) + found.warnings)
-    posterior = JointPosterior(scored, hierarchy, empirical.sites)
+    knees = 1.5 * np.exp(empirical.spreads[:, : len(hierarchy.spreads)]).std(axis=0)
+    posterior = JointPosterior(scored, hierarchy, empirical.sites, knees)
 
     def run(orders: Sequence[nuts.Order]) -> list[Chain]:
         if executor is None:
             return nuts.run_chains(posterior, orders, scored.cores)
-        jobs = [(scored.model, scored.data, hierarchy, empirical.sites, order) for order in orders]
+        jobs = [(scored.model, scored.data, hierarchy, empirical.sites, knees, order) for order in orders]
         return all_results(_chain_elsewhere, jobs, executor, "Sampling", users_classes(scored.model))
 
     options = request.chains, request.warmup, request.draws, request.remedies, request.seed
     return _from_nuts(hierarchy, found, nuts.sample(posterior, empirical, run, *options))
 
 
-def _chain_elsewhere(model: Model, data: Trials, hierarchy: Hierarchy, sites: Sites, order: nuts.Order) -> Chain:
-    return nuts.run_chains(JointPosterior(ScoredModel(model, data, 1), hierarchy, sites), [order], 1)[0]
+def _chain_elsewhere(
+    model: Model, data: Trials, hierarchy: Hierarchy, sites: Sites, knees: np.ndarray, order: nuts.Order
+) -> Chain:
+    return nuts.run_chains(JointPosterior(ScoredModel(model, data, 1), hierarchy, sites, knees), [order], 1)[0]
 
 
 def _from_em(hierarchy: Hierarchy, empirical: Empirical) -> Estimates:

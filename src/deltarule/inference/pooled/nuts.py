@@ -89,7 +89,10 @@ def sample(
         )
     group = np.hstack([start.coefficients, start.spreads])
     # Chains start apart, at draws from em's posterior, with the subjects closer in so that no start is impossible.
-    starts = [np.r_[rng.choice(group), 0.5 * rng.normal(size=size - posterior.common)] for _ in range(chains)]
+    starts = [
+        np.r_[posterior.position_of(rng.choice(group)), 0.5 * rng.normal(size=size - posterior.common)]
+        for _ in range(chains)
+    ]
     orders = [Order(point, warmup, draws, _ACCEPTANCES[0], int(rng.integers(2**62))) for point in starts]
     kept = run(orders)
     for _ in range(remedies):
@@ -141,6 +144,7 @@ def _joined(first: Chain, second: Chain) -> Chain:
 def _checked(posterior: JointPosterior, chains: Sequence[Chain], acceptance: float) -> Sampled:
     hierarchy = posterior.hierarchy
     common = np.stack([chain.positions[:, : posterior.common] for chain in chains])
+    common = np.stack(posterior.group_at(list(np.moveaxis(common, 2, 0)))[0], axis=2)
     coefficients, spreads = np.split(common, [hierarchy.n_coefficients], axis=2)
     group = group_draws(hierarchy, coefficients, spreads)
     subjects = np.empty((len(hierarchy.names), len(hierarchy.design), *common.shape[:2]))

@@ -51,7 +51,7 @@ def subject_posteriors(
 
     for _ in range(_ROUNDS):
         sampler.in_blocks(update, subjects, count)
-        subjects, count = np.flatnonzero((found.ess < max(WANTED_ESS, sampler.count)) | ~found.reliable), 4 * count
+        subjects, count = np.flatnonzero((found.ess < max(WANTED_ESS, sampler.count / 2)) | ~found.reliable), 4 * count
     return found
 
 
