@@ -9,7 +9,6 @@ import sys
 
 import numpy as np
 import numpyro_models
-import nutpie  # noqa: F401 (so that importing it is not timed)
 import stan
 from arviz_stats.base import array_stats
 from harness import reference_data, table, use_cores

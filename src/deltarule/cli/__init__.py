@@ -1,5 +1,6 @@
 """The command line: it parses, calls and prints. Each command imports what it needs only when it runs."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -33,6 +34,9 @@ app.command(grammar.app)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a console may lack the letters of users' names
     sys.exit(run(sys.argv[1:] if arguments is None else arguments))
 
 

@@ -51,9 +51,8 @@ def condition(
     from deltarule.catalogue.lookup import model_from, settings_of
     from deltarule.conditioning.experiment import model_for, run_design
     from deltarule.conditioning.run import REPORT, files_in
-    from deltarule.core.atomic import updating_folder
+    from deltarule.core.atomic import refuse_existing, updating_folder
     from deltarule.language.model import Model, name_of, parameters_of, split_entry
-    from deltarule.results.fit import refuse_results
 
     plan = design_from("\n".join(design), order, notation, outcome, context, configural)
     names = model or [name_of(model_for(plan))]
@@ -62,11 +61,11 @@ def condition(
     if len(models) < len(names):
         raise InputError("Two of the models have the same name, so their results would share a folder.")
     folders = [out / name_of(one) for one in models.values()]
-    refuse_results(out, force, [out / REPORT, *(path for folder in folders for path in files_in(folder))])
+    refuse_existing(out, [out / REPORT, *(path for folder in folders for path in files_in(folder))], force)
     takers = [parameters_of(one) for one in models.values()]
     shares = shared_out("--param", values("--param", param), takers, lambda name: split_entry(name)[0])
     results = [run_design(plan, one, own, runs, seed, cores) for one, own in zip(models.values(), shares, strict=True)]
-    with updating_folder(out, outdated=[out / REPORT]) as draft:
+    with updating_folder(out, force, outdated=[out / REPORT]) as draft:
         for run in results:
             run.write(draft / run.model)
         if not no_report:

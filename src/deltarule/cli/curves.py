@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from deltarule.cli.options import Reading, Repeated, refuse_file
+from deltarule.cli.options import Reading, Repeated
+from deltarule.core.atomic import refuse_file
 from deltarule.core.errors import InputError, counted
 
 _USUAL_RATES, _MOST_RATES, _MOST_PRINTED = ["0.05", "0.2", "0.6"], 100_000, 20

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from deltarule.analysis.comparison import compare
-from deltarule.core.atomic import updating_folder
+from deltarule.core.atomic import refuse_existing, updating_folder
 from deltarule.core.csv import write_csv
 from deltarule.core.errors import InputError
-from deltarule.results.fit import ARCHIVE, Fit, files_in, refuse_files
+from deltarule.results.fit import ARCHIVE, Fit, files_in
 from deltarule.results.summary import comparison_summary, wrapped
 
 COMPARISON, REPORT, CHECKS = "comparison.csv", "report.html", "checks.csv"
@@ -17,14 +17,14 @@ COMPARISON, REPORT, CHECKS = "comparison.csv", "report.html", "checks.csv"
 def refuse_output(out: Path, names: Sequence[str], force: bool) -> None:
     if len({name.casefold() for name in names}) < len(names):
         raise InputError("Two of the models have the same name, so their results would share a folder.")
-    refuse_files(out, force, [*out.glob(f"[!.]*/{ARCHIVE}"), *_files(out, names)])
+    refuse_existing(out, [*out.glob(f"[!.]*/{ARCHIVE}"), *_files(out, names)], force)
 
 
-def deliver(fits: Sequence[Fit], out: Path, task: Any, with_report: bool, executor: Any = None) -> None:
+def deliver(fits: Sequence[Fit], out: Path, force: bool, task: Any, with_report: bool, executor: Any = None) -> None:
     comparison = compare(fits, executor=executor)
     fits = sorted(fits, key=lambda fit: comparison.index.get_loc(fit.model))
     checks = []
-    with updating_folder(out, outdated=_files(out, [fit.model for fit in fits])) as draft:
+    with updating_folder(out, force, outdated=_files(out, [fit.model for fit in fits])) as draft:
         for fit in fits:
             fit.write(draft / fit.model)
         write_csv(comparison, draft / COMPARISON)

@@ -36,10 +36,10 @@ def demo(*, out: Path | None = None, force: bool = False) -> None:
 
     fits = dr.fit(_MODELS, trials, formulas="learning_rate ~ group")
     recovery = dr.recover(_MODELS[::2], task, {"delta": fits[0]}, subjects=_PEOPLE, trials=_TRIALS)
-    deliver(fits, out, task, with_report=True)
-    recovery.save(out / "recovery", force=True)
+    deliver(fits, out, force, task, with_report=True)
+    recovery.save(out / "recovery", force)
     recovery.report(out / "recovery" / "report.html")
-    fits[0].save_events(out / "regressors", "error", force=True)
+    fits[0].save_events(out / "regressors", "error", force=force)
     print(
         f"Beside them are a recovery study ({out / 'recovery' / 'report.html'}) and regressors for fMRI.\n"
         f"The estimated learning rates correlate with the true ones at "

@@ -49,4 +49,4 @@ def fit(
     requests = shared_among(models, request_from(holding, grouping, searching, method=method, seed=seed, cores=cores))
     trials = reading.read(data)
     with cluster_at(scheduler) as executor:
-        deliver(fit_all(models, trials, requests, executor), out, played, not no_report, executor)
+        deliver(fit_all(models, trials, requests, executor), out, force, played, not no_report, executor)

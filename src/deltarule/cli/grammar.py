@@ -23,10 +23,10 @@ class Output:
     """Write only the tables."""
 
     def check(self, *sources: object) -> None:
+        from deltarule.core.atomic import refuse_existing
         from deltarule.grammar.results import files_in
-        from deltarule.results.fit import refuse_results
 
-        refuse_results(self.out, self.force, files_in(self.out))
+        refuse_existing(self.out, files_in(self.out), self.force)
         written = {path.resolve() for path in files_in(self.out)}
         for source in sources:
             if isinstance(source, str | Path) and Path(source).resolve() in written:

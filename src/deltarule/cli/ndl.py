@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from cyclopts import App
 
-from deltarule.cli.options import refuse_file
+from deltarule.core.atomic import refuse_file
 from deltarule.core.errors import InputError, counted, listing
 
 app = App(name="ndl", help="Naive discriminative learning: Rescorla-Wagner on a corpus.")
@@ -180,11 +180,6 @@ def _reading(duplicates: Duplicates, header: Header) -> dict[str, Any]:
 
 
 def _check_out(out: Path, force: bool, endings: list[str] | None = None) -> None:
-    from deltarule.core.atomic import check_writable
-
-    if out.is_dir() or (endings and out.suffix.lower() not in endings):
-        raise InputError(
-            f"{out} must be the name of a file" + (f", ending in {' or '.join(endings)}." if endings else ".")
-        )
-    check_writable(out.parent)
+    if endings and out.suffix.lower() not in endings:
+        raise InputError(f"{out} must be the name of a file, ending in {' or '.join(endings)}.")
     refuse_file(out, force)

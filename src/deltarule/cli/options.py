@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -80,11 +79,6 @@ def parameter_values(given: Iterable[str] | None) -> dict[str, Any]:
         name: distribution_from(value, f"--param {name}") if isinstance(value, str) and "(" in value else value
         for name, value in values("--param", given).items()
     }
-
-
-def refuse_file(path: Path, force: bool) -> None:
-    if path.is_file() and not force:
-        raise InputError(f"{path} already exists. Choose another name, or add --force to replace it.")
 
 
 def literal(text: str) -> Any:

@@ -32,10 +32,10 @@ def phenomena(
     """
     from deltarule import conditioning
     from deltarule.conditioning.scorecard import FILES
-    from deltarule.results.fit import refuse_results
+    from deltarule.core.atomic import refuse_existing
 
     if out:
-        refuse_results(out, force, [out / name for name in FILES])
+        refuse_existing(out, [out / name for name in FILES], force)
     result = conditioning.phenomena(
         model or [],
         values("--param", param),

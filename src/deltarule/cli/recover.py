@@ -54,15 +54,14 @@ def recover(
     """
     import deltarule as dr
     from deltarule.cli.delivery import REPORT
-    from deltarule.core.atomic import updating_folder
+    from deltarule.core.atomic import refuse_existing, updating_folder
     from deltarule.core.executors import cluster_at
-    from deltarule.results.fit import refuse_files
     from deltarule.results.recovery import files_in
 
     if holding.prior and holding.priors:
         raise InputError("Give --prior or --priors, and not both.")
     models, played = models_and_task(model, task, holding)
-    refuse_files(out, force, [*files_in(out), out / REPORT])
+    refuse_existing(out, [*files_in(out), out / REPORT], force)
     params = parameter_values(param) | {fit.model: fit for fit in map(dr.load, like or ())}
     with cluster_at(scheduler) as executor:
         found = dr.recover(
@@ -80,7 +79,7 @@ def recover(
             executor=executor,
             checkpoint=out / _UNFINISHED,
         )
-    with updating_folder(out, outdated=[out / REPORT]) as draft:
+    with updating_folder(out, force, outdated=[out / REPORT]) as draft:
         found.write(draft)
         if not no_report:
             found.report(draft / REPORT)

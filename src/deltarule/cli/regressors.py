@@ -34,15 +34,15 @@ def regressors(
         no_centre: Leave each run's mean in the regressors.
         force: Replace files that are already there.
     """
-    from deltarule.cli.options import literal, refuse_file
-    from deltarule.core.atomic import writing_file
+    from deltarule.cli.options import literal
+    from deltarule.core.atomic import refuse_file, writing_file
     from deltarule.core.csv import write_csv
     from deltarule.results.fit import load
 
     if format == "csv":
         refuse_file(path := out / "regressors.csv", force)
         table = load(fit).regressors(name, at)
-        with writing_file(path) as draft:
+        with writing_file(path, force) as draft:
             write_csv(table, draft)
         print(f"Wrote {path}")
     else:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from deltarule.cli.options import Repeated, parameter_values, refuse_file, shared_out, values
+from deltarule.cli.options import Repeated, parameter_values, shared_out, values
+from deltarule.core.atomic import refuse_file
 from deltarule.core.errors import InputError, counted
 
 
@@ -51,7 +52,7 @@ def simulate(
     played = task_from(task, of_task) if task else usual_task(learner, of_task)
     assert played
     table = api.simulate(learner, played, parameter_values(param) or None, subjects, trials, seed, cores)
-    with writing_file(out) as draft:
+    with writing_file(out, force) as draft:
         write_csv(table, draft)
     print(
         f"Wrote {counted(len(table), 'simulated trial')} of {counted(table['subject'].nunique(), 'subject')} to {out}"

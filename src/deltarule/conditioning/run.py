@@ -15,10 +15,9 @@ import pandas as pd
 
 from deltarule.catalogue.designs.design import Design
 from deltarule.conditioning.learner import Key, probe_key
-from deltarule.core.atomic import updating_folder
+from deltarule.core.atomic import refuse_existing, updating_folder
 from deltarule.core.csv import write_csv
 from deltarule.core.errors import counted
-from deltarule.results.fit import refuse_results
 from deltarule.results.summary import aligned
 
 TABLES = ("strengths", "trials", "final", "probes")
@@ -124,8 +123,8 @@ class Run:
 
     def save(self, folder: str | os.PathLike[str], force: bool = False) -> None:
         """Write the tables as CSV files, the figure and the report. Only `force` replaces results already there."""
-        refuse_results(Path(folder), force, [*files_in(Path(folder)), Path(folder) / REPORT])
-        with updating_folder(Path(folder)) as draft:
+        refuse_existing(Path(folder), [*files_in(Path(folder)), Path(folder) / REPORT], force)
+        with updating_folder(Path(folder), force) as draft:
             self.write(draft)
             self.report(draft / REPORT)
 

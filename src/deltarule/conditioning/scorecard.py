@@ -14,9 +14,8 @@ import pandas as pd
 
 from deltarule.conditioning.classic import MODELS
 from deltarule.conditioning.run import REPORT, described
-from deltarule.core.atomic import updating_folder
+from deltarule.core.atomic import refuse_existing, updating_folder
 from deltarule.core.csv import write_csv
-from deltarule.results.fit import refuse_results
 from deltarule.results.summary import aligned
 
 SMALLEST_EFFECT = 0.01
@@ -54,8 +53,8 @@ class Phenomena:
 
     def save(self, folder: str | os.PathLike[str], force: bool = False) -> None:
         """Write both tables as CSV files, and the report. Only `force` replaces results already there."""
-        refuse_results(Path(folder), force, [Path(folder) / name for name in FILES])
-        with updating_folder(Path(folder)) as draft:
+        refuse_existing(Path(folder), [Path(folder) / name for name in FILES], force)
+        with updating_folder(Path(folder), force) as draft:
             write_csv(self.table, draft / FILES[0])
             write_csv(self.parameters, draft / FILES[1])
             self.report(draft / REPORT)

@@ -13,14 +13,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from deltarule.core.atomic import updating_folder
+from deltarule.core.atomic import refuse_existing, updating_folder
 from deltarule.core.csv import write_csv
 from deltarule.core.errors import counted, listing
 from deltarule.grammar.evaluation import Evaluation, logarithm
 from deltarule.grammar.files.writing import beyond_praat, write_praat_grammar
 from deltarule.grammar.tableaux import Stored, Tableaux
 from deltarule.grammar.theories import Theory
-from deltarule.results.fit import refuse_results
 from deltarule.results.summary import aligned
 
 REPORT, PRAAT = "report.html", "grammar.OTGrammar"
@@ -151,8 +150,8 @@ class Grammar:
 
     def save(self, folder: str | os.PathLike[str], force: bool = False, report: bool = True) -> None:
         """Write the tables as CSV, the report, and the grammar for Praat if Praat can hold it."""
-        refuse_results(Path(folder), force, files_in(Path(folder)))
-        with updating_folder(Path(folder), files_in(Path(folder))) as draft:
+        refuse_existing(Path(folder), files_in(Path(folder)), force)
+        with updating_folder(Path(folder), force, files_in(Path(folder))) as draft:
             for name, table in self.tables().items():
                 write_csv(table, draft / f"{name}.csv")
             if np.isfinite(self.values).all() and not beyond_praat(self.tableaux):

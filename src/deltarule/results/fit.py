@@ -1,7 +1,7 @@
 """A fitted model."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltarule.core.atomic import check_writable, updating_folder
+from deltarule.core.atomic import finish_update, refuse_existing, updating_folder
 from deltarule.core.csv import write_csv
 from deltarule.core.errors import InputError, listing
 from deltarule.results.regressors import event_files, regressors
@@ -99,8 +99,8 @@ class Fit:
         """
         folder, names = Path(folder), [names] if isinstance(names, str) else names
         files = event_files(self, names, at, format, onset, duration, task, centre)
-        refuse_files(folder, force, [folder / path for path in files])
-        with updating_folder(folder) as draft:
+        refuse_existing(folder, [folder / path for path in files], force)
+        with updating_folder(folder, force) as draft:
             for path, text in files.items():
                 (draft / path).parent.mkdir(parents=True, exist_ok=True)
                 (draft / path).write_text(text, encoding="utf-8")
@@ -109,8 +109,8 @@ class Fit:
     def save(self, folder: str | os.PathLike[str], force: bool = False) -> None:
         """Write the tables as CSV files, and `fit.nc` for `dr.load`. Only `force` replaces results already there."""
         folder = Path(folder)
-        refuse_results(folder, force)
-        with updating_folder(folder, outdated=files_in(folder)) as draft:
+        refuse_existing(folder, files_in(folder), force)
+        with updating_folder(folder, force, outdated=files_in(folder)) as draft:
             self.write(draft)
 
     def write(self, folder: Path) -> None:
@@ -135,6 +135,8 @@ def load(source: str | os.PathLike[str]) -> Fit:
     from deltarule.results.archive import read_archive
 
     path = Path(source)
+    for folder in (path, path.parent):
+        finish_update(folder)
     found = [path] if path.is_file() else list(path.glob(ARCHIVE)) or _archives_below(path)
     if len(found) > 1:
         raise InputError(f"{path} holds several fits. Name one: {listing((one.parent for one in found), last='or')}.")
@@ -147,20 +149,6 @@ def load(source: str | os.PathLike[str]) -> Fit:
 def files_in(folder: Path) -> list[Path]:
     """Where a fit that was saved in this folder has its files."""
     return [folder / name for name in (ARCHIVE, *(f"{table}.csv" for table in TABLES))]
-
-
-def refuse_results(folder: Path, force: bool, more: Iterable[Path] = ()) -> None:
-    """Check, before any work, that results can go in this folder and would replace nothing unasked."""
-    refuse_files(folder, force, [*files_in(folder), *more])
-
-
-def refuse_files(folder: Path, force: bool, paths: Iterable[Path]) -> None:
-    check_writable(folder)
-    if not force and (found := [path for path in paths if path.exists()]):
-        raise InputError(
-            f"{folder} already holds results ({found[0].relative_to(folder)}). Choose another folder, or add --force "
-            "(force=True in Python) to replace them."
-        )
 
 
 def _archives_below(folder: Path) -> list[Path]:

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from deltarule.core.atomic import updating_folder
+from deltarule.core.atomic import refuse_existing, updating_folder
 from deltarule.core.csv import write_csv
-from deltarule.results.fit import refuse_files
 from deltarule.results.summary import METHOD_NAMES, tabulated
 
 DESIGN = ["subjects", "trials"]
@@ -104,8 +103,8 @@ class Recovery:
 
     def save(self, folder: str | os.PathLike[str], force: bool = False) -> None:
         """Write the tables as CSV files."""
-        refuse_files(Path(folder), force, files_in(Path(folder)))
-        with updating_folder(Path(folder)) as draft:
+        refuse_existing(Path(folder), files_in(Path(folder)), force)
+        with updating_folder(Path(folder), force) as draft:
             self.write(draft)
 
     def write(self, folder: Path) -> None:

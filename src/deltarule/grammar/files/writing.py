@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deltarule.core.atomic import updating_folder
+from deltarule.core.atomic import refuse_file, updating_folder
 from deltarule.core.csv import write_csv
 from deltarule.core.errors import InputError
 from deltarule.core.text import label
@@ -21,9 +21,8 @@ _NO_OUTPUT = "∅"
 def save(tableaux: Tableaux, path: Path, force: bool) -> list[Path]:
     writers = _writers(tableaux, path)
     for file in writers:
-        if file.is_dir() or (file.exists() and not force):
-            raise InputError(f"{file} already exists. Choose another name, or add --force (force=True) to replace it.")
-    with updating_folder(path.parent) as draft:
+        refuse_file(file, force)
+    with updating_folder(path.parent, force) as draft:
         for file, write in writers.items():
             write(draft / file.name)
     return list(writers)

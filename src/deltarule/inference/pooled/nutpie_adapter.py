@@ -1,9 +1,14 @@
 """Hands a compiled density to nutpie. Function pointers need its private names, so all use of those is here."""
 
+import importlib.util
+import sys
 from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import PathFinder
 from typing import Any
 
 import numpy as np
+import pyarrow
 
 from deltarule.engine.density import Density
 
@@ -30,56 +35,48 @@ class RunningChain:
     def __init__(
         self, density: Density, start: np.ndarray, warmup: int, draws: int, acceptance: float, seed: int
     ) -> None:
-        import nutpie
-
+        nutpie, sizes = _extension(), dict[str, int]()
         self.density, self._draws = density, draws
-        self._sampler = nutpie.sample(
-            _Model(density, start),
-            chains=1,
-            cores=1,
-            tune=warmup,
-            draws=draws,
-            seed=seed,
-            target_accept=acceptance,
-            progress_bar=False,
-            blocking=False,
-            return_raw_trace=True,
+        settings = nutpie.PyNutsSettings.Diag(seed)
+        settings.num_chains, settings.num_tune, settings.num_draws = 1, warmup, draws
+        settings.target_accept = acceptance
+        model = nutpie.PyMcModel(
+            nutpie.LogpFunc(density.log_density, density.context, density),
+            nutpie.ExpandFunc(density.size, density.size, density.expand, density.context, density),
+            nutpie.PyVariable.new_variables(["position"], ["float64"], [(density.size,)], sizes, {}),
+            density.size,
+            sizes,
+            {},
+            lambda _seed: start,
+            None,
         )
+        callback = () if nutpie.__version__ == "0.16.8" else (None, 100)  # later versions take one, and its rate
+        progress, storage = nutpie.ProgressType.none(), nutpie.PyStorage.arrow()
+        self._sampler = nutpie.PySampler.from_pymc(settings, 1, model, progress, *callback, storage)
 
     def result(self, timeout: float) -> Chain | None:
         try:
-            (draws,), (statistics,) = self._sampler.wait(timeout=timeout).get_arrow_trace()
+            self._sampler.wait(timeout)
         except TimeoutError:
             return None
-        import pyarrow
-
+        (draws,), (statistics,) = self._sampler.take_results().get_arrow_trace()
         draws, statistics = (pyarrow.record_batch(batch) for batch in (draws, statistics))
         positions = draws.column("position").flatten().to_numpy().reshape(-1, self.density.size)
         kept = {ours: statistics.column(theirs).to_numpy(zero_copy_only=False) for theirs, ours in _STATISTICS.items()}
         return Chain(positions[-self._draws :].copy(), {name: values[-self._draws :] for name, values in kept.items()})
 
     def cancel(self) -> None:
-        self._sampler.cancel()
+        self._sampler.abort()
 
 
-class _Model:
-    """As much of nutpie's `CompiledModel` as `nutpie.sample` uses."""
-
-    def __init__(self, density: Density, start: np.ndarray) -> None:
-        self.density, self.start, self.n_dim = density, start, density.size
-
-    def _make_sampler(self, settings: Any, _mean: Any, cores: int, *rest: Any) -> Any:
-        from nutpie import _lib
-
-        density, sizes = self.density, dict[str, int]()
-        model = _lib.PyMcModel(
-            _lib.LogpFunc(density.log_density, density.context, density),
-            _lib.ExpandFunc(density.size, density.size, density.expand, density.context, density),
-            _lib.PyVariable.new_variables(["position"], ["float64"], [(density.size,)], sizes, {}),
-            density.size,
-            sizes,
-            {},
-            lambda _seed: self.start,
-            None,
-        )
-        return _lib.PySampler.from_pymc(settings, cores, model, *rest)
+@cache
+def _extension() -> Any:
+    """nutpie's compiled part alone. Its Python part imports ArviZ, which takes a second and needs a writable home."""
+    name = "nutpie._lib"
+    if name not in sys.modules:
+        package = importlib.util.find_spec("nutpie")
+        spec = package and PathFinder.find_spec(name, package.submodule_search_locations)
+        assert spec and spec.loader
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
