@@ -23,18 +23,26 @@ from deltarule.core.cache import cache_folder, load_code, save_code
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _RULES = Path(__file__).parents[1] / "rules.py"
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "forceinline": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def jit(function: Function) -> Function:
     """Compile on first use, without Python's lock, and keep the code on disk.
 
     The function may call other compiled functions of its own folder, and the functions of `rules.py` as they are.
-    Division by zero gives infinity or NaN, as in NumPy.
+    Division by zero gives infinity or NaN, as in NumPy. It must make no arrays of its own, since references are not
+    counted: counting them would take most of a tight loop's time.
     """
     for module in filter(None, map(inspect.getmodule, list(function.__globals__.values()))):
         if module.__name__ == "deltarule.rules":
             _allow_calls_to(module)
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
     compiled._cache = _DiskCache(function)
     return compiled
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from deltarule.core.jit import jit
 from deltarule.grammar.matrices import Matrix, owners_of, rows_of, sizes_of, starts_of, totals
-from deltarule.grammar.online.compiling import borrowing_jit
 from deltarule.grammar.theories import Theory
 
 _MOST_LEVELS = 64
@@ -97,7 +97,7 @@ def unsigned(indices: np.ndarray) -> np.ndarray:
     return indices.astype(np.uint32)
 
 
-@borrowing_jit
+@jit
 def _sifted(
     contests: Contests, contest: int, size: int, weights: np.ndarray, offsets: np.ndarray, alive: np.ndarray
 ) -> int:
@@ -130,7 +130,7 @@ def _sifted(
             return 64 * last + math.frexp(np.float64(found))[1] - 1
 
 
-@borrowing_jit
+@jit
 def choose(
     contests: Contests,
     contest: int,
@@ -207,7 +207,7 @@ def choose(
     return contests.members[first + np.int64(alive[int(random.random() * size) if size > 1 else 0])]
 
 
-@borrowing_jit
+@jit
 def tally(
     contests: Contests,
     contest: int,

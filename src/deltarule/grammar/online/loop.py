@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deltarule.core.jit import jit
 from deltarule.grammar.online.choosing import Contests, Judge, choose
-from deltarule.grammar.online.compiling import borrowing_jit
 from deltarule.grammar.online.updating import EDCD, NOTHING_TO_DEMOTE, SGA, Rule, update
 
 NO_PARSING, BEST, SAMPLED, FRESH_NOISE, OVERT = range(5)
@@ -51,7 +51,7 @@ class Run(NamedTuple):
     alive: np.ndarray
 
 
-@borrowing_jit
+@jit
 def hear(
     contests: Contests, data: Data, judge: Judge, rule: Rule, plan: Plan, run: Run, random: Any, first: int, last: int
 ) -> int:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltarule.grammar.online.compiling import borrowing_jit
+from deltarule.core.jit import jit
 from deltarule.rules import gradient_step
 
 SYMMETRIC, SGA, SKIPPABLE, ONE, UNCANCELLED, WEIGHTED_ALL, EDCD, VACATION, DEMOTION = range(9)
@@ -42,7 +42,7 @@ class Rule(NamedTuple):
     fixed: np.ndarray
 
 
-@borrowing_jit
+@jit
 def update(
     rule: Rule,
     weights: np.ndarray,
