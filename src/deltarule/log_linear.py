@@ -22,6 +22,8 @@ def sga_update(weight: ArrayLike, rate: float, observed: ArrayLike, expected: Ar
             f"The weights have shape {start.shape}, and the features {seen.shape} and {predicted.shape}. "
             "Give one value of each for every weight."
         )
+    if len({tuple(values.keys()) for values in given.values() if hasattr(values, "keys")}) > 1:
+        raise InputError("The weights and the features have different labels, or another order. Give them the same.")
     with np.errstate(over="ignore", invalid="ignore"):
         updated = gradient_step(start, checked_number("rate", rate, 0), seen, predicted)
     if not np.isfinite(updated).all():

@@ -228,9 +228,9 @@ def test_the_commands_go_from_text_to_predictions(deltarule, tmp_path):
     )
     assert "5 outcomes" in deltarule("ndl", "train", "e.tab.gz", "--out", "w.nc")[1]
     assert "--force" in deltarule("ndl", "train", "e.tab.gz", "--out", "w.nc")[2]
-    assert deltarule("ndl", "train", "e.tab.gz", "--weights", "w.nc", "--out", "w.nc", "--force")[0] == 0
-    xr.testing.assert_allclose(dr.ndl.load("w.nc"), dr.ndl.train(["e.tab.gz"] * 2))
-    assert "100.0%" in deltarule("ndl", "activate", "e.tab.gz", "--weights", "w.nc", "--out", "a.csv")[1]
+    assert deltarule("ndl", "train", "e.tab.gz", "--weights", "w.nc", "--out", "twice.nc")[0] == 0
+    xr.testing.assert_allclose(dr.ndl.load("twice.nc"), dr.ndl.train(["e.tab.gz"] * 2))
+    assert "100.0%" in deltarule("ndl", "activate", "e.tab.gz", "--weights", "twice.nc", "--out", "a.csv")[1]
     assert pd.read_csv("a.csv")["best"].tolist() == ["the", "cat", "sat.", "'=1+1", "the", "dog"]
     assert deltarule("ndl", "activate", "e.tab.gz", "--weights", "w.nc", "--out", "a.nc")[0] == 0
     assert dr.ndl.load("a.nc").shape == (5, 6)

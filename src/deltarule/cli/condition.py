@@ -6,6 +6,7 @@ from typing import Literal
 
 from deltarule.cli.options import Repeated, shared_out, values
 from deltarule.core.errors import InputError
+from deltarule.core.overwriting import refuse_sources
 
 
 def condition(
@@ -61,7 +62,9 @@ def condition(
     if len(models) < len(names):
         raise InputError("Two of the models have the same name, so their results would share a folder.")
     folders = [out / name_of(one) for one in models.values()]
-    refuse_existing(out, [out / REPORT, *(path for folder in folders for path in files_in(folder))], force)
+    written = [out / REPORT, *(path for folder in folders for path in files_in(folder))]
+    refuse_sources(written, design)
+    refuse_existing(out, written, force)
     takers = [parameters_of(one) for one in models.values()]
     shares = shared_out("--param", values("--param", param), takers, lambda name: split_entry(name)[0])
     results = [run_design(plan, one, own, runs, seed, cores) for one, own in zip(models.values(), shares, strict=True)]

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from deltarule.cli.options import Reading, Repeated
-from deltarule.core.atomic import refuse_file
+from deltarule.core.atomic import refuse_file, writing_file
 from deltarule.core.errors import InputError, counted
+from deltarule.core.overwriting import refuse_sources
 
 _USUAL_RATES, _MOST_RATES, _MOST_PRINTED = ["0.05", "0.2", "0.6"], 100_000, 20
 
@@ -46,6 +47,7 @@ def curves(
 
     if out.suffix.lower() not in (".png", ".svg", ".pdf", ".csv"):
         raise InputError(f"{out}: the name must end in .png, .svg or .pdf for a figure, or in .csv for the numbers.")
+    refuse_sources([out], [outcomes])
     refuse_file(out, force)
     rates = list(dict.fromkeys(one for text in rate or _USUAL_RATES for one in _rates_in(text)))
     if outcomes is None:
@@ -63,12 +65,13 @@ def curves(
             raise InputError(f"--win-rate is for outcomes of 0 and 1, and {outcomes} has others. Drop it.")
     values = learning_curve(seen, rates, initial)
     summary = _summary(seen, rates, values, win_rate, initial)
-    if out.suffix.lower() == ".csv":
-        _write_table(out, seen, rates, values)
-    else:
-        from deltarule.report.curves import plot_curves
+    with writing_file(out, force) as draft:
+        if out.suffix.lower() == ".csv":
+            _write_table(draft, seen, rates, values)
+        else:
+            from deltarule.report.curves import plot_curves
 
-        plot_curves(seen, rates, initial, win_rate=win_rate, path=out)
+            plot_curves(seen, rates, initial, win_rate=win_rate, path=draft)
     print(f"{summary}\n\nWrote {out}")
 
 
@@ -118,10 +121,8 @@ def _summary(seen: Any, rates: list[Any], values: Any, win_rate: float | None, i
 def _write_table(out: Path, seen: Any, rates: list[Any], values: Any) -> None:
     import pandas as pd
 
-    from deltarule.core.atomic import writing_file
     from deltarule.core.csv import write_csv
 
     table = pd.DataFrame(values.T, pd.RangeIndex(1, len(seen) + 1, name="trial"), [f"rate_{rate}" for rate in rates])
     table.insert(0, "outcome", seen)
-    with writing_file(out) as draft:
-        write_csv(table, draft)
+    write_csv(table, out)

@@ -8,6 +8,7 @@ from cyclopts import App, Parameter
 
 from deltarule.cli.options import Repeated, values
 from deltarule.core.errors import InputError
+from deltarule.core.overwriting import refuse_sources
 
 app = App(name="grammar", help="Fit, learn and evaluate constraint grammars.")
 
@@ -26,11 +27,8 @@ class Output:
         from deltarule.core.atomic import refuse_existing
         from deltarule.grammar.results import files_in
 
+        refuse_sources(files_in(self.out), sources)
         refuse_existing(self.out, files_in(self.out), self.force)
-        written = {path.resolve() for path in files_in(self.out)}
-        for source in sources:
-            if isinstance(source, str | Path) and Path(source).resolve() in written:
-                raise InputError(f"The results would replace {source}, which they come from. Choose another folder.")
 
     def deliver(self, grammar: Any) -> None:
         grammar.save(self.out, self.force, report=not self.no_report)
@@ -143,7 +141,7 @@ def learn(
     is_single = initial and len(initial) == 1 and ("=" not in initial[0] or Path(initial[0]).is_file())
     start = _number_or_file(initial[0]) if initial and is_single else _named("--initial", initial)
     settings = vars(evaluating) | vars(learner)
-    output.deliver(grammar.learn(grammar.read(tableaux, column), initial=start, fixed=fixed or (), **settings))
+    output.deliver(grammar.learn(grammar.read(tableaux, column), initial=start, fixed=fixed, **settings))
 
 
 @app.command
@@ -184,6 +182,7 @@ def convert(tableaux: Sources, /, *, out: Path, force: bool = False, column: Col
     """
     from deltarule import grammar
 
+    refuse_sources([out], tableaux)
     found = grammar.read(tableaux, column)
     print("\n".join([repr(found), *(f"Wrote {path}" for path in found.save(out, force))]))
     for note in found.notes:

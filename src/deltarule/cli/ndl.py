@@ -7,6 +7,7 @@ from cyclopts import App
 
 from deltarule.core.atomic import refuse_file
 from deltarule.core.errors import InputError, counted, listing
+from deltarule.core.overwriting import refuse_sources
 
 app = App(name="ndl", help="Naive discriminative learning: Rescorla-Wagner on a corpus.")
 
@@ -53,7 +54,7 @@ def train(
         cores: How many to use; by default, all.
         force: Replace the file if it exists.
     """
-    _check_out(out, force, [".nc"])
+    _check_out(out, force, [".nc"], [*events, weights, cue_vectors, outcome_vectors, keep])
     import inspect
 
     from deltarule import ndl
@@ -76,7 +77,7 @@ def train(
         flags = ("--" + name.replace("outcomes", "keep").replace("_", "-") for name in idle)
         raise InputError(f"{listing(flags)} cannot be used with {'--equilibrium' if equilibrium else 'vectors'}.")
     learnt = method(events, **given, **_reading(duplicates, header))
-    ndl.save(learnt, out)
+    ndl.save(learnt, out, force)
     sides = " by ".join(f"{size:,} {str(axis).replace('_', ' ')}" for axis, size in learnt.sizes.items())
     total = int(learnt.attrs["number_events"].rpartition("|")[2])
     print(f"Learnt from {counted(total, 'event')}, and wrote the weights of {sides} to {out}")
@@ -112,7 +113,6 @@ def events(
         duplicates: How to list a name that is in an event more than once.
         force: Replace the file if it exists.
     """
-    _check_out(out, force)
     from deltarule import ndl
     from deltarule.cli.options import values
 
@@ -155,7 +155,7 @@ def activate(
         header: Whether the first line is one. By default it is if it says cues and outcomes.
         force: Replace the file if it exists.
     """
-    _check_out(out, force, [".csv", ".nc"])
+    _check_out(out, force, [".csv", ".nc"], [*events, weights])
     from deltarule import ndl
     from deltarule.core.atomic import writing_file
     from deltarule.core.csv import write_csv
@@ -163,13 +163,13 @@ def activate(
     options = {"ignore_missing_cues": ignore_missing_cues, **_reading(duplicates, header)}
     if out.suffix.lower() == ".nc":
         found = ndl.activate(events, weights, **options)
-        ndl.save(found, out)
+        ndl.save(found, out, force)
         print(
             f"Wrote the activations of {counted(len(found), 'outcome')} for {counted(found.shape[1], 'event')} to {out}"
         )
         return
     table = ndl.predict(events, weights, **options)
-    with writing_file(out) as draft:
+    with writing_file(out, force) as draft:
         write_csv(table, draft)
     share = table["frequency"][table["correct"]].sum() / table["frequency"].sum()
     print(f"Wrote {counted(len(table), 'event')} to {out}. The best outcome is one of the event's own in {share:.1%}.")
@@ -179,7 +179,8 @@ def _reading(duplicates: Duplicates, header: Header) -> dict[str, Any]:
     return {"remove_duplicates": duplicates and duplicates == "once", "header": header and header == "yes"}
 
 
-def _check_out(out: Path, force: bool, endings: list[str] | None = None) -> None:
-    if endings and out.suffix.lower() not in endings:
+def _check_out(out: Path, force: bool, endings: list[str], sources: list[Path | None]) -> None:
+    if out.suffix.lower() not in endings:
         raise InputError(f"{out} must be the name of a file, ending in {' or '.join(endings)}.")
+    refuse_sources([out], sources)
     refuse_file(out, force)

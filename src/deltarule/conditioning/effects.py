@@ -16,6 +16,7 @@ from deltarule.conditioning.classic import MODELS, PHENOMENA
 from deltarule.conditioning.experiment import RUNAWAY
 from deltarule.conditioning.learner import RESPONSE, WORST, Learner
 from deltarule.conditioning.scorecard import SMALLEST_EFFECT, Phenomena
+from deltarule.conditioning.values import bounds_of
 from deltarule.core import progress
 from deltarule.core.errors import InputError, check_whole, listing, suggestion
 from deltarule.core.numbers import checked_number
@@ -104,13 +105,8 @@ def _learner(model: Model, designs: Mapping[bool, Design], given: Mapping[str, A
     return learner if "follows" in learner.binding.read else Learner(model, designs[False], values | dict(given))
 
 
-def _bounds(param: Param) -> Range:
-    low, high = param.low, param.high
-    return low if isinstance(low, int | float) else -np.inf, high if isinstance(high, int | float) else np.inf
-
-
 def _middle(param: Param) -> float:
-    low, high = _bounds(param)
+    low, high = bounds_of(param)
     return (low + high) / 2 if np.isfinite([low, high]).all() else low + 1 if low >= 0 else min(high - 1, 1)
 
 
@@ -134,7 +130,7 @@ def _sampled(
 
 
 def _range(name: str, param: Param, reference: float, given: Any) -> tuple[float, float, str]:
-    low, high = _bounds(param)
+    low, high = bounds_of(param)
     if given is not None:
         if not isinstance(given, Sequence) or len(given) != 2:
             raise InputError(f"The range of {name} is {given!r}; give its two ends, such as 0.1,0.5.")

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from deltarule.catalogue.designs import palms
 from deltarule.catalogue.designs.design import Design, Phase
@@ -100,7 +101,10 @@ def run_design(
 def learners_for(design: Design, model: Model, params: Any) -> tuple[dict[str, Learner], list[str]]:
     """A learner for each group, and what the user should know of the values that a PALMS file led to."""
     params = {} if params is None else params
-    if design.keys is None or not isinstance(params, Mapping):
+    if not isinstance(params, Mapping | pd.Series):
+        raise InputError(f"params must be a dict such as {{'salience': {{'A': 0.5}}}}; got {params!r:.60}.")
+    params = {name: dict(value) if isinstance(value, pd.Series) else value for name, value in params.items()}
+    if design.keys is None:
         return dict.fromkeys(design.groups, Learner(model, design, params)), []
     given, name = flattened(params), name_of(model).removesuffix("_palms")
     declared = parameters_of(model)

@@ -12,7 +12,14 @@ from deltarule.core.errors import InputError, listing, suggestion
 from deltarule.core.numbers import checked_number
 from deltarule.inference.parameter_values import ParameterValues
 from deltarule.language.binding import Binding, Entry
+from deltarule.language.declarations import Param
 from deltarule.language.model import Model, flattened, name_of, parameters_of, split_entry
+
+
+def bounds_of(param: Param) -> tuple[float, float]:
+    """An open end, or one that depends on the data, is infinite."""
+    low, high = param.low, param.high
+    return low if isinstance(low, int | float) else -math.inf, high if isinstance(high, int | float) else math.inf
 
 
 class Values:
@@ -23,8 +30,6 @@ class Values:
     """
 
     def __init__(self, model: Model, design: Design, params: Mapping[str, Any]) -> None:
-        if not isinstance(params, Mapping):
-            raise InputError(f"params must be a dict such as {{'salience': {{'A': 0.5}}}}; got {params!r:.60}.")
         self._original, self._declared, self._given = model, parameters_of(model), flattened(params)
         self._typical = getattr(model, "typical", {})
         changed = {name for kind in design.types for name in flattened(dict(kind.settings))}
@@ -68,9 +73,7 @@ class Values:
     def on_trial(self, entry: Entry, usual: float, kind: TrialType) -> float:
         settings = flattened(dict(kind.settings))
         value = settings.get(entry.name, settings.get(entry.parameter, usual))
-        low, high = entry.param.low, entry.param.high
-        ends = low if isinstance(low, int | float) else -math.inf, high if isinstance(high, int | float) else math.inf
-        checked_number(f"In the phase with {kind}, {entry.name}", value, *ends)
+        checked_number(f"In the phase with {kind}, {entry.name}", value, *bounds_of(entry.param))
         return value * (2 if kind.is_doubled and entry.parameter == "learning_rate" else 1)
 
     def _usual(self, name: str) -> Any:

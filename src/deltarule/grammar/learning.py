@@ -130,7 +130,7 @@ def learn(
     decrement: float = 0.1,
     plasticity_noise: float = 0.1,
     chews: int = 1,
-    fixed: Iterable[Any] | str = (),
+    fixed: Iterable[Any] | str | None = None,
     nonnegative: bool = False,
     parsing: str | None = None,
     samples: int | None = None,
@@ -158,7 +158,7 @@ def learn(
     tableaux.require_data()
     from deltarule.grammar.online import running
 
-    start = replace(_start(tableaux, theory, initial), fixed=running.fixed_from(fixed, tableaux))
+    start = replace(_start(tableaux, theory, initial), fixed=running.fixed_from(fixed or (), tableaux))
     rule, parsing = running.rule_named(rule), running.parsing_from(parsing, start.theory, tableaux)
     noise = start.theory.checked_noise(noise)
     plan = running.plan_from(data, stages, plasticity, decrement, chews, parsing)

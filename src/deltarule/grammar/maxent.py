@@ -23,7 +23,10 @@ _PRIOR = "A prior, such as --prior-sd 10 (prior_sd=10 in Python), gives every we
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MaxEntFit(Grammar):
-    """Among the `weights`, one that diverges is infinite, and one that the data do not determine is NaN."""
+    """Among the `weights`, one that diverges is infinite, and one that the data do not determine is NaN.
+
+    A fit that has not `converged` has no finite weights.
+    """
 
     solution: Solution
     places: np.ndarray
@@ -66,7 +69,7 @@ class MaxEntFit(Grammar):
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        """Each weight, its standard error, and its `status`: estimated, at bound, undetermined or diverges."""
+        """Each weight, its standard error, and its `status`, such as estimated, undetermined or diverges."""
         statuses = self.solution.statuses
         errors = np.sqrt(np.where(statuses == ESTIMATED, self.solution.covariance.diagonal(), np.nan))
         return self.weights.to_frame().assign(se=errors, status=statuses)
@@ -125,7 +128,7 @@ class MaxEntFit(Grammar):
     def warnings(self) -> tuple[str, ...]:
         solution, names, found = self.solution, self.weights.index, list(super().warnings)
         if not self.converged:
-            found.append("The fit did not reach an optimum, so do not trust it. A firmer prior may help.")
+            found.append("The fit did not reach an optimum, so it gives no weights. Add a prior, or a firmer one.")
         if (diverging := names[solution.statuses == DIVERGES]).size:
             found.append(
                 f"No finite weight is best for {quoted(diverging)}: the fit improves without end as the probability of "

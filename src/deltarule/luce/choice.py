@@ -44,7 +44,9 @@ class Actions:
 
 
 def by_action(what: str, given: Any, low: float = 0.0) -> tuple[Actions, np.ndarray]:
-    """From a list, a table of states by actions, or a dict by action."""
+    """From a list, a table of states by actions, or a dict by action. A pandas Series with names counts as a dict."""
+    if hasattr(given, "keys") and np.ndim(given) == 1 and all(isinstance(name, str) for name in given.index):
+        given = dict(given)
     names = tuple(given) if isinstance(given, Mapping) else None
     values = checked_array(what, given if names is None else list(given.values()), low)
     values = values if names is None else values.T

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from deltarule.core.atomic import writing_file
 from deltarule.core.errors import InputError, check_whole, listing
+from deltarule.core.overwriting import refuse_sources
 from deltarule.ndl.files import lines_of, paths_in
 
 Cues: TypeAlias = Literal["trigrams", "bigrams", "words"]
@@ -61,8 +62,7 @@ def events(
     paths, out = paths_in(corpus), Path(out)
     if not paths:
         raise InputError(f"The corpus is a text file, or a list of them; got {corpus!r:.60}.")
-    if out.exists() and (not force or any(path.exists() and out.samefile(path) for path in paths)):
-        raise InputError(f"{out} already exists. Choose another name" + ("." if force else ", or add --force."))
+    refuse_sources([out], paths)
     cut, words_in = _cutter(unit, window), _splitter(lower_case, allowed_symbols)
     written: Callable[..., str] = partial(_line, cues, remove_duplicates)
     if unit == "window" and window == 1:  # longer events seldom come twice
@@ -70,7 +70,7 @@ def events(
     contexts = (words for path in paths for words in _contexts(path, context, words_in))
     lines = filter(None, itertools.starmap(written, itertools.chain.from_iterable(map(cut, contexts))))
     count = 0
-    with writing_file(out) as draft, draft.open("wb") as raw:
+    with writing_file(out, force) as draft, draft.open("wb") as raw:
         with gzip.GzipFile("", "wb", 1, raw, mtime=0) if out.suffix == ".gz" else raw as file:
             file.write(b"cues\toutcomes\n")
             while some := list(itertools.islice(lines, _LINES_AT_A_TIME)):

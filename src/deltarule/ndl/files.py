@@ -1,5 +1,6 @@
 """Events as text, a piece at a time: from files, from a table, or from Python's own lists."""
 
+import csv
 import itertools
 import os
 from collections.abc import Iterable, Iterator
@@ -94,11 +95,16 @@ def _columns(headings: list[str]) -> list[int] | None:
 def _in_file(path: Path, header: bool | None) -> Iterator[Piece]:
     place, seen, heading = f"{path}, line", 0, None
     columns: list[int] | None = None
+    separator = None
     for text in lines_of(path, f"Reading {path.name}"):
         lines = pc.split_pattern(pa.array([text]), "\n").flatten()
         is_filled = pc.not_equal(pc.utf8_trim_whitespace(lines), "")
         numbers = seen + 1 + np.flatnonzero(is_filled)
         seen, lines = seen + len(lines), lines.filter(is_filled)
+        if columns is None and len(lines) and header is not False:
+            separator = next((mark for mark in ",;" if _columns(lines[0].as_py().split(mark))), None)
+        if separator:
+            lines = _with_tabs(lines, numbers, separator, place)
         if columns is None and len(lines):
             headings = lines[0].as_py().split("\t")
             named = None if header is False else _columns(headings)
@@ -114,6 +120,17 @@ def _in_file(path: Path, header: bool | None) -> Iterator[Piece]:
         if columns and len(lines):
             lines = pc.replace_substring_regex(lines, r'(^|\t)"([^\t]*)"', r"\1\2") if is_quoted else lines
             yield _split(lines, numbers, columns, most, place)
+
+
+def _with_tabs(lines: pa.Array, numbers: np.ndarray, separator: str, place: str) -> pa.Array:
+    """From the lines of a CSV file. Each is read alone, so that a stray quote cannot swallow the events after it."""
+    converted = []
+    for number, line in zip(numbers, lines.to_pylist(), strict=True):
+        try:
+            converted.append("\t".join(next(csv.reader([line], delimiter=separator, strict=True))))
+        except csv.Error as error:
+            raise InputError(f"{place} {number:,} is not CSV ({error}). Check its quotes, or use tabs.") from None
+    return pa.array(converted, pa.string())
 
 
 def _split(lines: pa.Array, numbers: np.ndarray, columns: list[int], most: int, place: str) -> Piece:
@@ -146,9 +163,8 @@ def _event(number: int, event: Any) -> tuple[list[str], list[str], str | None]:
     def names(given: Any) -> list[str]:
         if isinstance(given, str):
             return given.split("_")
-        if isinstance(given, Iterable):
-            return list(map(str, given))
-        return [] if given is None or str(given) in ("nan", "<NA>") else [str(given)]
+        listed = given if isinstance(given, Iterable) else [given]
+        return [str(name) for name in listed if isinstance(name, str) or str(name) not in ("None", "nan", "<NA>")]
 
     if not isinstance(event, list | tuple) or len(event) not in (2, 3):
         raise InputError(f'Event {number:,} is {event!r:.60}; expected cues and outcomes, as in (["a", "b"], ["x"]).')

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from deltarule.core.errors import InputError
@@ -72,7 +74,7 @@ def train(
         else:
             forward(matrix, spool, saliences.values, asymptote, cores, first_events)
         settings = {"event_path": reader.name, "number_events": reader.total, "betas": (on, off), "lambda": asymptote}
-        alpha = "varying" if isinstance(salience, Mapping) else salience
+        alpha = salience if isinstance(salience, Real) else "varying"
         return labelled(matrix, names, settings | {"alpha": alpha, "function": "deltarule.ndl.train"}, start)
 
 
@@ -80,6 +82,7 @@ class Saliences:
     """Each cue's salience, by its number, as the cues come to be known."""
 
     def __init__(self, given: float | Mapping[str, float]) -> None:
+        given = dict(given) if isinstance(given, pd.Series) else given
         self._given = given if isinstance(given, Mapping) else checked_number("salience", given, 0)
         self.values = np.empty(0)
 

@@ -23,9 +23,9 @@ def load(path: str | os.PathLike[str]) -> xr.DataArray:
         return weights.load()
 
 
-def save(weights: xr.DataArray, path: str | os.PathLike[str]) -> None:
-    """Write a netCDF file that pyndl can go on from. An earlier file stays whole until the new one is."""
-    with writing_file(Path(path)) as draft:
+def save(weights: xr.DataArray, path: str | os.PathLike[str], force: bool = False) -> None:
+    """Write a netCDF file that pyndl can go on from. Only `force` replaces one that is already there."""
+    with writing_file(Path(path), force) as draft:
         weights.to_netcdf(draft, engine="h5netcdf")
 
 

@@ -13,6 +13,7 @@ from deltarule.core.errors import InputError
 
 MOST_TRIALS = 10_000_000
 MOST_CUES = 100
+MOST_CHARACTERS = 1_000_000
 MOST_PERIODS = 12
 SHORT_CUE = r"[^\W\d_]'*(?:\^[0-9]+)?"  # A, A' and A^12 need no brackets
 

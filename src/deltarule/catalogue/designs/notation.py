@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, NoReturn, TypeAlias
 
-from deltarule.catalogue.designs.design import MOST_PERIODS, MOST_TRIALS, SHORT_CUE, Period, Phase, TrialType
+from deltarule.catalogue.designs.design import MOST_CUES, MOST_PERIODS, MOST_TRIALS, SHORT_CUE, Period, Phase, TrialType
 from deltarule.core.errors import InputError
 from deltarule.core.text import NUMBER
 
@@ -150,6 +150,8 @@ class _Reader:
             if not (match := self._take(_CUE)):
                 break
             names.append(self._name(match[1] or match[2]))
+            if len(names) > MOST_CUES + 1:  # one may be the outcome
+                self.cell.refuse(f"a design may have up to {MOST_CUES} cues.", start)
             if names[-1] in names[:-1]:
                 self.cell.refuse(f"the cue {names[-1]} is in this trial twice.", start)
             if names[-1].casefold().startswith(f"{outcome}_"):

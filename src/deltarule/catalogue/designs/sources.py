@@ -2,17 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from deltarule.catalogue.designs.design import Design, Phase
+import pandas as pd
+
+from deltarule.catalogue.designs.design import MOST_CHARACTERS, Design, Phase
 from deltarule.catalogue.designs.notation import Cell, Notation, Order, Style, cells_in
 from deltarule.catalogue.designs.palms import read_keys
 from deltarule.core.errors import InputError, listing
 from deltarule.core.tables import Table, from_frame, is_frame, read_table
-from deltarule.core.text import label, plain, read_text
+from deltarule.core.text import label, name_key, plain, read_text
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
 _FILE_NAME = re.compile(r"[^\n|=]*\.[A-Za-z]{2,7}")
@@ -21,7 +23,8 @@ _CONFIGURAL = r"/(?:conf|configural|cc)\s*"
 _GROUP_NAME = re.compile(
     rf"([^:|]+):|(\s*[^\W\d][^|+/>#!=]*?(?<![-\N{{MINUS SIGN}}\N{{EN DASH}}\s])(?<!\(US\))(?:{_CONFIGURAL})?)\s*\|"
 )
-_PALMS_NAME = re.compile(r"([^|]*):(?=\s*[0-9]+[^|]*[+-])|([^|]*)\|")
+_TRIALS = re.compile(r"[0-9][A-Z]+[+-]|[A-Z][+-](/|$)|\(US\)")
+_PALMS_NAME = re.compile(r"([^|]{0,200}):(?=\s*[0-9][^|]*[+-])|([^|]*)\|")
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,12 @@ def _groups(source: Any) -> Iterator[_Group]:
         return _in_text(read_text(path), str(path), is_palms=path.suffix.lower() == ".rw")
     if isinstance(source, str):
         return _in_text(source, "The design")
+    if isinstance(source, pd.DataFrame) and source.index.inferred_type == "string" and not source.index.name:
+        source = source.rename_axis("group")
     if is_frame(source):
         return _in_table(from_frame(source, "The design"))
+    if isinstance(source, list | tuple) and source and all(isinstance(one, str) and ":" in one for one in source):
+        return _in_text("\n".join(source), "The design")
     if isinstance(source, Mapping):
         return (_Group(str(name), _in_cells(cells, f'Group "{name}"')) for name, cells in source.items())
     return iter([_Group("", _in_cells(source, "The design"))])
@@ -109,6 +116,7 @@ def _is_file_name(text: str) -> bool:
 
 
 def _in_text(text: str, name: str, is_palms: bool = False) -> Iterator[_Group]:
+    _check_length(text, name)
     lines = text.splitlines()
     is_palms = is_palms or any(line.lstrip().startswith("@") for line in lines)
     keys: dict[str, str] = {}
@@ -129,21 +137,37 @@ def _in_text(text: str, name: str, is_palms: bool = False) -> Iterator[_Group]:
 
 
 def _in_cells(cells: Any, place: str) -> list[Cell]:
+    """From text, or from phases in order: a list, or a dict by their names. A missing one is empty."""
     if isinstance(cells, str):
+        _check_length(cells, place)
         return cells_in(cells, place)
-    texts = ["" if cell is None else cell for cell in cells] if isinstance(cells, Iterable) else [cells]
+    is_ordered = isinstance(cells, Iterable) and not isinstance(cells, Set | bytes)
     found: list[Cell] = []
-    for text in texts:
+    for cell in cells.values() if isinstance(cells, Mapping) else cells if is_ordered else [cells]:
+        text = "" if pd.isna(cell) is True else cell
         if not isinstance(text, str):
-            raise InputError(f'{place}: found {text!r:.60}, expected phases such as ["10A+", "10AB+/10C-"].')
+            raise InputError(f'{place}: found {text!r:.60}, expected phases in order, such as ["10A+", "10AB+/10C-"].')
+        _check_length(text, place)
         found += cells_in(text, f"{place}, phase {len(found) + 1}")
     return found
 
 
+def _check_length(text: str, place: str) -> None:
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(
+            f"{place} has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}. Use counts, as in 100A+."
+        )
+
+
 def _in_table(table: Table) -> Iterator[_Group]:
-    if len(table.columns) < 2 or any(re.search(r"[A-Z][+-](/|$)|\(US\)", name) for name in table.header[1:]):
-        raise InputError(f"{table.name} needs a header row, a column of groups, and then a column for each phase.")
-    names, *columns = (["" if cell == "NA" else cell for cell in column.cells()] for column in table.columns)
+    needs = f"{table.name} needs a header row, a column of groups, and then a column for each phase."
+    if len(table.columns) < 2 or any(map(_TRIALS.search, table.header[1:])):
+        raise InputError(needs)
+    columns = [["" if cell == "NA" else cell for cell in column.cells()] for column in table.columns]
+    headed = [at for at, name in enumerate(table.header) if name_key(name) in ("group", "groups")]
+    names = columns.pop(headed[0] if headed else 0)
+    if not headed and (trials := next(filter(_TRIALS.search, names), None)):
+        raise InputError(f'{needs} "{trials}" looks like a phase; if it is a name, head its column "group".')
     # Early versions of calmr said whether to shuffle a phase in a column after it.
     flags = [[label(cell) for cell in column] for column in columns[1::2]]
     is_flagged = len(columns) % 2 == 0 and all(flag in ("1", "0") for column in flags for flag in column)

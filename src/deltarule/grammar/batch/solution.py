@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import orth
 
 from deltarule.core import progress
 from deltarule.grammar.batch.directions import (
@@ -24,7 +25,9 @@ from deltarule.grammar.files.values import Prior
 from deltarule.grammar.matrices import Matrix, dense, first_largest, log_shares, sizes_of, totals
 
 ESTIMATED, AT_BOUND, UNDETERMINED, DIVERGES = "estimated", "at bound", "undetermined", "diverges"
+NOT_CONVERGED = "not converged"
 _MOST_PREMISES = 2000
+_FADED_SHARES = (1e-3, 1e-6)  # of an overt form's frequency, below which a parse may be on its way to 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +58,15 @@ class Solution:
         cases = [
             direction > NOTHING * direction.max(),
             np.abs(self.flat).max(axis=1, initial=0) > NOTHING,
+            np.full(len(direction), not self.optimum.converged),
             _at_bound(self.problem, self.optimum, self.bounded),
         ]
-        return np.select(cases, [DIVERGES, UNDETERMINED, AT_BOUND], ESTIMATED)
+        return np.select(cases, [DIVERGES, UNDETERMINED, NOT_CONVERGED, AT_BOUND], ESTIMATED)
 
     @property
     def weights(self) -> np.ndarray:
-        cases = [self.statuses == status for status in (DIVERGES, UNDETERMINED, AT_BOUND)]
-        return np.select(cases, [np.copysign(np.inf, self.separation.direction), np.nan, 0.0], self.optimum.weights)
+        cases = [self.statuses == status for status in (ESTIMATED, DIVERGES, AT_BOUND)]
+        return np.select(cases, [self.optimum.weights, np.copysign(np.inf, self.separation.direction), 0.0], np.nan)
 
     @cached_property
     def determined(self) -> np.ndarray:
@@ -81,7 +85,7 @@ class Solution:
 
     def combinations(self) -> np.ndarray:
         """Rows of coefficients: the simplest sums of weights that are determined though their terms are not."""
-        loose = np.isin(self.statuses, [DIVERGES, UNDETERMINED])
+        loose = np.isin(self.statuses, [DIVERGES, UNDETERMINED]) & self.optimum.converged
         rows, done = level_within(np.eye(len(loose))[:, loose], self.flat.T).T, 0
         for column in np.flatnonzero(loose):  # Gauss-Jordan elimination
             if done < len(rows) and np.abs(rows[done:, column]).max() > NOTHING:
@@ -127,18 +131,33 @@ def solve(problem: Problem, prior: Prior | None, bounded: bool, starts: int = 1,
         best = max(found, key=lambda one: one.objective)
         start = best.weights
     parted, remaining = Separation(np.zeros(len(problem.counts), bool), np.zeros(problem.width)), problem
-    if prior is None:
-        if found:  # the parses that the best start has given up count as unattested
-            shared_out = replace(problem, counts=best.point.counts)
-            parted = separation(shared_out, best.point.counts > 1e-6 * problem.counts, bounded)
-        else:
+    if prior is None and found:
+        parted, remaining, optimum = _limit_beyond(best, problem, bounded)
+    else:
+        if prior is None:
             parted = separation(problem, problem.counts > 0, bounded)
-        if parted.vanishing.any():
-            remaining = (shared_out if found else problem).only(~parted.vanishing)
-    optimum = maximise(remaining, prior, bounded, start)
+            remaining = problem.only(~parted.vanishing) if parted.vanishing.any() else problem
+        optimum = maximise(remaining, prior, bounded, start)
     flat = np.empty((problem.width, 0)) if prior else _flat(problem, remaining, parted, optimum, bounded)
     heights = np.array([one.objective for one in found or [optimum]])
     return Solution(problem, remaining, prior, bounded, parted, optimum, heights, flat)
+
+
+def _limit_beyond(best: Optimum, problem: Problem, bounded: bool) -> tuple[Separation, Problem, Optimum]:
+    """With hidden structure, the parses that the best start has all but given up count as unattested.
+
+    A parse may also be rare at a true summit. The fit is then worse without it, and a stricter test is tried.
+    """
+    forms, counts = problem.form_starts, best.point.counts
+    for share in _FADED_SHARES:
+        parted = separation(replace(problem, counts=counts), counts > share * problem.counts, bounded)
+        kept = counts * ~parted.vanishing
+        kept *= (totals(counts, forms) / np.maximum(totals(kept, forms), 1e-300)).repeat(sizes_of(forms))
+        remaining = replace(problem, counts=kept).only(~parted.vanishing)
+        optimum = maximise(remaining, None, bounded, best.weights)
+        if optimum.objective > best.objective - 1e-11 * counts.sum():
+            break
+    return parted, remaining, optimum
 
 
 def _at_bound(problem: Problem, optimum: Optimum, bounded: bool) -> np.ndarray:
@@ -155,9 +174,19 @@ def _flat(problem: Problem, remaining: Problem, parted: Separation, optimum: Opt
             sizes_of(remaining.form_starts.searchsorted(remaining.starts)), axis=0
         )
         space = level_within(np.eye(problem.width), slopes / problem.units)
+        space = orth(np.hstack([space, _unbent(problem, remaining, optimum, bounded)]), rcond=1e-2)
     # A weight of 0 can only go up, which may rule a direction out.
     floors = np.eye(problem.width)[_at_bound(problem, optimum, bounded)]
     return opening(floors.__getitem__, len(floors), space, False)[2] if len(floors) else space
+
+
+def _unbent(problem: Problem, remaining: Problem, optimum: Optimum, bounded: bool) -> np.ndarray:
+    """Directions with next to no curvature: a plateau, on which the search may have stopped anywhere."""
+    free = np.eye(problem.width)[:, ~_at_bound(problem, optimum, bounded)]
+    axes = free / problem.units[:, None]
+    values, vectors = np.linalg.eigh(axes.T @ remaining.information(optimum.point) @ axes)
+    directions = free @ vectors[:, np.abs(values) < 1e-6 * problem.counts[problem.counts > 0].min()]
+    return np.where(np.abs(directions) > 1e-3, directions, 0)
 
 
 def _means(problem: Problem, logs: np.ndarray, starts: np.ndarray) -> np.ndarray:

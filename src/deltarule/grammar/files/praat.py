@@ -81,7 +81,7 @@ def _overt(tableaux: Tableaux, parts: Sequence[Heard]) -> Overt:
     return Overt(list(parses), np.array(list(frequencies.values())), starts_of(sizes), members, True)
 
 
-def _objects(tokens: Tokens, title: str, column: int | None) -> list[Listing | Heard]:
+def _objects(tokens: Tokens, title: str, column: int | None, is_inner: bool = False) -> list[Listing | Heard]:
     kind, _, version = title.partition(" ")
     if kind == "OTGrammar" and version in ("", "0", "1", "2"):
         return [_grammar(tokens, int(version or 0))]
@@ -89,7 +89,7 @@ def _objects(tokens: Tokens, title: str, column: int | None) -> list[Listing | H
         return [_pairs(tokens)]
     if kind == "Distributions":
         return [_distributions(tokens, column)]
-    if kind != "Collection":
+    if kind != "Collection" or is_inner:
         raise InputError(
             f'{tokens.locate(tokens.taken - 1)}: this is a Praat "{title}". Save only an OTGrammar, a '
             "PairDistribution or Distributions."
@@ -98,7 +98,7 @@ def _objects(tokens: Tokens, title: str, column: int | None) -> list[Listing | H
     for _ in range(tokens.whole("the number of objects")):
         title = tokens.string("an object's class")
         tokens.string("the object's name")
-        found += _objects(tokens, title, column)
+        found += _objects(tokens, title, column, is_inner=True)
     return found
 
 

@@ -50,6 +50,10 @@ class _Header:
             raise InputError(f"{place}: no constraint is named. {_LAYOUT}")
         check_constraints(names, lambda at: f"{place}, column {frequency + at + 2}")
         is_expected = not keys[frequency] or re.match("f$|n$|freq|prob|prop|count|obs|token|unnamed", keys[frequency])
+        misplaced = [cell for cell in cells[first + 1 :] if name_key(cell) == "input"][:1] * (keys[first] != "input")
+        misplaced += [cell for cell in cells if name_key(cell) in _FREQUENCY_NAMES and not is_expected]
+        if misplaced:
+            raise InputError(f'{place}: the column "{misplaced[0]}" is out of place. {_LAYOUT} Move it.')
         note = f'The column "{cells[frequency]}" is read as the frequencies, because of its place. {_LAYOUT}'
         return cls(first, frequency, tuple(names), () if is_expected else (note,))
 
@@ -119,11 +123,13 @@ def from_frame(frame: Any, name: str = "the table") -> Listing:
     if frame.shape[1] < 4:
         raise InputError(f"{name} has fewer than four columns. {_LAYOUT}")
     header = _Header.of([str(column).strip() for column in frame.columns], name)
+    places = _candidate_rows(frame, header)
+    frame = frame if len(places) == len(frame) else frame.iloc[places]
     columns = [column for _, column in frame.items()]
     numbers, rows, values = Numbers(), [], []
 
     def locate(row: int) -> str:
-        return f"{name}, row {row}"
+        return f"{name}, row {places[row]}"
 
     for at, column in enumerate(columns[header.frequency :][: len(header.constraints) + 1]):
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
@@ -142,6 +148,14 @@ def from_frame(frame: Any, name: str = "the table") -> Listing:
     matrix = sparse.csc_array((np.concatenate(values[1:]), np.concatenate(rows[1:]), starts), shape).tocsr()
     labels = [_texts(column) for column in columns[header.first : header.frequency]]
     return _listing(name, header, labels, np.bincount(rows[0], values[0], len(frame)), matrix, locate)
+
+
+def _candidate_rows(frame: pd.DataFrame, header: _Header) -> np.ndarray:
+    """All but what a file's empty rows become in a table, and OTSoft's line of short names."""
+    uncounted = np.flatnonzero(frame.iloc[:, header.frequency].isna())
+    is_missing = frame.iloc[uncounted, header.first :].isna().to_numpy()
+    is_short_names = (uncounted == 0) & is_missing[:, : header.frequency - header.first].all(axis=1)
+    return np.delete(np.arange(len(frame)), uncounted[is_missing.all(axis=1) | is_short_names])
 
 
 def _texts(column: pd.Series) -> list[str]:

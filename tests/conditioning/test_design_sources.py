@@ -1,0 +1,70 @@
+"""Designs as people hand them over, and as they mistype them."""
+
+import random
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mangling import mangled
+
+import deltarule as dr
+from deltarule.catalogue.designs.sources import design_from
+
+PHASES = {"one": ["2A+", "2C+"], "two": ["1AB+", None]}
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        pd.DataFrame(PHASES, index=["b", "c"]),
+        pd.DataFrame(PHASES | {"Group": ["b", "c"]}),
+        {"b": {"P": "2A+", "Q": "1AB+"}, "c": ["2C+", np.nan]},
+        ["b: 2A+ | 1AB+", "c: 2C+"],
+    ],
+)
+def test_every_form_of_a_design_gives_the_same_strengths(design):
+    final = dr.condition(design, params={"salience": pd.Series({"C": 0.1, "B": 0.4, "A": 0.5})}).final
+    assert list(final.index) == ["b", "c"]
+    assert final.to_numpy() == pytest.approx(np.array([[0.875, 0.1, 0], [0, 0, 0.19]]))
+
+
+@pytest.mark.parametrize(
+    ("design", "message"),
+    [
+        (pd.DataFrame(PHASES), '"2A\\+" looks like a phase'),
+        ({"b": {"2A+", "1AB+"}}, "expected phases in order"),
+        ("A+/" * 400_000, "the limit is 1,000,000"),
+        ("".join(f"(c{at})" for at in range(50_000)) + "+", "up to 100 cues"),
+    ],
+    ids=["no groups", "no order", "long", "wide"],
+)
+def test_what_would_be_misread_or_slow_is_refused(design, message):
+    with pytest.raises(dr.InputError, match=message):
+        dr.condition(design)
+
+
+def test_results_never_replace_their_design(deltarule):
+    (path := Path("out/rescorla_wagner/final.csv")).parent.mkdir(parents=True)
+    path.write_text("group,one\nb,2A+\n")
+    status, _, errors = deltarule("condition", path, "--out", "out", "--force")
+    assert (status, "which they come from" in errors, path.read_text()) == (2, True, "group,one\nb,2A+\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("d.txt", "b: beta=0.1/context=X/10A+{0.5} | rand/2(tone)B'-/3A^2++\nc | 1#A | 2A-"),
+        ("d.txt", "b: !10A>B>(US)/10C(US) | 1#AB"),
+        ("d.rw", "@model=Pearce Kaye Hall\n@alpha=0.9;alpha_(AB)=0.5;num_trials=9\nB/conf|10A+|rand/10AB+/10C-\n"),
+        ("d.csv", "group,P1,R1\nb,10A>(US)/2B,TRUE\nc,3C,FALSE\n"),
+    ],
+)
+def test_a_mangled_design_is_read_or_refused(tmp_path, name, text):
+    rng, read = random.Random(0), 0
+    for _ in range(200):
+        (tmp_path / name).write_bytes(mangled(text.encode(), rng))
+        with suppress(dr.InputError):
+            read += bool(design_from(tmp_path / name).cues)
+    assert 0 < read < 200
