@@ -113,12 +113,14 @@ def scale():
         for name, racers in works.items():
             one, two = race(*racers)
             row(name, duration(one), duration(two), f"{one / two:.2f}")
-        row = table("`deltarule fit --method ml`, file to files, two cores", "Subjects", "Time", "Peak memory")
+        row = table(
+            "`deltarule fit --method ml --no-report`, file to files, two cores", "Subjects", "Time", "Peak memory"
+        )
         for subjects in (10_000, 100_000):
             file, command = Path(folder, f"{subjects}.csv"), ["-m", "deltarule"]
             truth = ["--param", "learning_rate=0.3", "--param", "inverse_temperature=4", "--subjects", subjects]
             in_fresh_process(*command, "simulate", "--model", "delta", "--task", "bandit", *truth, "--out", file)
-            fit = ["fit", file, "--model", "delta", "--method", "ml", "--out", file.with_suffix("")]
+            fit = ["fit", file, "--model", "delta", "--method", "ml", "--no-report", "--out", file.with_suffix("")]
             _, seconds, memory = in_fresh_process(*command, *fit)
             row(f"{subjects:,}", duration(seconds), f"{memory / 1e9:.2f} GB")
 

@@ -7,6 +7,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 _CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 
@@ -18,6 +20,7 @@ def reference_data():
 
 def use_cores(count):
     """Keep every thread of this process, and its children, to that many cores, where the system allows it."""
+    threadpool_limits(count)  # or SciPy's idle threads would fight it for the core
     for thread in os.listdir("/proc/self/task") if _CORES else ():  # noqa: PTH208
         os.sched_setaffinity(int(thread), _CORES[-count:])
 

@@ -37,8 +37,28 @@ def test_unpooled_fits_are_ranked_by_summed_bic():
     assert table["bic"].to_dict() == pytest.approx({"delta": learning.sum(), "random": chance.sum()})
     assert table.loc["random", "difference_se"] == pytest.approx(stats.sem(chance - learning) * 10)
     early, late = (trials[part].groupby("subject")["choice"] for part in (trials["trial"] <= 75, trials["trial"] > 75))
-    held_out = sum(stats.bernoulli(early.mean()[name] - 1).logpmf(rows - 1).sum() for name, rows in late)
+    is_bounded = np.isfinite(
+        dr.fit("delta", trials[trials["trial"] <= 75], method="ml").subjects["inverse_temperature"]
+    )
+    each = [
+        stats.bernoulli(early.mean()[name] - 1).logpmf(late.get_group(name) - 1).sum()
+        for name in trials["subject"].unique()
+    ]
+    held_out = np.dot(each, is_bounded)
     assert table.loc["random", "held_out_trials"] == pytest.approx(held_out, rel=1e-5)
+
+
+def test_held_out_trials_leave_out_a_subject_whose_estimate_is_unbounded():
+    class Leaning(dr.Model):
+        lean = dr.Param(unit="none")
+
+        def step(self, trial):
+            trial.choose(np.array([0, self.lean]))
+
+    choices = {"mixed": [1, 2, 2, 1, 2, 2, 1, 2], "steady until late": [2, 2, 2, 2, 2, 2, 2, 1]}
+    trials = pd.DataFrame(choices).melt(var_name="subject", value_name="choice")
+    table = dr.compare(dr.fit([Leaning, "random"], trials, method="ml"))
+    assert table["held_out_trials"].tolist() == pytest.approx([np.log(1 / 3 * 2 / 3)] * 2, rel=1e-5)
 
 
 class Level(dr.Model):

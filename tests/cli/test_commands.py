@@ -137,6 +137,15 @@ def test_results_are_refused_before_any_work_unless_forced(deltarule, study):
     assert "learning_rate" not in dr.load("out/delta").subjects
 
 
+def test_results_never_replace_the_file_that_they_come_from(deltarule, study):
+    command = ["--model", "delta", "--method", "ml", "--out", "out", "--no-report", "--force"]
+    deltarule("fit", "trials.csv", *command)
+    before = Path("out/delta/trials.csv").read_bytes()
+    status, _, errors = deltarule("fit", "out/delta/trials.csv", *command)
+    assert (status, Path("out/delta/trials.csv").read_bytes()) == (2, before)
+    assert "which they come from" in errors
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys; from deltarule.cli import run; run(['--help']); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0

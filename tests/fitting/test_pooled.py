@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from calibration import agreement, em_calibration, sbc_ranks, uniformity
+from bench_calibration import agreement, em_calibration, sbc_ranks, uniformity
 from scipy import special, stats
 
 import deltarule as dr

@@ -49,8 +49,9 @@ def compare(fits: Sequence[Fit], later_trials: bool = True, executor: Any = None
         )
     for name, densities in held_out.items():
         scores = np.column_stack([density[order] for density in densities])
-        table[name] = scores.sum(axis=0)
-        table[f"{name}_difference"], table[f"{name}_difference_se"] = _against(scores, best)
+        if len(scores := scores[~np.isnan(scores).any(axis=1)]):
+            table[name] = scores.sum(axis=0)
+            table[f"{name}_difference"], table[f"{name}_difference_se"] = _against(scores, best)
     return table.iloc[np.argsort(-evidence.sum(axis=0), kind="stable")]
 
 

@@ -45,7 +45,7 @@ def fit(
     from deltarule.language.model import name_of
 
     models, played = models_and_task(model, task, holding)
-    refuse_output(out, [name_of(one) for one in models], force)
+    refuse_output(out, [name_of(one) for one in models], force, sources=[*data, task])
     requests = shared_among(models, request_from(holding, grouping, searching, method=method, seed=seed, cores=cores))
     trials = reading.read(data)
     with cluster_at(scheduler) as executor:

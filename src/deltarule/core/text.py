@@ -90,6 +90,8 @@ def _next_block(file: io.BufferedIOBase) -> bytes:
 
 
 def _encoding(block: bytes, name: str) -> str:
+    if block.isascii():
+        return "ascii"
     from charset_normalizer import from_bytes
 
     # Scores made for prose mislead on a table of codes, so of the encodings that fit, the strictest is taken.

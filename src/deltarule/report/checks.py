@@ -49,6 +49,7 @@ def _curves(panel: Any, rows: pd.DataFrame, _levels: list[str], at: int, _groups
 
 
 def _bars(panel: Any, rows: pd.DataFrame, levels: list[str], at: int, groups: int) -> None:
+    panel.use_sticky_edges = False  # or the lowest range would sit on the axis
     width, colour = 0.8 / groups, _colour(at)
     places = np.array([levels.index(level) for level in rows["level"]]) - 0.4 + (at + 0.5) * width
     panel.bar(places - width / 8, rows["upper"] - rows["lower"], width / 2.5, rows["lower"], color=colour, alpha=0.25)
@@ -56,7 +57,6 @@ def _bars(panel: Any, rows: pd.DataFrame, levels: list[str], at: int, groups: in
     panel.plot(places + width / 5, rows["observed"], "o", color=colour, markersize=5)
     panel.set_xticks(range(len(levels)), [shortened(level, 24).replace(", ", "\n") for level in levels])
     panel.set_xlim(-0.6, len(levels) - 0.4)
-    panel.use_sticky_edges = False
 
 
 def _colour(at: int) -> str:

@@ -86,6 +86,10 @@ def _fit_to(panel: Any, estimates: pd.Series, lower: pd.Series, upper: pd.Series
         panel.set(yscale="log", ylim=(estimates.min() / 3, estimates.max() * 3))
         panel.yaxis.set(major_locator=LogLocator(), major_formatter=FuncFormatter(lambda x, _: f"{x:g}"))
         panel.yaxis.set_minor_formatter(NullFormatter())
+    elif estimates.min() == 0 and estimates.max() > 8 * estimates.median() > 0:
+        panel.set_yscale("symlog", linthresh=(linear := 10 ** np.floor(np.log10(estimates.median()))))
+        panel.set_ylim(-linear / 10, estimates.max() * 3)
+        panel.yaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
     elif lower.notna().any():
         reach = 2 * max(spread, (upper - lower).median())
         low, high = min(estimates.min(), lower.min()), max(estimates.max(), upper.max())

@@ -82,7 +82,7 @@ def plot_designs(recovery: Recovery, path: str | os.PathLike[str] | None = None)
 def recovery_page(recovery: Recovery) -> Page:
     page = Page(
         "Recovery study",
-        f"Simulated on {recovery.task} and fitted by {METHOD_NAMES[recovery.method]}; seed {recovery.seed}",
+        f"Task: {recovery.task}; fitted by {METHOD_NAMES[recovery.method]}; seed {recovery.seed}",
     )
     page.heading("Findings")
     page.points(recovery_findings(recovery))
@@ -101,9 +101,12 @@ def add_recovery(page: Page, recovery: Recovery) -> None:
             page.figure(
                 plot_designs(recovery), f"Recovery by the size of the study. The grey line is at {GOOD_CORRELATION}."
             )
+        table = recovery.parameters.rename(columns={"correlation": "r", "rank_correlation": "rank r"})
+        same = [name for name in ("model", *DESIGN) if table[name].nunique() == 1]
         page.table(
-            recovery.parameters,
-            "Coverage is the share of 95% intervals that hold the truth. These figures hold for this task and these "
+            table.drop(columns=same),
+            "".join(f"{name.capitalize()}: {table[name].iloc[0]}. " for name in same)
+            + "Coverage is the share of 95% intervals that hold the truth. These figures hold for this task and these "
             "ranges of values only.",
         )
     if len(recovery.tradeoffs):
@@ -137,8 +140,8 @@ def recovery_findings(recovery: Recovery) -> list[str]:
             found.append(f"In {model}, {name} {verdict} with {size}: rank correlation {row['rank_correlation']:.2f}.")
     shares = _matrix(recovery.confusion)
     if len(shares) > 1:
-        hits = (f"{shares.loc[name, name]:.0%} for {name}" for name in shares)
-        found.append(f"The true model is the best for a subject in {listing(hits)}.")
+        hits = (f"{shares.loc[name, name]:.0%} of those simulated from {name}" for name in shares)
+        found.append(f"Among subjects, the true model fits best for {listing(hits)}.")
     return found
 
 

@@ -27,7 +27,7 @@ _HEADS = {
     "difference_se": "its SE",
 }
 _TABLES = {
-    "n_parameters|log_likelihood|aic|bic|log_evidence": "Lower AIC and BIC are better, and higher evidence.",
+    "n_parameters|log_likelihood|aic|bic|log_evidence": "For AIC and BIC lower is better; for the others, higher.",
     "difference.*|frequency|protected_exceedance": "Differences are from the first model.",
     "held_out.*": "Higher is better.",
 }
@@ -54,12 +54,13 @@ def study_page(fits: Sequence[Fit], comparison: pd.DataFrame, checks: Sequence[C
     best = fits[0]
     what = best.model if len(fits) == 1 else f"{len(fits)} models"
     subtitle = f"{counted(len(best.subjects), 'subject')}, fitted by {METHOD_NAMES[best.method]}"
-    page = Page(f"Fit of {what}", f"{Path(best.reading['source']).name}: {subtitle}")
+    source = best.reading["source"]  # the page gets sent to others, so it leaves out the folder
+    page = Page(f"Fit of {what}", f"{Path(source).name}: {subtitle}")
     page.heading("Findings")
     page.points(words.findings(best, comparison, next(iter(checks), None)))
     page.warnings("Before you trust these results", words.cautions(fits, checks))
     page.heading("The data as read")
-    page.points(line.strip() for line in reading_lines(best))
+    page.points(line.strip().replace(source, Path(source).name) for line in reading_lines(best))
     if len(fits) > 1:
         _add_comparison(page, comparison)
     for place, fit in enumerate(fits):

@@ -44,7 +44,7 @@ CRITERIA = {
     "difference_se": "The standard error (SE) of a difference is over subjects. It leaves out the uncertainty of the fits themselves.",
     "frequency": "Frequency is the share of people estimated to follow each model, and protected exceedance the probability that it is the commonest. Both know only the models listed.",
     "held_out_subjects": "Held-out subjects: the log probability of each subject's responses, given only the other subjects. The spread between subjects is still estimated from everyone.",
-    "held_out_trials": "Held-out trials: the log probability of the last quarter of each subject's trials, from a fit to the rest. Predictions are one step ahead, and early learning is left out.",
+    "held_out_trials": "Held-out trials: the log probability of the last quarter of each subject's trials, from a fit to the rest. Predictions are one step ahead, and early learning is left out. So are, without pooling, subjects with an unbounded estimate in any model.",
 }  # fmt: skip
 
 
@@ -61,7 +61,12 @@ def findings(best: Fit, comparison: pd.DataFrame, check: Check | None) -> list[s
 
 def cautions(fits: Sequence[Fit], checks: Sequence[Check]) -> list[str]:
     """The best fit comes first, and so does its check."""
-    found = [f"{fit.model}: {warning}" if len(fits) > 1 else warning for fit in fits for warning in fit.warnings]
+    whose: dict[str, list[str]] = {}
+    for fit in fits:
+        for warning in fit.warnings:
+            whose.setdefault(warning, []).append(fit.model)
+    common_last = sorted(whose.items(), key=lambda item: len(item[1]))
+    found = [f"{listing(models)}: {warning}" if len(fits) > 1 else warning for warning, models in common_last]
     for check in checks[:1]:
         if not check.simulations:
             found.append(check.note)
@@ -70,8 +75,9 @@ def cautions(fits: Sequence[Fit], checks: Sequence[Check]) -> list[str]:
             len(check.misses) > max(1, _MISFIT * len(check.table))
             or (missed[check.misses["check"].value_counts().loc[lambda n: n > 1].index] > 0.5).any()
         ):
+            names = [re.sub(" after$", "", name) for name in missed.index[missed > _MISFIT]]
             found.append(
-                f"{check.model} does not reproduce some of what people did: {listing(missed.index[missed > _MISFIT])}. See the predictive check."
+                f"{check.model} does not reproduce some of what people did: {listing(names)}. See the predictive check."
             )
     reading = fits[0].reading
     if reading["scored"] < 0.9 * reading["trials"]:
