@@ -126,6 +126,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", DeprecationWarning)
     with tempfile.TemporaryDirectory() as name:
         drawn = zipf_words(3_000_000, np.random.default_rng(0))
-        whole_processes(Path(name), drawn)  # first, since a child's peak memory starts from its parent's
+        whole_processes(Path(name), drawn)
         training(Path(name), drawn)
         other_jobs(Path(name), drawn)

@@ -10,6 +10,12 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 _CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print("|", time.perf_counter() - start, "|", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def reference_data():
@@ -49,14 +55,11 @@ def race(*racers, seconds=1.0, rounds=3):
 
 def in_fresh_process(*arguments, **environment):
     """Run Python with these arguments. Returns its output, its seconds and its peak memory in bytes."""
-    start = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return output, time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    # A child's peak memory starts from its parent's, so a small process stands between.
+    command = [sys.executable, "-S", "-c", _WATCHER, sys.executable, *map(str, arguments)]
+    run = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment, check=True)
+    output, seconds, memory = run.stdout.rsplit("|", 2)
+    return output, float(seconds), int(memory) * (1 if sys.platform == "darwin" else 1024)
 
 
 def duration(seconds):

@@ -12,7 +12,7 @@ from deltarule.ndl.spool import Spool
 
 _WIDTHS = (32, 16, 8)
 _WORKING_BYTES = 48 << 20  # for all the threads' tiles together
-_ROWS_AT_A_TIME = 256  # of a tile that is being transposed, so that they stay in the cache
+_ROWS_AT_A_TIME = 128  # of a tile that is being transposed, so that they stay in the first-level cache
 
 
 def forward(
