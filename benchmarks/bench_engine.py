@@ -109,6 +109,7 @@ def scale():
                 partial(dr.Likelihood("delta", data, n).value_and_grad, theta) for n in (1, 2)
             ],
             "`ml`, 10,000 subjects": [partial(dr.fit, "delta", data, method="ml", cores=n) for n in (1, 2)],
+            "`em`, 10,000 subjects": [partial(dr.fit, "delta", data, cores=n) for n in (1, 2)],
         }
         for name, racers in works.items():
             one, two = race(*racers)
