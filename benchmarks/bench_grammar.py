@@ -1,9 +1,5 @@
 """Constraint grammars: online learning against Praat, and batch MaxEnt against SciPy's L-BFGS-B. One core."""
 
-import os
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
 import tempfile
 import tracemalloc
 from functools import partial

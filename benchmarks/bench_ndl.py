@@ -2,13 +2,10 @@
 
 import copyreg
 import gzip
-import os
 import resource
 import tempfile
 import warnings
 from pathlib import Path
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy starts its threads
 
 import numpy as np
 from harness import duration, in_fresh_process, table, use_cores

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from deltarule.cli.options import Repeated, shared_out, values
-from deltarule.core.errors import InputError
-from deltarule.core.overwriting import refuse_sources
+from deltarule.core.overwriting import refuse_shared_folder, refuse_sources
 
 
 def condition(
@@ -58,16 +57,15 @@ def condition(
     plan = design_from("\n".join(design), order, notation, outcome, context, configural)
     names = model or [name_of(model_for(plan))]
     settings = shared_out("--set", values("--set", set), [settings_of(name, Model) for name in names])
-    models = {name_of(one).casefold(): one for one in map(model_from, names, settings)}
-    if len(models) < len(names):
-        raise InputError("Two of the models have the same name, so their results would share a folder.")
-    folders = [out / name_of(one) for one in models.values()]
+    models = list(map(model_from, names, settings))
+    refuse_shared_folder([name_of(one) for one in models])
+    folders = [out / name_of(one) for one in models]
     written = [out / REPORT, *(path for folder in folders for path in files_in(folder))]
     refuse_sources(written, design)
     refuse_existing(out, written, force)
-    takers = [parameters_of(one) for one in models.values()]
+    takers = [parameters_of(one) for one in models]
     shares = shared_out("--param", values("--param", param), takers, lambda name: split_entry(name)[0])
-    results = [run_design(plan, one, own, runs, seed, cores) for one, own in zip(models.values(), shares, strict=True)]
+    results = [run_design(plan, one, own, runs, seed, cores) for one, own in zip(models, shares, strict=True)]
     with updating_folder(out, force, outdated=[out / REPORT]) as draft:
         for run in results:
             run.write(draft / run.model)

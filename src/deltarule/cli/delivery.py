@@ -7,8 +7,7 @@ from typing import Any
 from deltarule.analysis.comparison import compare
 from deltarule.core.atomic import refuse_existing, updating_folder
 from deltarule.core.csv import write_csv
-from deltarule.core.errors import InputError
-from deltarule.core.overwriting import refuse_sources
+from deltarule.core.overwriting import refuse_shared_folder, refuse_sources
 from deltarule.results.fit import ARCHIVE, Fit, files_in
 from deltarule.results.summary import comparison_summary, wrapped
 
@@ -16,8 +15,7 @@ COMPARISON, REPORT, CHECKS = "comparison.csv", "report.html", "checks.csv"
 
 
 def refuse_output(out: Path, names: Sequence[str], force: bool, sources: Sequence[object] = ()) -> None:
-    if len({name.casefold() for name in names}) < len(names):
-        raise InputError("Two of the models have the same name, so their results would share a folder.")
+    refuse_shared_folder(names)
     refuse_sources(_files(out, names), sources)
     refuse_existing(out, [*out.glob(f"[!.]*/{ARCHIVE}"), *_files(out, names)], force)
 

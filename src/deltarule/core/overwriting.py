@@ -1,10 +1,16 @@
-"""Results never take the place of the files that they come from, even with `--force`."""
+"""Results never take the place of each other, or of the files that they come from, even with `--force`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from deltarule.core.errors import InputError
+
+
+def refuse_shared_folder(models: Sequence[str]) -> None:
+    """Some file systems ignore letter case."""
+    if len({name.casefold() for name in models}) < len(models):
+        raise InputError("Two of the models have the same name, so their results would share a folder.")
 
 
 def refuse_sources(written: Iterable[Path], sources: Iterable[object]) -> None:

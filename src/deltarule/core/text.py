@@ -15,7 +15,7 @@ from deltarule.core.errors import InputError
 
 BLOCK_BYTES = 8 << 20
 MOST_TEXT_BYTES = 16 << 30
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 TRUTH = {"true": "1", "false": "0"}
 

@@ -54,13 +54,13 @@ def study_page(fits: Sequence[Fit], comparison: pd.DataFrame, checks: Sequence[C
     best = fits[0]
     what = best.model if len(fits) == 1 else f"{len(fits)} models"
     subtitle = f"{counted(len(best.subjects), 'subject')}, fitted by {METHOD_NAMES[best.method]}"
-    source = best.reading["source"]  # the page gets sent to others, so it leaves out the folder
-    page = Page(f"Fit of {what}", f"{Path(source).name}: {subtitle}")
+    source = Path(best.reading["source"]).name  # the page gets sent to others, so it leaves out the folder
+    page = Page(f"Fit of {what}", f"{source}: {subtitle}")
     page.heading("Findings")
     page.points(words.findings(best, comparison, next(iter(checks), None)))
     page.warnings("Before you trust these results", words.cautions(fits, checks))
     page.heading("The data as read")
-    page.points(line.strip().replace(source, Path(source).name) for line in reading_lines(best))
+    page.points(line.strip() for line in reading_lines(best, source))
     if len(fits) > 1:
         _add_comparison(page, comparison)
     for place, fit in enumerate(fits):

@@ -59,10 +59,10 @@ def _sampler(fit: Fit) -> str:
     )
 
 
-def reading_lines(fit: Fit) -> list[str]:
+def reading_lines(fit: Fit, source: str | None = None) -> list[str]:
     reading = fit.reading
     lines = [
-        f"Data: {reading['source']}, {counted(len(fit.subjects), 'subject')}, "
+        f"Data: {source or reading['source']}, {counted(len(fit.subjects), 'subject')}, "
         f"{counted(reading['trials'], 'trial')} ({reading['scored']:,} scored)",
         "  Columns: " + ", ".join(f'{role} from "{column}"' for role, column in reading["columns"].items()),
     ]
