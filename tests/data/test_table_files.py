@@ -188,7 +188,7 @@ def test_semicolons_or_another_value_settle_a_decimal_comma(saved):
         ("subject,reward\n", "no trials"),
         ("1,2,3\n4,5,6\n", "no header"),
         (b"\x89PNG\0\0\1", "not text"),
-        (gzip.compress(b"subject,reward\na,1\n")[:-9], "cut short"),
+        (gzip.compress(b"subject,reward\na,1\n", mtime=0)[:-9], "cut short"),
         ("subject,trial,reward\na,1,1\na,2,0\na,3", "line 4: found 2 cells"),
         ("subject,reward\na,1\na,1\na,0,5\n", "line 4: found 3 cells"),
         ("subject,reward\na,0,5\na,1,5\n", "line 2: found 3 cells"),
