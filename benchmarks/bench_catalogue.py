@@ -12,7 +12,7 @@ from harness import duration, race, table, use_cores
 from stan import compiled
 
 import deltarule as dr
-from deltarule.catalogue.lookup import usual_task
+from deltarule.catalogue.lookup import build_usual_task
 from deltarule.catalogue.registry import MODELS
 from deltarule.language.links import ApproximateProbit
 
@@ -21,7 +21,7 @@ SUBJECTS = 100
 
 def study(name):
     """Trials that the model played on its usual task, and the values that it had."""
-    trials = dr.simulate(name, usual_task(name), subjects=SUBJECTS, cores=1)
+    trials = dr.simulate(name, build_usual_task(name), subjects=SUBJECTS, cores=1)
     truth = trials.groupby("subject", observed=True, sort=False).first().filter(like="true_")
     return trials, np.ascontiguousarray(truth)
 
@@ -39,7 +39,7 @@ def every_model(cache):
         first += " (same code as a model above)" * (kernels == set(cache.rglob("*")))
         (gradient,) = race(partial(likelihood.value_and_grad, theta), seconds=0.06)
         (simulating,) = race(
-            partial(dr.simulate, name, usual_task(name), subjects=SUBJECTS, cores=1), rounds=1, seconds=0
+            partial(dr.simulate, name, build_usual_task(name), subjects=SUBJECTS, cores=1), rounds=1, seconds=0
         )
         each = f"{gradient / len(trials) * 1e9:.1f}"
         row(f"`{name}`", theta.shape[1], len(trials) // SUBJECTS, first, each, duration(simulating))

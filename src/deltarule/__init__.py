@@ -5,8 +5,8 @@ from typing import Any
 
 # Imported on first use, so that the command line starts at once.
 _PUBLIC = {
-    "analysis.comparison": ["compare"],
-    "analysis.predictive": ["predictive_check"],
+    "study.comparison": ["compare"],
+    "study.predictive": ["predictive_check"],
     "api": [
         "Likelihood",
         "fit",
@@ -44,12 +44,12 @@ _PUBLIC = {
     "language.maths": ["known", "logistic", "normal_cdf", "softmax", "softplus"],
     "language.model": ["Model", "Task"],
     "log_linear": ["gla_update", "sga_update"],
-    "report.checks": ["plot_check"],
-    "report.curves": ["plot_curves"],
-    "report.estimates": ["plot_comparison", "plot_contrasts", "plot_subjects"],
-    "report.recovery": ["plot_confusion", "plot_designs", "plot_recovery"],
-    "report.study": ["write_report"],
-    "results.fit": ["Fit", "load"],
+    "study.figures.checks": ["plot_check"],
+    "curves.figures": ["plot_curves"],
+    "study.figures.estimates": ["plot_comparison", "plot_contrasts", "plot_subjects"],
+    "study.figures.recovery": ["plot_confusion", "plot_designs", "plot_recovery"],
+    "study.page": ["write_report"],
+    "study.fit": ["Fit", "load"],
 }
 _MODULES = ["grammar", "log_linear", "luce", "ndl", "rules", "tasks"]
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}

@@ -6,16 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from deltarule.catalogue.lookup import model_from, task_or_usual
+from deltarule.catalogue.lookup import choose_task, resolve_model
 from deltarule.core.errors import check_whole
 from deltarule.data import Trials, read
-from deltarule.inference import fitting, likelihood, simulated
+from deltarule.inference import likelihood
+from deltarule.inference.options import FitOptions, names_published_priors
 from deltarule.inference.parameter_values import Params
-from deltarule.inference.request import Request, published
-from deltarule.inference.sharing import shared_among
 from deltarule.language import model as language
 from deltarule.language.model import Model, Task
-from deltarule.results.recovery import Recovery
+from deltarule.simulation import studies as simulated
+from deltarule.study import fitting
+from deltarule.study.recovery import Recovery
+from deltarule.study.sharing import shared_among
 
 # A class, an instance, a catalogue name ("delta"), one with parameters freed ("delta+lapse"), or "file.py:Class".
 AnyModel = Model | type[Model] | str
@@ -37,10 +39,10 @@ def fit(
     correlate: bool = False,
     by: Conditions | None = None,
     starts: int | None = None,
-    chains: int = Request.chains,
-    warmup: int = Request.warmup,
-    draws: int = Request.draws,
-    remedies: int = Request.remedies,
+    chains: int = FitOptions.chains,
+    warmup: int = FitOptions.warmup,
+    draws: int = FitOptions.draws,
+    remedies: int = FitOptions.remedies,
     seed: int = 0,
     cores: int | None = None,
     executor: Any = None,
@@ -68,11 +70,11 @@ def fit(
         cores: How many to use; by default, all.
         executor: A `concurrent.futures` executor or a Dask client, which gets the models or the chains.
     """
-    request = Request(
+    request = FitOptions(
         method=method,
         fixed=fixed or {},
         priors=priors if isinstance(priors, Mapping) else {},
-        published_priors=published(priors),
+        published_priors=names_published_priors(priors),
         by=by or {},
         formulas=_several(formulas),
         reference=reference or {},
@@ -121,24 +123,26 @@ def recover(
         executor: A `concurrent.futures` executor or a Dask client, which gets the studies.
         checkpoint: A folder that keeps each finished study, so that the same call goes on where it stopped.
     """
-    from deltarule.analysis import recovery
+    from deltarule.study import recovering as recovery
 
     found = _models(models)
     stated = priors if isinstance(priors, Mapping) else {}
-    request = Request(method, fixed or {}, stated, published(priors), starts=starts, seed=seed, cores=cores)
+    request = FitOptions(
+        method, fixed or {}, stated, names_published_priors(priors), starts=starts, seed=seed, cores=cores
+    )
     sizes: list[list[Any]] = [list(size) if isinstance(size, Iterable) else [size] for size in (subjects, trials)]
-    played = task_or_usual(task, found[0])
+    played = choose_task(task, found[0])
     return recovery.recover(
         found, shared_among(found, request), played, params, sizes[0], sizes[1], replicates, seed, executor, checkpoint
     )
 
 
 def _models(given: AnyModel | Sequence[AnyModel]) -> list[Model]:
-    return [model_from(model) for model in (given if isinstance(given, list | tuple) else [given])]
+    return [resolve_model(model) for model in (given if isinstance(given, list | tuple) else [given])]
 
 
 def _against(model: AnyModel, data: Any, by: Conditions | None) -> tuple[Model, Trials]:
-    found, trials = model_from(model), read(data)
+    found, trials = resolve_model(model), read(data)
     return language.variant(found.for_data(trials), by=by), trials
 
 
@@ -170,7 +174,7 @@ def interpret(model: AnyModel, data: Any, params: Params, *, by: Conditions | No
 
     Returns the trial-by-trial table, with each trial's `log_likelihood`.
     """
-    return likelihood.interpreted(*_against(model, data, by), params)
+    return likelihood.interpret_trials(*_against(model, data, by), params)
 
 
 def simulate(
@@ -191,7 +195,7 @@ def simulate(
         trials: For each subject; by default 200, unless the task says.
     """
     check_whole("seed", seed, 0)
-    return simulated.simulate(model_from(model), task_or_usual(task, model), params, subjects, trials, seed, cores)
+    return simulated.simulate(resolve_model(model), choose_task(task, model), params, subjects, trials, seed, cores)
 
 
 def variant(
@@ -208,4 +212,4 @@ def variant(
 
     With `reset`, every state starts afresh where that column changes.
     """
-    return language.variant(model_from(model), name, free=free, hold=hold, by=by, rename=rename, reset=reset)
+    return language.variant(resolve_model(model), name, free=free, hold=hold, by=by, rename=rename, reset=reset)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deltarule.core.errors import InputError
-from deltarule.core.numbers import checked_array, checked_number
+from deltarule.core.numbers import check_array, check_number
 from deltarule.rules import gradient_step
 
 
@@ -16,7 +16,7 @@ def sga_update(weight: ArrayLike, rate: float, observed: ArrayLike, expected: Ar
     Features add to a candidate's score. Where they are violations and the weights are penalties, negate both.
     """
     given = {"weight": weight, "observed": observed, "expected": expected}
-    start, seen, predicted = arrays = [checked_array(name, values) for name, values in given.items()]
+    start, seen, predicted = arrays = [check_array(name, values) for name, values in given.items()]
     if len({array.shape for array in arrays} - {()}) > 1:
         raise InputError(
             f"The weights have shape {start.shape}, and the features {seen.shape} and {predicted.shape}. "
@@ -25,7 +25,7 @@ def sga_update(weight: ArrayLike, rate: float, observed: ArrayLike, expected: Ar
     if len({tuple(values.keys()) for values in given.values() if hasattr(values, "keys")}) > 1:
         raise InputError("The weights and the features have different labels, or another order. Give them the same.")
     with np.errstate(over="ignore", invalid="ignore"):
-        updated = gradient_step(start, checked_number("rate", rate, 0), seen, predicted)
+        updated = gradient_step(start, check_number("rate", rate, 0), seen, predicted)
     if not np.isfinite(updated).all():
         raise InputError(f"Learning diverges: at the rate {rate:g} a weight overflows. Use a smaller rate.")
     return updated if updated.ndim else float(updated)
@@ -37,7 +37,7 @@ def gla_update(weight: ArrayLike, rate: float, observed: ArrayLike, hypothesis: 
     Counts add to a candidate's score. Where they are violations and the weights are penalties, swap the two.
     """
     for name, given in (("observed", observed), ("hypothesis", hypothesis)):
-        counts = checked_array(name, given, low=0)
+        counts = check_array(name, given, low=0)
         if (fractions := counts[counts != np.floor(counts)]).size:
             raise InputError(f"{name} has {fractions[0]:g}, and counts are whole numbers. For others, use sga_update.")
     return sga_update(weight, rate, observed, hypothesis)
@@ -76,8 +76,8 @@ def hessian(weights: ArrayLike, features: ArrayLike, offsets: ArrayLike = 0.0) -
 
 def _scored(weights: ArrayLike, features: ArrayLike, offsets: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """The features, and each candidate's log probability."""
-    theta, table = checked_array("weights", weights), checked_array("features", features)
-    rest = checked_array("offsets", offsets)
+    theta, table = check_array("weights", weights), check_array("features", features)
+    rest = check_array("offsets", offsets)
     if table.ndim not in (1, 2) or not len(table) or table.shape[1:] != theta.shape:
         raise InputError(
             f"The weights have shape {theta.shape} and the features {table.shape}. Give each candidate a value for "
@@ -86,7 +86,7 @@ def _scored(weights: ArrayLike, features: ArrayLike, offsets: ArrayLike) -> tupl
     if rest.shape not in ((), table.shape[:1]):
         raise InputError(f"The offsets have shape {rest.shape}; give one for each of the {len(table):,} candidates.")
     with np.errstate(over="ignore", invalid="ignore"):
-        scores = checked_array("the candidates' scores", np.dot(table, theta) + rest)
+        scores = check_array("the candidates' scores", np.dot(table, theta) + rest)
     scores -= scores.max()
     return table, scores - np.log(np.exp(scores).sum())
 

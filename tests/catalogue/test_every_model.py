@@ -10,7 +10,7 @@ from support import as_table, interpreted_totals
 import deltarule as dr
 from deltarule.catalogue.descriptions import columns_needed, explanation, headline, models_page
 from deltarule.catalogue.hbayesdm import HBAYESDM
-from deltarule.catalogue.lookup import model_from, usual_task
+from deltarule.catalogue.lookup import build_usual_task, resolve_model
 from deltarule.catalogue.registry import MODELS, TASKS
 from deltarule.data import read
 from deltarule.engine.scoring import ScoredModel
@@ -28,7 +28,9 @@ WITHOUT_ERRORS = {"random", "win_stay_lose_shift", "pstRT_ddm", "luce_alpha", "l
 @cache
 def played(name):
     """Simulated trials, and each subject's true values."""
-    trials = dr.simulate(name, usual_task(name), subjects=300, trials=60, seed=3, cores=1).astype({"subject": int})
+    trials = dr.simulate(name, build_usual_task(name), subjects=300, trials=60, seed=3, cores=1).astype(
+        {"subject": int}
+    )
     truth = trials.groupby("subject", observed=True).first().filter(like="true_")
     return trials.drop(columns=truth.columns), truth.rename(columns=lambda column: column.removeprefix("true_"))
 
@@ -37,7 +39,7 @@ def played(name):
 def ragged(name):
     """Three subjects of unequal length who miss some trials, as a model set against them, and their true values."""
     trials, truth = played(name)
-    scored = ScoredModel(model_from(name), read(trials[trials["subject"] <= 3]))
+    scored = ScoredModel(resolve_model(name), read(trials[trials["subject"] <= 3]))
     few = trials[trials["trial"] <= trials["subject"].map({1: 26, 2: 9, 3: 17})]
     missed = few["trial"].isin([4, 12]) & (few["subject"] != 2)
     few = few.assign(**{column: few[column].mask(missed) for column in scored.binding.responses})
@@ -60,7 +62,7 @@ def test_compiled_equals_interpreted_and_gradients_are_right(name):
 @every_model
 def test_missed_trials_are_not_scored_and_the_rest_export_values_and_errors(name):
     data, theta = ragged(name)
-    values = ScoredModel(model_from(name), data, 1).trial_values(theta)
+    values = ScoredModel(resolve_model(name), data, 1).trial_values(theta)
     table = data.table()
     missed = (table["trial"].isin([4, 12]) & (table["subject"] != "2")).to_numpy()
     unscored = missed | (name.startswith("hgf") & (table["trial"] == 1)).to_numpy()
@@ -113,7 +115,7 @@ def test_the_documented_columns_suffice(name):
 
 @pytest.mark.parametrize("name", HBAYESDM)
 def test_hbayesdm_ranges_lie_within_the_models_own(name):
-    for entry in ScoredModel(model_from(name), ragged(name)[0]).binding.free:
+    for entry in ScoredModel(resolve_model(name), ragged(name)[0]).binding.free:
         own, published = entry.param, entry.param.hbayesdm
         assert own.low is None or own.low <= published.low
         assert own.high is None or own.high == published.high or published.high <= own.high

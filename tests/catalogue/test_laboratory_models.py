@@ -9,7 +9,7 @@ from scipy import stats
 from support import log_softmax, random_trials
 
 import deltarule as dr
-from deltarule.catalogue.lookup import model_from
+from deltarule.catalogue.lookup import resolve_model
 
 
 def one_subject(options=2, **columns):
@@ -17,7 +17,7 @@ def one_subject(options=2, **columns):
 
 
 def total(model, trials, params, **settings):
-    return dr.log_likelihood(model_from(model, settings), trials, params).item()
+    return dr.log_likelihood(resolve_model(model, settings), trials, params).item()
 
 
 def coins(rng, rows):
@@ -167,7 +167,7 @@ def test_a_gaussian_filter_of_four_levels_that_uses_every_earlier_input():
             w, surprise = steps[j] / spread[j], (variance[j] + (mean[j] - old[j]) ** 2) / spread[j] - 1
             variance[j + 1] = 1 / (1 / spread[j + 1] + kappa[j] ** 2 * w * (w + (2 * w - 1) * surprise) / 2)
             mean[j + 1] += variance[j + 1] * kappa[j] * w * surprise / 2
-    model = model_from("hgf_ibrb", {"L": 4, "input_first": True, "kappa_lower": [0.5, 0], "kappa_upper": [0.5, 2]})
+    model = resolve_model("hgf_ibrb", {"L": 4, "input_first": True, "kappa_lower": [0.5, 0], "kappa_upper": [0.5, 2]})
     likelihood = dr.Likelihood(model, trials)
     assert likelihood.parameters == ["kappa[2]", "omega[1]", "omega[2]", "omega[3]", "zeta"]
     assert likelihood.value([[0.8, *omega, 3]]) == pytest.approx([score])
@@ -201,7 +201,7 @@ def test_payscale_divides_the_money():
     ],
 )
 def test_another_coding_is_refused_with_its_line_and_a_fix_that_works(name, column, recode, fix, tmp_path):
-    trials = dr.simulate(name, model_from(name).usual_task, subjects=2, trials=30)
+    trials = dr.simulate(name, resolve_model(name).usual_task, subjects=2, trials=30)
     trials.assign(**{column: recode(trials[column])}).to_csv(file := tmp_path / "trials.csv", index=False)
     with pytest.raises(dr.InputError, match=rf'trials.csv, line \d+, column "{column}": found') as refusal:
         dr.Likelihood(name, file)
@@ -225,4 +225,4 @@ def test_another_coding_is_refused_with_its_line_and_a_fix_that_works(name, colu
 )
 def test_bad_settings_are_refused(name, settings, message):
     with pytest.raises(dr.InputError, match=message):
-        model_from(name, settings)
+        resolve_model(name, settings)

@@ -7,7 +7,7 @@ from scipy import stats
 
 import deltarule as dr
 from deltarule.catalogue.hbayesdm import HBAYESDM
-from deltarule.catalogue.lookup import model_from
+from deltarule.catalogue.lookup import resolve_model
 
 
 def example(reference_data, name):
@@ -72,7 +72,7 @@ def test_choices_and_response_times_of_changing_pairs(reference_data):
         "forgone_reward": "where(accuracy, f_inc, f_cor)",
     }
     data = dr.read(reference_data / "choice" / "pairs_fontanesi2019.csv", derive=derive, reset="block")
-    model = model_from("delta_ddm", {"offered": "inc_option,cor_option"})
+    model = resolve_model("delta_ddm", {"offered": "inc_option,cor_option"})
     fit = dr.fit(model, data, method="map", fixed={"forgone_rate": "learning_rate", "initial_value": 27.5})
     people, trials = fit.subjects, fit.trials
     assert people["converged"].all()

@@ -6,11 +6,11 @@ import pytest
 
 import deltarule as dr
 from deltarule.catalogue.card_sorting import STANDARD_DECK
-from deltarule.catalogue.lookup import model_from, usual_task
+from deltarule.catalogue.lookup import build_usual_task, resolve_model
 
 
 def played(model, task=None, params=None, subjects=200):
-    return dr.simulate(model, task or usual_task(model), params, subjects=subjects, cores=1)
+    return dr.simulate(model, task or build_usual_task(model), params, subjects=subjects, cores=1)
 
 
 def test_iowa_decks_lose_or_win_25_a_card():
@@ -94,10 +94,10 @@ def test_offers_and_restless_payoffs_have_their_means():
 
 
 def test_the_usual_task_takes_the_models_settings():
-    assert played(model_from("banditNarm_delta", {"Narm": 6}), subjects=20)["choice"].max() == 6
-    trials = played(model_from("delta_ddm", {"offered": ["a", "b"]}), subjects=20)
+    assert played(resolve_model("banditNarm_delta", {"Narm": 6}), subjects=20)["choice"].max() == 6
+    trials = played(resolve_model("delta_ddm", {"offered": ["a", "b"]}), subjects=20)
     assert ((trials["choice"] == trials["a"]) | (trials["choice"] == trials["b"])).all()
-    assert usual_task(type("Mine", (dr.Model,), {})) is None
+    assert build_usual_task(type("Mine", (dr.Model,), {})) is None
 
 
 def test_a_task_with_another_coding_is_refused():

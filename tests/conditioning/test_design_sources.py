@@ -10,7 +10,7 @@ import pytest
 from mangling import mangled
 
 import deltarule as dr
-from deltarule.catalogue.designs.sources import design_from
+from deltarule.catalogue.designs.sources import read_design
 
 PHASES = {"one": ["2A+", "2C+"], "two": ["1AB+", None]}
 
@@ -66,5 +66,5 @@ def test_a_mangled_design_is_read_or_refused(tmp_path, name, text):
     for _ in range(200):
         (tmp_path / name).write_bytes(mangled(text.encode(), rng))
         with suppress(dr.InputError):
-            read += bool(design_from(tmp_path / name).cues)
+            read += bool(read_design(tmp_path / name).cues)
     assert 0 < read < 200

@@ -8,9 +8,9 @@ from deltarule.engine import elementwise
 from deltarule.engine.graph import node
 from deltarule.engine.group import Layout
 from deltarule.engine.ir import module_text
-from deltarule.engine.kernels import gradient_kernel, trials_kernel
+from deltarule.engine.kernels import emit_gradient_kernel, emit_trials_kernel
 from deltarule.engine.recurrence import Recurrence
-from deltarule.engine.running import Job, kernel_from
+from deltarule.engine.running import Job, compile_kernel
 
 NO_STATE = Recurrence({}, {}, (), {})
 RNG = np.random.default_rng(0)
@@ -21,7 +21,9 @@ SIGNED = RNG.choice([-1, 1], 20_000) * np.exp(RNG.uniform(-45, 3.5, 20_000))
 
 def compiled(name, *arguments):
     inputs = tuple(node("input", key=at) for at in range(len(arguments)))
-    kernel = kernel_from(trials_kernel, Layout(inputs, (), ()), NO_STATE, (elementwise.function(name)(*inputs),))
+    kernel = compile_kernel(
+        emit_trials_kernel, Layout(inputs, (), ()), NO_STATE, (elementwise.function(name)(*inputs),)
+    )
     out = np.empty(len(arguments[0]))
     job = Job(np.array([0, 1]), np.array([0]), np.empty(0), np.empty(0))
     job.run(kernel, np.column_stack(arguments), out, len(out), len(out), 1)
@@ -77,7 +79,7 @@ def test_kernels_compile_for_arm():
     llvm.initialize_all_asmprinters()
     x, data = node("input", key=0), node("feed", key="data")
     score = sum(elementwise.function(name)(x * data) for name in ("exp", "log", "log1p", "tanh", "erfc"))
-    text = module_text(gradient_kernel(Layout((x,), (), (data,)), NO_STATE, score.apply("power", x), x, 8))
+    text = module_text(emit_gradient_kernel(Layout((x,), (), (data,)), NO_STATE, score.apply("power", x), x, 8))
     assembly = (
         llvm.Target.from_triple("aarch64-apple-darwin").create_target_machine().emit_assembly(llvm.parse_assembly(text))
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deltarule.catalogue.parts import drifted
-from deltarule.core.errors import InputError, counted
+from deltarule.core.errors import InputError, pluralise
 from deltarule.data import read
 from deltarule.language.declarations import State
 from deltarule.language.model import Task
@@ -70,7 +70,7 @@ class Bandit(Task):
             return None
         people = [rows[:trials] for rows in self.planned.groupby("subject").indices.values()]
         if trials and (longest := max(map(len, people))) < trials:
-            raise InputError(f"The schedule has {counted(longest, 'trial')}, fewer than the {trials:,} asked for.")
+            raise InputError(f"The schedule has {pluralise(longest, 'trial')}, fewer than the {trials:,} asked for.")
         if len(people) == 1:
             return self.planned.take(people[0]).drop(columns="subject")
         chosen = [people[number % len(people)] for number in range(subjects or len(people))]

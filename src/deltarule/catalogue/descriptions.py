@@ -7,7 +7,7 @@ from typing import Any
 
 from deltarule.catalogue.registry import MODELS, TASKS
 from deltarule.language.declarations import Param, State
-from deltarule.language.model import Model, Task, declared, own_entries, parameters_of
+from deltarule.language.model import Model, Task, get_declarations, get_own_entries, get_parameters
 
 Rows = list[tuple[str, ...]]
 
@@ -54,10 +54,10 @@ def default_settings(factory: Callable[..., Any]) -> str:
 
 def parameter_rows(model: Model) -> Rows:
     """With a column of hBayesDM's ranges, where any differs."""
-    public = {attribute: name for name, (attribute, _) in parameters_of(model).items()}
+    public = {attribute: name for name, (attribute, _) in get_parameters(model).items()}
     rows: Rows = [("parameter", "range", "in hBayesDM", "by default", "meaning")]
-    for name, (_, whole) in parameters_of(model).items():
-        for level, param in (own_entries(whole) or {"": whole}).items():
+    for name, (_, whole) in get_parameters(model).items():
+        for level, param in (get_own_entries(whole) or {"": whole}).items():
             default = whole.default.get(level) if isinstance(whole.default, dict) and level else whole.default
             held = (
                 f"same as {public.get(default, default)}" if isinstance(default, str) else f"held at {_typed(default)}"
@@ -94,7 +94,7 @@ def models_page() -> str:
 
 
 def _resets(model: Model) -> list[str]:
-    columns = dict.fromkeys(column for state in declared(model, State).values() for column in state.resets)
+    columns = dict.fromkeys(column for state in get_declarations(model, State).values() for column in state.resets)
     return [name for name in columns if name != "never" and not getattr(getattr(model, name, None), "optional", False)]
 
 

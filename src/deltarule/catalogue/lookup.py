@@ -13,50 +13,50 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from deltarule.catalogue.registry import MODELS, TASKS
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.tables import is_frame
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.files.tables import is_frame
 from deltarule.language.declarations import Declaration
-from deltarule.language.failures import quoted_line, user_line
-from deltarule.language.model import Model, Task, name_of, variant
+from deltarule.language.failures import find_user_line, quote_line
+from deltarule.language.model import Model, Task, get_name, variant
 
 Kind = TypeVar("Kind", Model, Task)
 _IN_FILE = re.compile(r"(.+\.py)(?::(\w+))?((?:\+\w+)*)")
 
 
-def model_from(source: object, settings: Mapping[str, Any] | None = None) -> Model:
+def resolve_model(source: object, settings: Mapping[str, Any] | None = None) -> Model:
     """From a class, an instance, `"delta"`, `"delta+lapse"` or `"my_models.py:Optimist"`."""
     factory, name, freed = _found(source, Model, MODELS)
     model = _built(factory, name, settings)
-    return variant(model, "+".join([name or name_of(model), *freed]), free=freed)
+    return variant(model, "+".join([name or get_name(model), *freed]), free=freed)
 
 
-def task_from(source: object, settings: Mapping[str, Any] | None = None) -> Task:
+def resolve_task(source: object, settings: Mapping[str, Any] | None = None) -> Task:
     factory, name, freed = _found(source, Task, TASKS)
     if freed:
         raise InputError(f'"{source}": a task has no optional parameters. Change its settings with --set NAME=VALUE.')
     return _built(factory, name, settings)
 
 
-def usual_task(model: object, settings: Mapping[str, Any] | None = None) -> Task | None:
+def build_usual_task(model: object, settings: Mapping[str, Any] | None = None) -> Task | None:
     """The task that a model plays when none is named, with any settings that the two share, such as `Narm`."""
-    built = model_from(model)
+    built = resolve_model(model)
     if built.usual_task is None:
         return None
     own = {name: value for name, value in vars(built).items() if not isinstance(value, Declaration)}
-    shared = {name: own[name] for name in settings_of(built.usual_task, Task) if own.get(name) is not None}
-    return task_from(built.usual_task, shared | dict(settings or {}))
+    shared = {name: own[name] for name in list_settings(built.usual_task, Task) if own.get(name) is not None}
+    return resolve_task(built.usual_task, shared | dict(settings or {}))
 
 
-def task_or_usual(source: object, model: object) -> Task:
-    task = usual_task(model) if source is None else task_from(source)
+def choose_task(source: object, model: object) -> Task:
+    task = build_usual_task(model) if source is None else resolve_task(source)
     if task is None:
         raise InputError(
-            f"{name_of(model_from(model))} has no task of its own. Name one; `deltarule models` lists them."
+            f"{get_name(resolve_model(model))} has no task of its own. Name one; `deltarule models` lists them."
         )
     return task
 
 
-def settings_of(source: object, kind: type[Model] | type[Task]) -> list[str]:
+def list_settings(source: object, kind: type[Model] | type[Task]) -> list[str]:
     """The names of the constructor's arguments."""
     factory = _found(source, Model, MODELS)[0] if kind is Model else _found(source, Task, TASKS)[0]
     return list(inspect.signature(factory).parameters)
@@ -84,7 +84,7 @@ def _found(
         if known.casefold() == name.casefold():
             return factory, name, freed
     raise InputError(
-        f'There is no {noun} "{name}".{suggestion(name, catalogue)} `deltarule models` lists them. '
+        f'There is no {noun} "{name}".{suggest(name, catalogue)} `deltarule models` lists them. '
         f"For your own, give its file and class, as in my_{noun}s.py:My{kind.__name__}."
     )
 
@@ -98,8 +98,8 @@ def _built(factory: Callable[..., Kind], name: str | None, settings: Mapping[str
     signature = inspect.signature(factory)
     for setting in settings or {}:
         if setting not in signature.parameters:
-            has = f"Its settings are {listing(signature.parameters)}." if signature.parameters else "It has none."
-            raise InputError(f'{name} has no setting "{setting}".{suggestion(setting, signature.parameters)} {has}')
+            has = f"Its settings are {join_words(signature.parameters)}." if signature.parameters else "It has none."
+            raise InputError(f'{name} has no setting "{setting}".{suggest(setting, signature.parameters)} {has}')
     try:
         return factory(**settings or {})
     except InputError:
@@ -118,10 +118,8 @@ def _in_file(path: Path, name: str | None, kind: type) -> tuple[str, object]:
     if name is None and len(found) == 1:
         return found.popitem()
     if name is None or name not in found:
-        has = f"It has {listing(found)}; write {path}:{next(iter(found))}." if found else "It has none."
-        raise InputError(
-            f'{path} has no dr.{kind.__name__} called "{name or ""}".{suggestion(name or "", found)} {has}'
-        )
+        has = f"It has {join_words(found)}; write {path}:{next(iter(found))}." if found else "It has none."
+        raise InputError(f'{path} has no dr.{kind.__name__} called "{name or ""}".{suggest(name or "", found)} {has}')
     return name, found[name]
 
 
@@ -141,9 +139,9 @@ def _imported(path: Path) -> ModuleType:
         exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
     except Exception as error:
         del sys.modules[name]
-        line = user_line(reversed(list(traceback.walk_tb(error.__traceback__))))
+        line = find_user_line(reversed(list(traceback.walk_tb(error.__traceback__))))
         if isinstance(error, SyntaxError) and error.filename and error.lineno:
-            line = quoted_line(error.filename, error.lineno)
+            line = quote_line(error.filename, error.lineno)
         problem = (
             str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {getattr(error, 'msg', error)}"
         )

@@ -9,7 +9,7 @@ import pandas as pd
 from deltarule.catalogue.parts import column_names, drifted, in_shuffled_rounds, number, numbers, study
 from deltarule.core.errors import InputError, check_whole
 from deltarule.language.declarations import State
-from deltarule.language.model import USUAL_SUBJECTS, Model, Task, name_of
+from deltarule.language.model import USUAL_SUBJECTS, Model, Task, get_name
 from deltarule.language.task_trial import TaskTrial
 from deltarule.rules import delta_rule
 
@@ -92,7 +92,7 @@ class Pairs(Task):
     def played_by(self, model: Model) -> Task:
         if getattr(model, "offered", self.offered) is None:
             names = ",".join(self.offered)
-            raise InputError(f"{name_of(model)} must be told which options are on offer. Add --set offered={names}.")
+            raise InputError(f"{get_name(model)} must be told which options are on offer. Add --set offered={names}.")
         return self
 
     def schedule(self, subjects: int | None, trials: int | None, rng: np.random.Generator) -> pd.DataFrame:

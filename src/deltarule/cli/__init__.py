@@ -9,7 +9,9 @@ from cyclopts import App, CycloptsError, Parameter
 
 from deltarule.cli import condition, curves, demo, fit, grammar, models, ndl, phenomena, recover, regressors, simulate
 from deltarule.cli.display import showing_progress
+from deltarule.core.advice import advising_for
 from deltarule.core.errors import InputError
+from deltarule.files.inputs import recording_inputs
 
 app = App(
     name="deltarule",
@@ -44,7 +46,7 @@ def run(arguments: Sequence[str]) -> int:
     """The exit status: 2 for bad input, 130 after Ctrl-C."""
     try:
         command, bound, _ = app.parse_args(list(arguments), exit_on_error=False, print_error=False)
-        with showing_progress():
+        with advising_for(command_line=True), recording_inputs(), showing_progress():
             command(*bound.args, **bound.kwargs)
     except (InputError, CycloptsError) as error:
         print(f"deltarule: {error}", file=sys.stderr)

@@ -47,23 +47,23 @@ def condition(
         no_report: Do not write report.html.
         force: Replace results that are already in the folder.
     """
-    from deltarule.catalogue.designs.sources import design_from
-    from deltarule.catalogue.lookup import model_from, settings_of
+    from deltarule.catalogue.designs.sources import read_design
+    from deltarule.catalogue.lookup import list_settings, resolve_model
     from deltarule.conditioning.experiment import model_for, run_design
     from deltarule.conditioning.run import REPORT, files_in
     from deltarule.core.atomic import refuse_existing, updating_folder
-    from deltarule.language.model import Model, name_of, parameters_of, split_entry
+    from deltarule.language.model import Model, get_name, get_parameters, split_entry
 
-    plan = design_from("\n".join(design), order, notation, outcome, context, configural)
-    names = model or [name_of(model_for(plan))]
-    settings = shared_out("--set", values("--set", set), [settings_of(name, Model) for name in names])
-    models = list(map(model_from, names, settings))
-    refuse_shared_folder([name_of(one) for one in models])
-    folders = [out / name_of(one) for one in models]
+    plan = read_design("\n".join(design), order, notation, outcome, context, configural)
+    names = model or [get_name(model_for(plan))]
+    settings = shared_out("--set", values("--set", set), [list_settings(name, Model) for name in names])
+    models = list(map(resolve_model, names, settings))
+    refuse_shared_folder([get_name(one) for one in models])
+    folders = [out / get_name(one) for one in models]
     written = [out / REPORT, *(path for folder in folders for path in files_in(folder))]
     refuse_sources(written, design)
     refuse_existing(out, written, force)
-    takers = [parameters_of(one) for one in models]
+    takers = [get_parameters(one) for one in models]
     shares = shared_out("--param", values("--param", param), takers, lambda name: split_entry(name)[0])
     results = [run_design(plan, one, own, runs, seed, cores) for one, own in zip(models, shares, strict=True)]
     with updating_folder(out, force, outdated=[out / REPORT]) as draft:

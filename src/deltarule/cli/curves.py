@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from deltarule.cli.options import Reading, Repeated
 from deltarule.core.atomic import refuse_file, writing_file
-from deltarule.core.errors import InputError, counted
+from deltarule.core.errors import InputError, pluralise
 from deltarule.core.overwriting import refuse_sources
 
 _USUAL_RATES, _MOST_RATES, _MOST_PRINTED = ["0.05", "0.2", "0.6"], 100_000, 20
@@ -69,7 +69,7 @@ def curves(
         if out.suffix.lower() == ".csv":
             _write_table(draft, seen, rates, values)
         else:
-            from deltarule.report.curves import plot_curves
+            from deltarule.curves.figures import plot_curves
 
             plot_curves(seen, rates, initial, win_rate=win_rate, path=draft)
     print(f"{summary}\n\nWrote {out}")
@@ -97,7 +97,7 @@ def _rates_in(text: str) -> list[Any]:
 
 def _summary(seen: Any, rates: list[Any], values: Any, win_rate: float | None, initial: float) -> str:
     from deltarule.curves import best_rate, curve_error, stationary_variance
-    from deltarule.results.summary import aligned
+    from deltarule.display.text import align_columns
 
     level = seen.mean() if win_rate is None else win_rate
     rows = [
@@ -110,8 +110,8 @@ def _summary(seen: Any, rates: list[Any], values: Any, win_rate: float | None, i
             figures += [stationary_variance(win_rate, rate) ** 0.5]
         rows.append((str(rate), *(f"{figure:.3f}" for figure in figures)))
     target = "that mean" if win_rate is None else f"the true win rate, {win_rate:g}"
-    lines = [f"{counted(len(seen), 'trial')} with a mean outcome of {seen.mean():.3g}. Errors are from {target}.", ""]
-    lines += [aligned(rows), *[f"and {len(rates) - _MOST_PRINTED:,} more"] * (len(rates) > _MOST_PRINTED)]
+    lines = [f"{pluralise(len(seen), 'trial')} with a mean outcome of {seen.mean():.3g}. Errors are from {target}.", ""]
+    lines += [align_columns(rows), *[f"and {len(rates) - _MOST_PRINTED:,} more"] * (len(rates) > _MOST_PRINTED)]
     if win_rate is not None:
         best = best_rate(win_rate, len(seen), initial)
         lines += ["", f"The constant rate with the least expected error over these trials is {best:.3g}."]
@@ -121,7 +121,7 @@ def _summary(seen: Any, rates: list[Any], values: Any, win_rate: float | None, i
 def _write_table(out: Path, seen: Any, rates: list[Any], values: Any) -> None:
     import pandas as pd
 
-    from deltarule.core.csv import write_csv
+    from deltarule.files.csv import write_csv
 
     table = pd.DataFrame(values.T, pd.RangeIndex(1, len(seen) + 1, name="trial"), [f"rate_{rate}" for rate in rates])
     table.insert(0, "outcome", seen)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from deltarule.analysis.comparison import compare
 from deltarule.core.atomic import refuse_existing, updating_folder
-from deltarule.core.csv import write_csv
 from deltarule.core.overwriting import refuse_shared_folder, refuse_sources
-from deltarule.results.fit import ARCHIVE, Fit, files_in
-from deltarule.results.summary import comparison_summary, wrapped
+from deltarule.display.text import wrap_text
+from deltarule.files.csv import write_csv
+from deltarule.study.comparison import compare
+from deltarule.study.fit import ARCHIVE, Fit, files_in
+from deltarule.study.summary import comparison_summary
 
 COMPARISON, REPORT, CHECKS = "comparison.csv", "report.html", "checks.csv"
 
@@ -29,7 +30,7 @@ def deliver(fits: Sequence[Fit], out: Path, force: bool, task: Any, with_report:
             fit.write(draft / fit.model)
         write_csv(comparison, draft / COMPARISON)
         if with_report:
-            from deltarule.report.study import checks_of, study_page
+            from deltarule.study.page import checks_of, study_page
 
             checks = checks_of(fits, task)
             for check in checks:
@@ -40,7 +41,7 @@ def deliver(fits: Sequence[Fit], out: Path, force: bool, task: Any, with_report:
     if len(fits) > 1:
         print(comparison_summary(comparison), end="\n\n")
     for check in checks[:1]:
-        print(wrapped(f"Check of {check.model}: {check.verdict()}"), end="\n\n")
+        print(wrap_text(f"Check of {check.model}: {check.verdict()}"), end="\n\n")
     print(f"Results are in {out}{f'. Open {out / REPORT} to read them.' * with_report}")
 
 

@@ -39,14 +39,14 @@ def fit(
         force: Replace results that are already in the folder.
     """
     from deltarule.cli.delivery import deliver, refuse_output
-    from deltarule.core.executors import cluster_at
-    from deltarule.inference.fitting import fit_all
-    from deltarule.inference.sharing import shared_among
-    from deltarule.language.model import name_of
+    from deltarule.core.executors import connecting_to
+    from deltarule.language.model import get_name
+    from deltarule.study.fitting import fit_all
+    from deltarule.study.sharing import shared_among
 
     models, played = models_and_task(model, task, holding)
-    refuse_output(out, [name_of(one) for one in models], force, sources=[*data, task])
+    refuse_output(out, [get_name(one) for one in models], force, sources=[*data, task])
     requests = shared_among(models, request_from(holding, grouping, searching, method=method, seed=seed, cores=cores))
     trials = reading.read(data)
-    with cluster_at(scheduler) as executor:
+    with connecting_to(scheduler) as executor:
         deliver(fit_all(models, trials, requests, executor), out, force, played, not no_report, executor)

@@ -12,7 +12,7 @@ from cyclopts import Parameter
 from deltarule.cli.options import Repeated, pairs, shared_out, values
 
 if TYPE_CHECKING:
-    from deltarule.inference.request import Request
+    from deltarule.inference.options import FitOptions
     from deltarule.language.model import Model, Task
 
 
@@ -61,13 +61,13 @@ class Searching:
     """How often nuts may sample on or start again when its checks fail; by default 3."""
 
 
-def request_from(holding: Holding, grouping: Grouping, searching: Searching, **common: Any) -> Request:
-    from deltarule.inference.request import Request, published
+def request_from(holding: Holding, grouping: Grouping, searching: Searching, **common: Any) -> FitOptions:
+    from deltarule.inference.options import FitOptions, names_published_priors
 
-    return Request(
+    return FitOptions(
         fixed=values("--fix", holding.fix),
         priors=pairs("--prior", holding.prior),
-        published_priors=published(holding.priors),
+        published_priors=names_published_priors(holding.priors),
         by=pairs("--by", grouping.by),
         formulas=grouping.formula or (),
         reference=pairs("--reference", grouping.reference),
@@ -81,9 +81,9 @@ def request_from(holding: Holding, grouping: Grouping, searching: Searching, **c
 
 def models_and_task(names: Sequence[str], task: str | None, holding: Holding) -> tuple[list[Model], Task | None]:
     """Each `--set` goes to the models, or the task, whose class takes it."""
-    from deltarule.catalogue.lookup import model_from, settings_of, task_from
+    from deltarule.catalogue.lookup import list_settings, resolve_model, resolve_task
     from deltarule.language.model import Model, Task
 
-    takers = [*(settings_of(name, Model) for name in names), settings_of(task, Task) if task else []]
+    takers = [*(list_settings(name, Model) for name in names), list_settings(task, Task) if task else []]
     *of_models, of_task = shared_out("--set", values("--set", holding.set), takers)
-    return list(map(model_from, names, of_models)), task_from(task, of_task) if task else None
+    return list(map(resolve_model, names, of_models)), resolve_task(task, of_task) if task else None

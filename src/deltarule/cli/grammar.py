@@ -257,10 +257,10 @@ def cross_validate(
 
 
 def _print(table: Any) -> None:
+    from deltarule.display.text import align_columns
     from deltarule.grammar.results import shown
-    from deltarule.results.summary import aligned
 
-    print(aligned(shown(table)))
+    print(align_columns(shown(table)))
 
 
 def _number_or_file(text: str | None) -> float | str | None:

@@ -13,9 +13,9 @@ def models(name: str | None = None, /, *, markdown: bool = False) -> None:
         markdown: Describe every model, as one Markdown page.
     """
     from deltarule.catalogue import descriptions
-    from deltarule.catalogue.lookup import model_from, task_from
+    from deltarule.catalogue.lookup import resolve_model, resolve_task
     from deltarule.catalogue.registry import MODELS, TASKS
-    from deltarule.results.summary import aligned
+    from deltarule.display.text import align_columns
 
     if markdown:
         if name:
@@ -24,22 +24,22 @@ def models(name: str | None = None, /, *, markdown: bool = False) -> None:
         return
     if name is None:
         for title, rows in zip(("Models", "Tasks"), descriptions.overview(), strict=True):
-            print(f"{title}\n{textwrap.indent(aligned(rows), '  ')}\n")
+            print(f"{title}\n{textwrap.indent(align_columns(rows), '  ')}\n")
         print("For one in full: deltarule models NAME")
         return
 
     is_task, sections = name.casefold() in TASKS, []
     if not is_task or name.casefold() in MODELS:
-        model = model_from(name)
+        model = resolve_model(name)
         rows, text = descriptions.parameter_rows(model), descriptions.explanation(model)
         factory = {known.casefold(): factory for known, factory in MODELS.items()}.get(name.casefold().split("+")[0])
         summary = vars(model).get("_summary")
-        sections += [f"{name}: {summary}\n\n{text}" if summary else f"{name}: {text}", aligned(rows)]
+        sections += [f"{name}: {summary}\n\n{text}" if summary else f"{name}: {text}", align_columns(rows)]
         sections.append("\n".join(descriptions.remarks(model, factory)))
         if optional := [row[0] for row in rows[1:] if not row[-2].startswith("fitted")]:
             sections.append(f"To fit an optional parameter too, add it to the name: {name}+{optional[0]}")
     if is_task:
-        sections.append(f"The task {name}: {descriptions.explanation(task_from(name))}")
+        sections.append(f"The task {name}: {descriptions.explanation(resolve_task(name))}")
         if defaults := descriptions.default_settings(TASKS[name.casefold()]):
             sections.append(f"Default settings: {defaults}.")
     print("\n\n".join(filter(None, sections)))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from cyclopts import App
 
 from deltarule.core.atomic import refuse_file
-from deltarule.core.errors import InputError, counted, listing
+from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.core.overwriting import refuse_sources
 
 app = App(name="ndl", help="Naive discriminative learning: Rescorla-Wagner on a corpus.")
@@ -58,7 +58,7 @@ def train(
     import inspect
 
     from deltarule import ndl
-    from deltarule.core.text import read_text
+    from deltarule.files.text import read_text
 
     method: Any = ndl.equilibrium if equilibrium else ndl.widrow_hoff if cue_vectors or outcome_vectors else ndl.train
     options = {
@@ -75,12 +75,12 @@ def train(
     given = {name: value for name, value in options.items() if value is not None}
     if idle := [name for name in given if name not in inspect.signature(method).parameters]:
         flags = ("--" + name.replace("outcomes", "keep").replace("_", "-") for name in idle)
-        raise InputError(f"{listing(flags)} cannot be used with {'--equilibrium' if equilibrium else 'vectors'}.")
+        raise InputError(f"{join_words(flags)} cannot be used with {'--equilibrium' if equilibrium else 'vectors'}.")
     learnt = method(events, **given, **_reading(duplicates, header))
     ndl.save(learnt, out, force)
     sides = " by ".join(f"{size:,} {str(axis).replace('_', ' ')}" for axis, size in learnt.sizes.items())
     total = int(learnt.attrs["number_events"].rpartition("|")[2])
-    print(f"Learnt from {counted(total, 'event')}, and wrote the weights of {sides} to {out}")
+    print(f"Learnt from {pluralise(total, 'event')}, and wrote the weights of {sides} to {out}")
 
 
 @app.command
@@ -128,7 +128,7 @@ def events(
         remove_duplicates=duplicates == "once",
         force=force,
     )
-    print(f"Wrote {counted(count, 'event')} to {out}")
+    print(f"Wrote {pluralise(count, 'event')} to {out}")
 
 
 @app.command
@@ -158,21 +158,23 @@ def activate(
     _check_out(out, force, [".csv", ".nc"], [*events, weights])
     from deltarule import ndl
     from deltarule.core.atomic import writing_file
-    from deltarule.core.csv import write_csv
+    from deltarule.files.csv import write_csv
 
     options = {"ignore_missing_cues": ignore_missing_cues, **_reading(duplicates, header)}
     if out.suffix.lower() == ".nc":
         found = ndl.activate(events, weights, **options)
         ndl.save(found, out, force)
         print(
-            f"Wrote the activations of {counted(len(found), 'outcome')} for {counted(found.shape[1], 'event')} to {out}"
+            f"Wrote the activations of {pluralise(len(found), 'outcome')} for {pluralise(found.shape[1], 'event')} to {out}"
         )
         return
     table = ndl.predict(events, weights, **options)
     with writing_file(out, force) as draft:
         write_csv(table, draft)
     share = table["frequency"][table["correct"]].sum() / table["frequency"].sum()
-    print(f"Wrote {counted(len(table), 'event')} to {out}. The best outcome is one of the event's own in {share:.1%}.")
+    print(
+        f"Wrote {pluralise(len(table), 'event')} to {out}. The best outcome is one of the event's own in {share:.1%}."
+    )
 
 
 def _reading(duplicates: Duplicates, header: Header) -> dict[str, Any]:

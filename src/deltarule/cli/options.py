@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.core.errors import InputError, join_words, suggest
 
 # An option that may be given several times, with a value that may begin with a minus sign.
 Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
@@ -66,17 +66,17 @@ def shared_out(
     known = list(dict.fromkeys(name for taker in takers for name in taker))
     for name in map(key, given):
         if name not in known:
-            choices = f"It can be {listing(known, most=30, last='or')}." if known else "There are none to give."
-            raise InputError(f'{option}: there is no "{name}".{suggestion(name, known)} {choices}')
+            choices = f"It can be {join_words(known, most=30, last='or')}." if known else "There are none to give."
+            raise InputError(f'{option}: there is no "{name}".{suggest(name, known)} {choices}')
     return [{name: value for name, value in given.items() if key(name) in taker} for taker in takers]
 
 
 def parameter_values(given: Iterable[str] | None) -> dict[str, Any]:
     """`--param`: numbers, or distributions to draw from."""
-    from deltarule.language.distributions import distribution_from
+    from deltarule.language.distributions import parse_distribution
 
     return {
-        name: distribution_from(value, f"--param {name}") if isinstance(value, str) and "(" in value else value
+        name: parse_distribution(value, f"--param {name}") if isinstance(value, str) and "(" in value else value
         for name, value in values("--param", given).items()
     }
 

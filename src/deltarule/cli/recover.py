@@ -55,15 +55,15 @@ def recover(
     import deltarule as dr
     from deltarule.cli.delivery import REPORT
     from deltarule.core.atomic import refuse_existing, updating_folder
-    from deltarule.core.executors import cluster_at
-    from deltarule.results.recovery import files_in
+    from deltarule.core.executors import connecting_to
+    from deltarule.study.recovery import files_in
 
     if holding.prior and holding.priors:
         raise InputError("Give --prior or --priors, and not both.")
     models, played = models_and_task(model, task, holding)
     refuse_existing(out, [*files_in(out), out / REPORT], force)
     params = parameter_values(param) | {fit.model: fit for fit in map(dr.load, like or ())}
-    with cluster_at(scheduler) as executor:
+    with connecting_to(scheduler) as executor:
         found = dr.recover(
             models,
             played,

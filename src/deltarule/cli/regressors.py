@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from deltarule.core.errors import counted
+from deltarule.core.errors import pluralise
 
 
 def regressors(
@@ -36,8 +36,8 @@ def regressors(
     """
     from deltarule.cli.options import literal
     from deltarule.core.atomic import refuse_file, writing_file
-    from deltarule.core.csv import write_csv
-    from deltarule.results.fit import load
+    from deltarule.files.csv import write_csv
+    from deltarule.study.fit import load
 
     if format == "csv":
         refuse_file(path := out / "regressors.csv", force)
@@ -48,4 +48,4 @@ def regressors(
     else:
         options = {"onset": onset, "duration": duration and literal(duration), "task": task, "centre": not no_centre}
         written = load(fit).save_events(out, name, format, at=at, force=force, **options)  # type: ignore[arg-type]
-        print(f"Wrote {counted(len(written), 'file')} to {out}, such as {written[0].name}")
+        print(f"Wrote {pluralise(len(written), 'file')} to {out}, such as {written[0].name}")

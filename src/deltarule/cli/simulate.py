@@ -4,7 +4,7 @@ from pathlib import Path
 
 from deltarule.cli.options import Repeated, parameter_values, shared_out, values
 from deltarule.core.atomic import refuse_file
-from deltarule.core.errors import InputError, counted
+from deltarule.core.errors import InputError, pluralise
 
 
 def simulate(
@@ -36,24 +36,24 @@ def simulate(
         force: Replace the file if it exists.
     """
     from deltarule import api
-    from deltarule.catalogue.lookup import model_from, settings_of, task_from, usual_task
+    from deltarule.catalogue.lookup import build_usual_task, list_settings, resolve_model, resolve_task
     from deltarule.core.atomic import writing_file
-    from deltarule.core.csv import write_csv
+    from deltarule.files.csv import write_csv
     from deltarule.language.model import Model, Task
 
     if out.suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"Simulated trials are written as CSV. Name the file {out.with_suffix('.csv')}.")
     refuse_file(out, force)
-    settings, takes = values("--set", set), settings_of(model, Model)
-    learner = model_from(model, {name: value for name, value in settings.items() if name in takes})
+    settings, takes = values("--set", set), list_settings(model, Model)
+    learner = resolve_model(model, {name: value for name, value in settings.items() if name in takes})
     if (source := task or learner.usual_task) is None:
         raise InputError(f"{model} has no usual task. Name one with --task; `deltarule models` lists them.")
-    of_task = shared_out("--set", settings, [takes, settings_of(source, Task)])[1]
-    played = task_from(task, of_task) if task else usual_task(learner, of_task)
+    of_task = shared_out("--set", settings, [takes, list_settings(source, Task)])[1]
+    played = resolve_task(task, of_task) if task else build_usual_task(learner, of_task)
     assert played
     table = api.simulate(learner, played, parameter_values(param) or None, subjects, trials, seed, cores)
     with writing_file(out, force) as draft:
         write_csv(table, draft)
     print(
-        f"Wrote {counted(len(table), 'simulated trial')} of {counted(table['subject'].nunique(), 'subject')} to {out}"
+        f"Wrote {pluralise(len(table), 'simulated trial')} of {pluralise(table['subject'].nunique(), 'subject')} to {out}"
     )

@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 
 from deltarule.catalogue.designs.design import Design
-from deltarule.catalogue.designs.sources import design_from
-from deltarule.catalogue.lookup import model_from
+from deltarule.catalogue.designs.sources import read_design
+from deltarule.catalogue.lookup import resolve_model
 from deltarule.conditioning.classic import MODELS, PHENOMENA
 from deltarule.conditioning.experiment import RUNAWAY
 from deltarule.conditioning.learner import RESPONSE, WORST, Learner
 from deltarule.conditioning.scorecard import SMALLEST_EFFECT, Phenomena
 from deltarule.conditioning.values import bounds_of
 from deltarule.core import progress
-from deltarule.core.errors import InputError, check_whole, listing, suggestion
-from deltarule.core.numbers import checked_number
-from deltarule.core.parallel import in_threads, usable_cores
+from deltarule.core.errors import InputError, check_whole, join_words, suggest
+from deltarule.core.numbers import check_number
+from deltarule.core.parallel import count_cores, run_in_threads
 from deltarule.language.declarations import Param
-from deltarule.language.model import Model, flattened, name_of, parameters_of, split_entry
+from deltarule.language.model import Model, flatten_entries, get_name, get_parameters, split_entry
 
 MOST_SAMPLES = 100_000
 _OPEN_RANGE = 10  # an open range runs from the reference value over this, to the value times this
@@ -55,27 +55,27 @@ def phenomena(
     check_whole("samples", samples, 1, MOST_SAMPLES)
     check_whole("seed", seed, 0)
     labels = {name: label for label, name in MODELS.items()}
-    listed = [model_from(one) for one in (models if isinstance(models, list | tuple) else [models])]
-    named = {labels.get(name_of(one), name_of(one)): one for one in listed}
+    listed = [resolve_model(one) for one in (models if isinstance(models, list | tuple) else [models])]
+    named = {labels.get(get_name(one), get_name(one)): one for one in listed}
     if len(named) < len(listed) or (only and not named):
         raise InputError("Two of the models have the same name." if named else "Name the models to show with --model.")
-    columns = ({} if only else {label: model_from(name) for label, name in MODELS.items()}) | named
-    given, ranges = flattened(params or {}), dict(ranges or {})
-    known = list(dict.fromkeys(name for one in (named or columns).values() for name in parameters_of(one)))
+    columns = ({} if only else {label: resolve_model(name) for label, name in MODELS.items()}) | named
+    given, ranges = flatten_entries(params or {}), dict(ranges or {})
+    known = list(dict.fromkeys(name for one in (named or columns).values() for name in get_parameters(one)))
     for name in (name for name in [*(split_entry(key)[0] for key in given), *ranges] if name not in known):
-        raise InputError(f'There is no parameter "{name}".{suggestion(name, known)} There are {listing(known, 30)}.')
+        raise InputError(f'There is no parameter "{name}".{suggest(name, known)} There are {join_words(known, 30)}.')
     for name, cue in map(split_entry, given):
-        if cue and any(name in has and has[name][1].per == "cue" for has in map(parameters_of, columns.values())):
+        if cue and any(name in has and has[name][1].per == "cue" for has in map(get_parameters, columns.values())):
             raise InputError(f"The experiments compare cues that are alike, so give {name} one value for all of them.")
 
     designs = {is_timed: _design(is_timed) for is_timed in (False, True)}
     tables, parameters = {}, []
     for done, (label, model) in enumerate(columns.items(), start=1):
-        own = parameters_of(model).keys() if label in (named or columns) else set[str]()
+        own = get_parameters(model).keys() if label in (named or columns) else set[str]()
         learner = _learner(model, designs, {key: x for key, x in given.items() if split_entry(key)[0] in own})
         rng = np.random.default_rng([seed, zlib.crc32(label.encode())])
         theta, sampled = _sampled(learner, {name: ranges[name] for name in ranges.keys() & own}, samples, rng)
-        tables[label] = _column(learner, theta, usable_cores(cores))
+        tables[label] = _column(learner, theta, count_cores(cores))
         parameters += [(label, *row) for row in sampled]
         progress.report("Running the models", done, len(columns))
     for name in sorted(ranges.keys() - {split_entry(row[1])[0] for row in parameters if row[0] in (named or columns)}):
@@ -90,13 +90,13 @@ def _design(is_timed: bool) -> Design:
     """Two groups for each phenomenon. For a model that knows nothing of timing, a sequence is a compound."""
     texts = [f"{design} | #{probe}" for row in PHENOMENA for design, probe in (row[1:3], row[3:])]
     groups = {str(at): text if is_timed else text.replace(">", "") for at, text in enumerate(texts)}
-    return design_from(groups, "interleaved", "palms")
+    return read_design(groups, "interleaved", "palms")
 
 
 def _learner(model: Model, designs: Mapping[bool, Design], given: Mapping[str, Any]) -> Learner:
     usual = {**getattr(model, "typical", {}), **getattr(model, "reference", {})}
     values = {}
-    for name, (attribute, param) in parameters_of(model).items():
+    for name, (attribute, param) in get_parameters(model).items():
         if param.default is None:
             values[name] = usual.get(name, _middle(param))
         elif name in usual and param.default is getattr(getattr(type(model), attribute, None), "default", None):
@@ -134,8 +134,8 @@ def _range(name: str, param: Param, reference: float, given: Any) -> tuple[float
     if given is not None:
         if not isinstance(given, Sequence) or len(given) != 2:
             raise InputError(f"The range of {name} is {given!r}; give its two ends, such as 0.1,0.5.")
-        low = checked_number(f"The low end of {name}", given[0], low, high)
-        return low, checked_number(f"The high end of {name}", given[1], low, high), "linear"
+        low = check_number(f"The low end of {name}", given[0], low, high)
+        return low, check_number(f"The high end of {name}", given[1], low, high), "linear"
     if np.isfinite([low, high]).all():
         return low, high, "linear"
     if not reference:
@@ -152,7 +152,7 @@ def _column(learner: Learner, theta: np.ndarray, cores: int) -> pd.DataFrame:
         left = dealer.run(*learner.urns(phases), theta, states, np.random.default_rng(0))[1]  # nothing is shuffled
         return np.where((left[WORST] <= 2) & (abs(left[RESPONSE]) < RUNAWAY), left[RESPONSE], np.nan)
 
-    found = np.array(in_threads(responses, list(learner.design.groups.values()), cores))
+    found = np.array(run_in_threads(responses, list(learner.design.groups.values()), cores))
     effects = found[::2] - found[1::2]
     is_shown, counts = effects > SMALLEST_EFFECT, np.isfinite(effects[:, 1:]).sum(axis=1)
     return (

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltarule.catalogue.designs.sources import design_from
-from deltarule.catalogue.lookup import model_from
+from deltarule.catalogue.designs.sources import read_design
+from deltarule.catalogue.lookup import resolve_model
 from deltarule.conditioning.experiment import learners_for
-from deltarule.language.model import flattened
+from deltarule.language.model import flatten_entries
 
 
 def equilibrium(
@@ -26,15 +26,15 @@ def equilibrium(
     strengths suit every kind of trial, a run keeps wavering around these, the less the smaller the rates. The
     arguments are those of `dr.condition`.
     """
-    plan = design_from(design, "listed", None, outcome, context, configural)
+    plan = read_design(design, "listed", None, outcome, context, configural)
     rows = []
-    for group, learner in learners_for(plan, model_from("rescorla_wagner"), params)[0].items():
+    for group, learner in learners_for(plan, resolve_model("rescorla_wagner"), params)[0].items():
         strengths = np.zeros(len(plan.cues))
         for phase in plan.groups[group]:
             taught = [(n, kind, step) for n, kind in phase.items if not kind.is_probe for step in kind.steps]
             if not taught:
                 continue
-            settings = flattened(dict(taught[0][1].settings))
+            settings = flatten_entries(dict(taught[0][1].settings))
             values: dict[str, Any] = {
                 name: settings.get(name.partition("[")[0], x) for name, x in learner.params.items()
             }

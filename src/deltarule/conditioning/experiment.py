@@ -11,15 +11,15 @@ import pandas as pd
 from deltarule.catalogue.designs import palms
 from deltarule.catalogue.designs.design import Design, Phase
 from deltarule.catalogue.designs.notation import Notation, Order
-from deltarule.catalogue.designs.sources import design_from
-from deltarule.catalogue.lookup import model_from
+from deltarule.catalogue.designs.sources import read_design
+from deltarule.catalogue.lookup import resolve_model
 from deltarule.conditioning.learner import WORST, WORST_KIND, Learner
 from deltarule.conditioning.run import Run
 from deltarule.core import progress
-from deltarule.core.errors import InputError, check_whole, listing
-from deltarule.core.parallel import in_threads, usable_cores
+from deltarule.core.errors import InputError, check_whole, join_words
+from deltarule.core.parallel import count_cores, run_in_threads
 from deltarule.engine.orders import Dealer
-from deltarule.language.model import Model, flattened, name_of, parameters_of, split_entry
+from deltarule.language.model import Model, flatten_entries, get_name, get_parameters, split_entry
 
 USUAL_RUNS = 100
 MOST_RUN_TRIALS = 1_000_000_000  # over all the random orders
@@ -58,15 +58,15 @@ def condition(
         seed: The same seed gives the same orders.
         cores: How many to use; by default, all.
     """
-    plan = design_from(design, order, notation, outcome, context, configural)
-    return run_design(plan, model_for(plan) if model is None else model_from(model), params, runs, seed, cores)
+    plan = read_design(design, order, notation, outcome, context, configural)
+    return run_design(plan, model_for(plan) if model is None else resolve_model(model), params, runs, seed, cores)
 
 
 def model_for(design: Design) -> Model:
     names = {keys.get("model", "rescorla_wagner") for keys in (design.keys or {"": {}}).values()}
     if len(names) > 1:
-        raise InputError(f"The file's groups ask for {listing(sorted(names))}. Name the models to run with --model.")
-    return model_from(names.pop())
+        raise InputError(f"The file's groups ask for {join_words(sorted(names))}. Name the models to run with --model.")
+    return resolve_model(names.pop())
 
 
 def run_design(
@@ -91,7 +91,7 @@ def run_design(
         )
     dealers = {learner: learner.dealer(most) for learner in set(learners.values())}
     means = {
-        group: _mean(learner, *dealers[learner], group, repeats[group], seed, usable_cores(cores))
+        group: _mean(learner, *dealers[learner], group, repeats[group], seed, count_cores(cores))
         for group, learner in learners.items()
     }
     by_group = {group: learner.params for group, learner in learners.items()}
@@ -106,8 +106,8 @@ def learners_for(design: Design, model: Model, params: Any) -> tuple[dict[str, L
     params = {name: dict(value) if isinstance(value, pd.Series) else value for name, value in params.items()}
     if design.keys is None:
         return dict.fromkeys(design.groups, Learner(model, design, params)), []
-    given, name = flattened(params), name_of(model).removesuffix("_palms")
-    declared = parameters_of(model)
+    given, name = flatten_entries(params), get_name(model).removesuffix("_palms")
+    declared = get_parameters(model)
     made: dict[str, Learner] = {}
     learners, assumed = {}, dict[str, None]()
     for group, keys in design.keys.items():
@@ -118,10 +118,10 @@ def learners_for(design: Design, model: Model, params: Any) -> tuple[dict[str, L
     notes = []
     if assumed:
         notes.append(
-            f"The file does not give {listing(assumed)}, so the defaults of PALMS's command line were used. "
+            f"The file does not give {join_words(assumed)}, so the defaults of PALMS's command line were used. "
             "Those of its window differ; to match a result from there, give the values with --param."
         )
-    if name_of(model) == "le_pelley":
+    if get_name(model) == "le_pelley":
         notes.append(
             "In le_pelley, uncertainty follows the size of the error. PALMS uses the signed error, which changes "
             "results once a trained cue goes unreinforced; for its numbers, use --model le_pelley_palms."
@@ -137,7 +137,7 @@ def _refuse_lost_outcome(learner: Learner) -> None:
     if names and not is_rewarded and not any(name.startswith("link[") for name, _ in learner.keys):
         raise InputError(
             f"The outcome ({names.pop()}) is nowhere in the design, so {learner.name} has nothing to learn. Say which "
-            f"of {listing(design.cues, last='or')} it is with --outcome (outcome= in Python)."
+            f"of {join_words(design.cues, last='or')} it is with --outcome (outcome= in Python)."
         )
 
 
@@ -181,7 +181,7 @@ def _mean(
         totals: Any = None
         with np.errstate(all="ignore"):
             for first in range(0, len(pieces), cores):
-                for found in in_threads(work, pieces[first : first + cores], cores):  # summed in a fixed order
+                for found in run_in_threads(work, pieces[first : first + cores], cores):  # summed in a fixed order
                     totals = found if totals is None else (totals[0] + found[0], totals[1] + found[1])
                 progress.report("Running random orders", first + cores, len(pieces))
         means.append(totals[0] if count == 1 else totals[0] / count)
@@ -215,7 +215,7 @@ def _refuse_runaway(learner: Learner, group: str, values: np.ndarray) -> None:
 
 
 def _divergence(learner: Learner, group: str, problem: str) -> InputError:
-    at = listing((f"{name} = {x:g}" for name, x in learner.params.items() if not isinstance(x, str)), most=8)
+    at = join_words((f"{name} = {x:g}" for name, x in learner.params.items() if not isinstance(x, str)), most=8)
     return InputError(
         f'Learning diverges in group "{group}", {problem}. '
         f"{learner.name} ran with {at or 'no parameters'}. Lower the learning rate or the saliences."

@@ -11,15 +11,15 @@ from deltarule.conditioning.steps import Steps
 from deltarule.conditioning.values import Values
 from deltarule.core.errors import InputError
 from deltarule.engine.feeds import RecordedFeeds
-from deltarule.engine.graph import ZERO, Node, node, real, substitution, truth, walk
+from deltarule.engine.graph import ZERO, Node, make_substitution, node, real, truth, walk
 from deltarule.engine.group import Layout
 from deltarule.engine.orders import Dealer
 from deltarule.engine.paths import Outputs
 from deltarule.engine.recurrence import POSITION, Recurrence
-from deltarule.engine.symbols import symbolic
-from deltarule.engine.tracing import SymbolicRow, parameter, traced
+from deltarule.engine.symbols import to_symbolic
+from deltarule.engine.tracing import SymbolicRow, parameter, trace_step
 from deltarule.language.binding import Binding
-from deltarule.language.model import Model, name_of, parameters_of
+from deltarule.language.model import Model, get_name, get_parameters
 from deltarule.language.row import Missing, Outcome
 from deltarule.language.trial import Trial
 
@@ -54,11 +54,11 @@ class Learner:
     """
 
     def __init__(self, model: Model, design: Design, params: Mapping[str, Any]) -> None:
-        self.name, self.design, values = name_of(model), design, Values(model, design, params)
-        steps = self._steps = Steps(design, scales_rewards="asymptote" not in parameters_of(model))
+        self.name, self.design, values = get_name(model), design, Values(model, design, params)
+        steps = self._steps = Steps(design, scales_rewards="asymptote" not in get_parameters(model))
         binding = self.binding = Binding(values.model, steps, None)
         try:
-            trace = traced(
+            trace = trace_step(
                 binding, RecordedFeeds(steps), "model", lambda row, out: _Unanswered(binding, row, out), self._traced
             )
         except InputError as error:
@@ -92,7 +92,7 @@ class Learner:
                 self._columns[feed] = np.array([*(values.on_trial(entry, usual, x) for x in design.types), usual])[
                     kinds
                 ]
-        rewritten = substitution(replacements)
+        rewritten = make_substitution(replacements)
         self._outputs = tuple(map(rewritten, outputs.values()))
         self._recurrence = _watched(recurrence.mapped(rewritten), rewritten(correction), rewritten(response), steps)
 
@@ -137,14 +137,14 @@ class Learner:
         cues = self.design.cues
         self._present = dict(zip(cues, Trial(self.binding, row, outcome).cues.nodes, strict=True))
         # Reading every state whole keeps it out of memory tables, so that all can be averaged over the runs.
-        before = {name: symbolic(value).nodes for name, value in outcome.before.items()}
+        before = {name: to_symbolic(value).nodes for name, value in outcome.before.items()}
         shown = {
             name: before[name]
             for name, state in self.binding.states.items()
             if state.axes in ((), ("cue",)) and not name.startswith("_")
         }
-        found: dict[Hashable, Node] = {"allowed": symbolic(outcome.allowed).nodes.item()}
-        for name, nodes in (shown | {name: symbolic(x).nodes for name, x in outcome.records.items()}).items():
+        found: dict[Hashable, Node] = {"allowed": to_symbolic(outcome.allowed).nodes.item()}
+        for name, nodes in (shown | {name: to_symbolic(x).nodes for name, x in outcome.records.items()}).items():
             if nodes.shape == (len(cues),):
                 found |= {(name, cue): entry for cue, entry in zip(cues, nodes, strict=True)}
             elif nodes.shape == (len(cues),) * 2:

@@ -16,9 +16,9 @@ import pandas as pd
 from deltarule.catalogue.designs.design import Design
 from deltarule.conditioning.learner import Key, probe_key
 from deltarule.core.atomic import refuse_existing, updating_folder
-from deltarule.core.csv import write_csv
-from deltarule.core.errors import counted
-from deltarule.results.summary import aligned
+from deltarule.core.errors import pluralise
+from deltarule.display.text import align_columns
+from deltarule.files.csv import write_csv
 
 TABLES = ("strengths", "trials", "final", "probes")
 FIGURE, REPORT = "strengths.png", "report.html"
@@ -111,13 +111,13 @@ class Run:
             show: What to draw for each cue, such as "associability".
             beside: Other models' runs of the same design, to draw side by side.
         """
-        from deltarule.report.conditioning import plot_runs
+        from deltarule.conditioning.figures import plot_runs
 
         return plot_runs([self, *beside], show, path)
 
     def report(self, path: str | os.PathLike[str], *, beside: Sequence[Run] = ()) -> None:
         """Write one self-contained page, with any other models' runs of the same design side by side."""
-        from deltarule.report.conditioning import page_of
+        from deltarule.conditioning.figures import page_of
 
         page_of([self, *beside]).save(path)
 
@@ -138,14 +138,14 @@ class Run:
     def summary(self) -> str:
         """What the command line prints."""
         rows = [(str(group), *(f"{x: .4f}" for x in row)) for group, row in self.final.iterrows()]
-        mean = f", as means over {counted(self.runs, 'random order')}" * (self.runs > 1)
+        mean = f", as means over {pluralise(self.runs, 'random order')}" * (self.runs > 1)
         heads = (textwrap.fill(line, 100, subsequent_indent="    ") for line in self.settings())
-        table = aligned([("group", *(f" {cue}" for cue in self.design.cues)), *rows])
+        table = align_columns([("group", *(f" {cue}" for cue in self.design.cues)), *rows])
         parts = ["\n".join(heads), f"Strengths after the last trial{mean}:\n{table}"]
         last = self.last_probes()
         if 0 < len(last) <= _MOST_PRINTED_PROBES:
             rows = [(group, str(phase), probe, f"{x: .4f}") for group, phase, probe, x in last.itertuples(index=False)]
-            parts.append(f"Responses to probes:\n{aligned([('group', 'phase', 'probe', ' response'), *rows])}")
+            parts.append(f"Responses to probes:\n{align_columns([('group', 'phase', 'probe', ' response'), *rows])}")
         return "\n\n".join(parts)
 
     def settings(self) -> list[str]:

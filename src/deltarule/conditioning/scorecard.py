@@ -15,8 +15,8 @@ import pandas as pd
 from deltarule.conditioning.classic import MODELS
 from deltarule.conditioning.run import REPORT, described
 from deltarule.core.atomic import refuse_existing, updating_folder
-from deltarule.core.csv import write_csv
-from deltarule.results.summary import aligned
+from deltarule.display.text import align_columns
+from deltarule.files.csv import write_csv
 
 SMALLEST_EFFECT = 0.01
 FILES = ("phenomena.csv", "parameters.csv", REPORT)
@@ -47,7 +47,7 @@ class Phenomena:
         return self._wide("share")
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        from deltarule.report.phenomena import page_of
+        from deltarule.conditioning.phenomena_page import page_of
 
         page_of(self).save(path)
 
@@ -73,8 +73,8 @@ class Phenomena:
         ]
         return "\n\n".join(
             [
-                f"Effects at the reference values (* marks one above {SMALLEST_EFFECT}):\n{aligned([head, *effects])}",
-                f"Share of {self.samples:,} sampled parameter sets that show each:\n{aligned([head, *shares])}",
+                f"Effects at the reference values (* marks one above {SMALLEST_EFFECT}):\n{align_columns([head, *effects])}",
+                f"Share of {self.samples:,} sampled parameter sets that show each:\n{align_columns([head, *shares])}",
                 "\n".join(keys),
             ]
         )

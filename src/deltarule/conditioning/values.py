@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from deltarule.catalogue.designs.design import Design, TrialType, elements_of
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.numbers import checked_number
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.numbers import check_number
 from deltarule.inference.parameter_values import ParameterValues
 from deltarule.language.binding import Binding, Entry
 from deltarule.language.declarations import Param
-from deltarule.language.model import Model, flattened, name_of, parameters_of, split_entry
+from deltarule.language.model import Model, flatten_entries, get_name, get_parameters, split_entry
 
 
 def bounds_of(param: Param) -> tuple[float, float]:
@@ -30,17 +30,17 @@ class Values:
     """
 
     def __init__(self, model: Model, design: Design, params: Mapping[str, Any]) -> None:
-        self._original, self._declared, self._given = model, parameters_of(model), flattened(params)
+        self._original, self._declared, self._given = model, get_parameters(model), flatten_entries(params)
         self._typical = getattr(model, "typical", {})
-        changed = {name for kind in design.types for name in flattened(dict(kind.settings))}
+        changed = {name for kind in design.types for name in flatten_entries(dict(kind.settings))}
         changed |= {"learning_rate"} if any(kind.is_doubled for kind in design.types) else set()
         changed -= {"asymptote"} - self._declared.keys()  # the rewards are scaled instead
         self._check([*self._given, *changed], design)
         self._changed = {split_entry(name)[0] for name in changed}
         for name in sorted(self._changed - self._declared.keys()):
             raise InputError(
-                f"A phase of the design changes {name}, and {name_of(model)} has no such parameter."
-                f"{suggestion(name, self._declared)} It has {listing(self._declared, most=30)}."
+                f"A phase of the design changes {name}, and {get_name(model)} has no such parameter."
+                f"{suggest(name, self._declared)} It has {join_words(self._declared, most=30)}."
             )
         for name, (_, param) in self._declared.items():
             # A phase changes only the parameter that it names, so any that is tied to it gets a value of its own.
@@ -71,9 +71,9 @@ class Values:
         return entry.parameter in self._changed
 
     def on_trial(self, entry: Entry, usual: float, kind: TrialType) -> float:
-        settings = flattened(dict(kind.settings))
+        settings = flatten_entries(dict(kind.settings))
         value = settings.get(entry.name, settings.get(entry.parameter, usual))
-        checked_number(f"In the phase with {kind}, {entry.name}", value, *bounds_of(entry.param))
+        check_number(f"In the phase with {kind}, {entry.name}", value, *bounds_of(entry.param))
         return value * (2 if kind.is_doubled and entry.parameter == "learning_rate" else 1)
 
     def _usual(self, name: str) -> Any:
@@ -99,6 +99,6 @@ class Values:
             is_by_cue = name in self._declared and self._declared[name][1].per == "cue"
             if is_by_cue and cue is not None and cue not in design.cues:
                 raise InputError(
-                    f'{name} is given for the cue "{cue}", which is not in the design.{suggestion(cue, design.cues)} '
-                    f"Its cues are {listing(design.cues, most=26)}."
+                    f'{name} is given for the cue "{cue}", which is not in the design.{suggest(cue, design.cues)} '
+                    f"Its cues are {join_words(design.cues, most=26)}."
                 )

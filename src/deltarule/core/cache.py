@@ -2,12 +2,11 @@
 
 import hashlib
 import os
+import secrets
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
-
-from deltarule.core.atomic import replacing_file
 
 MOST_CACHED_FILES = 2_000
 
@@ -28,8 +27,12 @@ def load_code(path: Path) -> bytes | None:
 def save_code(path: Path, code: bytes) -> None:
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with replacing_file(path) as draft:
+        draft = path.with_name(f".draft-{secrets.token_hex(4)}-{path.name}")
+        try:
             draft.write_bytes(_checksum(path, code) + code)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
         kernels = [entry for entry in os.scandir(path.parent) if entry.name.endswith(path.suffix)]
         if len(kernels) > MOST_CACHED_FILES:
             for old in sorted(kernels, key=lambda entry: entry.stat().st_mtime)[: MOST_CACHED_FILES // 2]:

@@ -9,7 +9,7 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The message says where, what and how to fix it."""
 
 
-def listing(items: Iterable[object], most: int = 12, last: str = "and") -> str:
+def join_words(items: Iterable[object], most: int = 12, last: str = "and") -> str:
     """`a, b and c`, cut short after `most` items."""
     words = [str(item) for item in items]
     if len(words) > most + 1:
@@ -17,7 +17,7 @@ def listing(items: Iterable[object], most: int = 12, last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def suggestion(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+def suggest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """` Did you mean "x"?` for the known name nearest to `name`, or nothing if none is near."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     near = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=cutoff)
@@ -30,6 +30,6 @@ def check_whole(name: str, value: object, least: int, most: int | None = None) -
         raise InputError(f"{name} is {value!r}; it must be a whole number from {least}{limit}.")
 
 
-def counted(count: int, noun: str) -> str:
+def pluralise(count: int, noun: str) -> str:
     """`1 trial`, `4,934 trials`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from deltarule.core import progress
+from deltarule.core.advice import advising_for, is_command_line
 from deltarule.core.errors import InputError
 
 Result = TypeVar("Result")
@@ -16,7 +17,7 @@ SECONDS_TO_CONNECT = 4
 _packing = threading.Lock()  # cloudpickle's list of modules to send whole is global
 
 
-def each_result(
+def stream_jobs(
     work: Callable[..., Result],
     orders: Sequence[tuple[Any, ...]],
     executor: Any,
@@ -40,7 +41,10 @@ def each_result(
     executor = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
     if not hasattr(executor, "submit"):
         raise InputError(f"executor is {executor!r}; give a concurrent.futures executor or a Dask client.")
-    waiting = {executor.submit(_unpacked, _packed((work, order), travelling)): n for n, order in enumerate(orders)}
+    waiting = {
+        executor.submit(_run_packed, _pack((work, order, is_command_line()), travelling)): n
+        for n, order in enumerate(orders)
+    }
     try:
         while waiting:
             for future in wait(waiting, timeout=0.2, return_when=FIRST_COMPLETED).done:
@@ -51,19 +55,19 @@ def each_result(
             future.cancel()
 
 
-def all_results(
+def run_jobs(
     work: Callable[..., Result],
     orders: Sequence[tuple[Any, ...]],
     executor: Any,
     title: str,
     travelling: Sequence[type] = (),
 ) -> list[Result]:
-    found = dict(each_result(work, orders, executor, title, travelling))
+    found = dict(stream_jobs(work, orders, executor, title, travelling))
     return [found[number] for number in range(len(orders))]
 
 
 @contextmanager
-def cluster_at(address: str | None) -> Iterator[Any]:
+def connecting_to(address: str | None) -> Iterator[Any]:
     """A client of the Dask scheduler at this address, or None without one."""
     if address is None:
         yield None
@@ -83,7 +87,7 @@ def cluster_at(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def _packed(job: object, travelling: Sequence[type]) -> bytes:
+def _pack(job: object, travelling: Sequence[type]) -> bytes:
     import cloudpickle
 
     with _packing:
@@ -100,6 +104,7 @@ def _packed(job: object, travelling: Sequence[type]) -> bytes:
                 cloudpickle.unregister_pickle_by_value(module)
 
 
-def _unpacked(job: bytes) -> Any:
-    work, order = pickle.loads(job)
-    return work(*order)
+def _run_packed(job: bytes) -> Any:
+    work, order, command_line = pickle.loads(job)
+    with advising_for(command_line):
+        return work(*order)

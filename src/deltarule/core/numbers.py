@@ -9,7 +9,7 @@ import numpy as np
 from deltarule.core.errors import InputError
 
 
-def checked_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, ends: bool = True) -> float:
+def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, ends: bool = True) -> float:
     """A finite number between `low` and `high`, which are themselves allowed only with `ends`."""
     is_number = isinstance(value, Real) and math.isfinite(value)
     if not (is_number and (low <= value <= high if ends else low < value < high)):
@@ -20,7 +20,7 @@ def checked_number(name: str, value: Any, low: float = -math.inf, high: float = 
     return float(value)
 
 
-def checked_array(name: str, values: Any, low: float = -math.inf) -> np.ndarray:
+def check_array(name: str, values: Any, low: float = -math.inf) -> np.ndarray:
     """A new array of finite floats, none of them below `low`."""
     try:
         array = np.array(values, float)
@@ -28,5 +28,5 @@ def checked_array(name: str, values: Any, low: float = -math.inf) -> np.ndarray:
         raise InputError(f"{name} must be numbers, in rows of equal length; got {values!r:.60}.") from None
     if not (is_good := np.isfinite(array) & (array >= low)).all():
         place = np.unravel_index(is_good.argmin(), array.shape)
-        checked_number(f"{name}{list(map(int, place)) or ''}", float(array[place]), low)
+        check_number(f"{name}{list(map(int, place)) or ''}", float(array[place]), low)
     return array

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 _pools: dict[int, ThreadPoolExecutor] = {}  # by process, since a forked child inherits no threads
 
 
-def usable_cores(cores: int | None) -> int:
+def count_cores(cores: int | None) -> int:
     """`cores`, or by default all that this process may use."""
     if cores is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -22,7 +22,7 @@ def usable_cores(cores: int | None) -> int:
     return int(cores)
 
 
-def in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece], cores: int) -> list[Result]:
+def run_in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece], cores: int) -> list[Result]:
     """`work` on each piece. The calling thread takes its share, so Ctrl-C is heard after at most one piece."""
     results: list[Result | None] = [None] * len(pieces)
     waiting, stop = iter(range(len(pieces))), threading.Event()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deltarule.core.errors import InputError, check_whole
-from deltarule.core.numbers import checked_array, checked_number
+from deltarule.core.numbers import check_array, check_number
 from deltarule.rules import Quantity, delta_rule
 
 Rate: TypeAlias = float | Literal["mean"]
@@ -27,10 +27,10 @@ def learning_curve(outcomes: ArrayLike, learning_rate: Rates, initial: float = 0
             rates gives a row for each.
         initial: The expectation before the first trial.
     """
-    seen = checked_array("outcomes", outcomes)
+    seen = check_array("outcomes", outcomes)
     if seen.ndim != 1:
         raise InputError(f"outcomes has shape {seen.shape}; give one number for each trial, as in [1, 0, 1].")
-    if max(np.abs(seen).max(initial=0), abs(checked_number("initial", initial))) > _LARGEST_OUTCOME:
+    if max(np.abs(seen).max(initial=0), abs(check_number("initial", initial))) > _LARGEST_OUTCOME:
         raise InputError(f"Outcomes and the initial value must be within ±{_LARGEST_OUTCOME:g}. Rescale them.")
     rates = checked_rates(learning_rate, len(seen))
     is_mean = np.isnan(rates).ravel()
@@ -44,7 +44,7 @@ def learning_curve(outcomes: ArrayLike, learning_rate: Rates, initial: float = 0
 
 def slot_machine(win_rate: float = 0.7, trials: int = 100, seed: int = 0) -> np.ndarray:
     """Outcomes that are each 1 with probability `win_rate`, and otherwise 0."""
-    checked_number("win_rate", win_rate, 0, 1)
+    check_number("win_rate", win_rate, 0, 1)
     check_whole("trials", trials, 1, MOST_VALUES)
     check_whole("seed", seed, 0)
     return (np.random.default_rng(seed).random(trials) < win_rate).astype(float)
@@ -55,7 +55,7 @@ def checked_rates(learning_rate: Any, trials: int = 1) -> np.ndarray:
 
     def checked(rate: Any) -> float:
         if not isinstance(rate, str):
-            return checked_number("learning_rate", rate, 0, 1)
+            return check_number("learning_rate", rate, 0, 1)
         if rate != "mean":
             raise InputError(f'learning_rate is "{rate:.60}"; it must be a number from 0 to 1, or "mean".')
         return np.nan
@@ -90,20 +90,20 @@ def _curves(outcomes: np.ndarray, rates: np.ndarray | None, initial: float) -> n
 
 
 def _fill_in_lanes(curves: np.ndarray, outcomes: np.ndarray, rates: np.ndarray | None, initial: float) -> None:
-    from deltarule.core.parallel import usable_cores
+    from deltarule.core.parallel import count_cores
     from deltarule.engine.graph import node
     from deltarule.engine.group import Layout
-    from deltarule.engine.kernels import trials_kernel
+    from deltarule.engine.kernels import emit_trials_kernel
     from deltarule.engine.recurrence import POSITION, Recurrence
-    from deltarule.engine.running import Job, kernel_from
+    from deltarule.engine.running import Job, compile_kernel
 
     rate, start = node("parameter", key="rate"), node("parameter", key="initial")
     outcome, carried = node("feed", key="outcome"), node("state", key="expectation")
     value = POSITION.equals(0).select(start, carried)
     update = delta_rule(value, outcome, _mean_rate(POSITION) if rates is None else rate)
     recurrence = Recurrence({carried: 0.0}, {carried: update}, (), {})
-    kernel = kernel_from(trials_kernel, Layout((rate, start), (), (outcome,)), recurrence, (value,))
+    kernel = compile_kernel(emit_trials_kernel, Layout((rate, start), (), (outcome,)), recurrence, (value,))
     inputs = np.full((len(curves), 2), initial)
     inputs[:, 0] = 0 if rates is None else rates
     job = Job(np.array([0, len(outcomes)]), np.zeros(1, np.int64), outcomes, np.empty(0))
-    job.run(kernel, inputs, curves, curves.size, len(curves), usable_cores(None))
+    job.run(kernel, inputs, curves, curves.size, len(curves), count_cores(None))

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from deltarule.core.errors import InputError, counted
-from deltarule.core.text import NUMBER, read_text
+from deltarule.core.errors import InputError, pluralise
+from deltarule.core.labels import NUMBER
 from deltarule.data import Trials
+from deltarule.files.text import read_text
 
 
 def read_outcomes(path: Path, read: Callable[[Sequence[Path]], Trials]) -> np.ndarray:
@@ -22,7 +23,7 @@ def read_outcomes(path: Path, read: Callable[[Sequence[Path]], Trials]) -> np.nd
     trials = read([path])
     if len(trials.subjects) > 1:
         raise InputError(
-            f"{path} holds {counted(len(trials.subjects), 'subject')}, and a curve follows one. Pick one, as in "
+            f"{path} holds {pluralise(len(trials.subjects), 'subject')}, and a curve follows one. Pick one, as in "
             f"""--where "subject == '{trials.subjects[0]}'"."""
         )
     own = [name for name in trials.columns if name not in trials.roles_read().values()]

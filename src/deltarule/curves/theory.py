@@ -3,7 +3,7 @@
 import numpy as np
 
 from deltarule.core.errors import check_whole
-from deltarule.core.numbers import checked_number
+from deltarule.core.numbers import check_number
 from deltarule.curves.learning import MOST_VALUES, Rates, checked_rates
 
 
@@ -67,8 +67,8 @@ def _noise(rates: np.ndarray) -> np.ndarray:
 
 
 def _variance(win_rate: float) -> float:
-    return checked_number("win_rate", win_rate, 0, 1) * (1 - win_rate)
+    return check_number("win_rate", win_rate, 0, 1) * (1 - win_rate)
 
 
 def _bias(win_rate: float, initial: float) -> float:
-    return checked_number("initial", initial, -1e150, 1e150) - checked_number("win_rate", win_rate, 0, 1)
+    return check_number("initial", initial, -1e150, 1e150) - check_number("win_rate", win_rate, 0, 1)

@@ -1,7 +1,6 @@
 """From files and tables to checked trials, in order."""
 
-from deltarule.core.text import label
 from deltarule.data.reader import read
 from deltarule.data.trials import Trials
 
-__all__ = ["Trials", "label", "read"]
+__all__ = ["Trials", "read"]

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.tables.column import Column, Floats, Mask
-from deltarule.core.text import label, name_key
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.labels import fold_name, to_label
 from deltarule.data.levels import levels_of
 from deltarule.data.sheet import Sheet, equal_to_any
+from deltarule.files.tables.column import Cells, Floats, Mask
 
 MOST_CHARACTERS = 100_000
 _ARITHMETIC: dict[type, np.ufunc] = {
@@ -54,11 +54,11 @@ def rows_where(sheet: Sheet, condition: str, derived: Mapping[str, str]) -> Mask
     return evaluator.evaluate(evaluator.truth, np.ones(len(sheet), bool)) == 1
 
 
-def derive(sheet: Sheet, name: str, expression: str) -> Column:
+def derive(sheet: Sheet, name: str, expression: str) -> Cells:
     """A new column."""
     evaluator = _Evaluator(sheet, f"--derive {name}", expression, (), filtering=False)
     column = evaluator.evaluate(evaluator.value, np.ones(len(sheet), bool))
-    return Column.from_numbers(column.per_row(column.numbers)) if column.text is None else column.pruned()
+    return Cells.from_numbers(column.per_row(column.numbers)) if column.text is None else column.pruned()
 
 
 @dataclass(frozen=True)
@@ -88,15 +88,15 @@ class _Evaluator:
     def error(self, complaint: str) -> InputError:
         return InputError(f'{self.flag} "{self.text[:200]}": {complaint}')
 
-    def value(self, node: ast.expr, rows: Mask) -> Column:
+    def value(self, node: ast.expr, rows: Mask) -> Cells:
         if (name := _name(node)) is not None:
             return self.definition(name, rows) or self.sheet.cleaned(self.column(name))
         match node:
             case ast.Constant(value=str() | int() | float() | None as constant):
-                return Column.constant(str(constant), len(self.sheet))
+                return Cells.constant(str(constant), len(self.sheet))
             case ast.IfExp(test, yes, no) | ast.Call(func=ast.Name(id="where"), args=[test, yes, no], keywords=[]):
                 return self.either(test, yes, no, rows)
-        return Column(self.calculation(node, rows).astype(np.float64, copy=False))
+        return Cells(self.calculation(node, rows).astype(np.float64, copy=False))
 
     def calculation(self, node: ast.expr, rows: Mask) -> Any:
         match node:
@@ -123,20 +123,20 @@ class _Evaluator:
                 return _FUNCTIONS[function](*(self.number(argument, rows) for argument in arguments))
         raise self.error(
             f"{ast.unparse(node)} cannot be used. Expressions have columns, numbers, quoted words, arithmetic, "
-            f"comparisons, and, or, not, in, where(condition, a, b), isna, notna, {listing(_FUNCTIONS)}."
+            f"comparisons, and, or, not, in, where(condition, a, b), isna, notna, {join_words(_FUNCTIONS)}."
         )
 
     def column(self, name: str) -> str:
         if (column := self.sheet.find(name)) is None:
             raise self.error(
-                f'{self.sheet.name} has no column "{name}".{suggestion(name, self.sheet.columns)} '
+                f'{self.sheet.name} has no column "{name}".{suggest(name, self.sheet.columns)} '
                 f"If it is a word to compare with, put it in quotes: '{name}'."
             )
         return column
 
-    def definition(self, name: str, rows: Mask) -> Column | None:
+    def definition(self, name: str, rows: Mask) -> Cells | None:
         for index, (defined, text) in enumerate(self.derived):
-            if name_key(defined) == name_key(name):
+            if fold_name(defined) == fold_name(name):
                 inner = replace(
                     self, flag=f"--derive {defined}", text=text, derived=self.derived[:index], filtering=False
                 )
@@ -146,7 +146,7 @@ class _Evaluator:
     def file_column(self, node: ast.expr) -> str | None:
         """The input's column, if this is the name of one."""
         name = _name(node)
-        if name is None or any(name_key(defined) == name_key(name) for defined, _ in self.derived):
+        if name is None or any(fold_name(defined) == fold_name(name) for defined, _ in self.derived):
             return None
         return self.column(name)
 
@@ -170,11 +170,11 @@ class _Evaluator:
             result = np.where(undecided & (truth != 1 - decisive), truth, result)
         return result
 
-    def either(self, test: ast.expr, yes: ast.expr, no: ast.expr, rows: Mask) -> Column:
+    def either(self, test: ast.expr, yes: ast.expr, no: ast.expr, rows: Mask) -> Cells:
         truth, count = self.truth(test, rows), len(self.sheet)
-        parts = [self.value(no, rows & (truth == 0)), self.value(yes, rows & (truth == 1)), Column.constant("", 1)]
+        parts = [self.value(no, rows & (truth == 0)), self.value(yes, rows & (truth == 1)), Cells.constant("", 1)]
         chosen = np.where(np.isnan(truth), 2 * count, np.arange(count) + count * (truth == 1))
-        return Column.joined(parts).take(chosen)
+        return Cells.joined(parts).take(chosen)
 
     def comparison(self, left: ast.expr, operator: ast.cmpop, right: ast.expr, rows: Mask) -> Floats:
         if type(operator) in _ORDERINGS:
@@ -186,7 +186,7 @@ class _Evaluator:
             if (constants := _constants(right)) is not None:
                 holds, unknown = self.is_among(left, constants, rows)
             elif isinstance(operator, ast.Eq | ast.NotEq):
-                both = Column.joined([self.value(left, rows), self.value(right, rows)])
+                both = Cells.joined([self.value(left, rows), self.value(right, rows)])
                 a, b = np.split(both.per_row(levels_of(both).of_entry), 2)
                 unknown = (a < 0) | (b < 0)
                 holds = (a == b) & ~unknown
@@ -203,7 +203,7 @@ class _Evaluator:
             found = np.isin(written.spellings(), [text for text in constants if isinstance(text, str)])
             found |= np.isin(written.numbers, [number for number in constants if isinstance(number, int | float)])
             return written.per_row(found), np.zeros(len(written), bool)
-        found = equal_to_any(written, [label(constant) for constant in constants])
+        found = equal_to_any(written, [to_label(constant) for constant in constants])
         if "" in constants or None in constants:
             found |= column.missing
             return column.per_row(found), np.zeros(len(column), bool)

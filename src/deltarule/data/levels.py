@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltarule.core.errors import InputError, counted, listing
-from deltarule.core.tables.column import Column, Indices, Mask, narrow
-from deltarule.core.text import label
+from deltarule.core.errors import InputError, join_words, pluralise
+from deltarule.core.labels import to_label
 from deltarule.data.sheet import Sheet, option
+from deltarule.files.tables.column import Cells, Indices, Mask, narrow
 
 MOST_NUMBERED_OPTIONS = 50
 MOST_NAMED_OPTIONS = 1000
@@ -30,10 +30,10 @@ class Levels:
     of_entry: Indices
 
 
-def levels_of(column: Column, response: bool = False) -> Levels:
+def levels_of(column: Cells, response: bool = False) -> Levels:
     """A column's levels. Words that differ only in case are one; so are single letters, in a response."""
     of_entry, numbers = pd.factorize(column.numbers, sort=True)
-    labels = [label(number) for number in numbers.tolist()]
+    labels = [to_label(number) for number in numbers.tolist()]
     # Long whole numbers are codes, which a float would merge.
     as_text = column.words | (column.matching("[0-9]{16,}") if (np.abs(numbers) > 2**53).any() else False)
     if column.text is not None and as_text.any():
@@ -46,7 +46,7 @@ def levels_of(column: Column, response: bool = False) -> Levels:
         ordered = sorted(spelling, key=lambda key: (key.casefold(), key))
         index = {key: position for position, key in enumerate(ordered, start=len(numbers))}
         of_entry[as_text] = [index[key] for key in keys]
-        labels = [*(label(number) for number in numbers.tolist()), *(spelling[key] for key in ordered)]
+        labels = [*(to_label(number) for number in numbers.tolist()), *(spelling[key] for key in ordered)]
     return Levels(tuple(labels), numbers, narrow(of_entry, len(labels)))
 
 
@@ -55,7 +55,7 @@ def word_key(word: str) -> str:
     return unicodedata.normalize("NFKC", word.removesuffix(".") or word).casefold()
 
 
-def ids_of(column: Column) -> tuple[tuple[str, ...], Indices]:
+def ids_of(column: Cells) -> tuple[tuple[str, ...], Indices]:
     """A column's values as they were written, in order of first appearance, and each row's index into them."""
     of_entry, names = pd.factorize(np.array(column.spellings(), object))
     rows = column.per_row(narrow(of_entry, len(names)))
@@ -91,7 +91,7 @@ def check_choices(sheet: Sheet, name: str, levels: Levels, entry_counts: Indices
     if too_many or len(fractions):
         raise found(
             int(fractions[0]) if len(fractions) else len(labels) - 1,
-            f"one of {counted(len(labels), 'different value')}, which look like a response time or another "
+            f"one of {pluralise(len(labels), 'different value')}, which look like a response time or another "
             f"measurement, not a choice.\nName the column of choices with {option('column', name, 'NAME')}, "
             "or list the options with --options if these are they.",
         )
@@ -99,8 +99,8 @@ def check_choices(sheet: Sheet, name: str, levels: Levels, entry_counts: Indices
         level = min(suspects, key=lambda suspect: counts[suspect])
         raise found(
             level,
-            f"which is ambiguous: beside {listing(other for other in labels if other != labels[level])} it looks like "
-            f"the code for a missed trial ({counted(counts[level], 'row')}).\n"
+            f"which is ambiguous: beside {join_words(other for other in labels if other != labels[level])} it looks like "
+            f"the code for a missed trial ({pluralise(counts[level], 'row')}).\n"
             f"If it is, add --missing {_quoted(labels[level])} (in Python, missing=[{labels[level]!r}]). "
             f"If it is an option, add --options {_quoted(','.join(labels))}.",
         )
@@ -128,7 +128,7 @@ def _quoted(text: str) -> str:
     return text if re.fullmatch(r"[\w,.+-]+", text) else f'"{text}"'
 
 
-def cues_of(column: Column, place: str) -> tuple[tuple[str, ...], NDArray[np.uint8]]:
+def cues_of(column: Cells, place: str) -> tuple[tuple[str, ...], NDArray[np.uint8]]:
     """The cues' sorted names, and for each entry of the column a 0 or 1 for each cue."""
     cells = ["" if absent else cell for cell, absent in zip(column.spellings(), column.missing, strict=True)]
     if all(cell.isalpha() and cell.isupper() for cell in cells if cell):
@@ -136,7 +136,7 @@ def cues_of(column: Column, place: str) -> tuple[tuple[str, ...], NDArray[np.uin
     else:
         marked = any(map(_CUE_SEPARATOR.search, cells))
         parts = [_CUE_SEPARATOR.split(cell) if marked else cell.split() for cell in cells]
-        present = [set(map(label, cues)) - {""} for cues in parts]
+        present = [set(map(to_label, cues)) - {""} for cues in parts]
     names = sorted(set().union(*present))
     if len(names) * len(column) > MOST_CUE_CELLS:
         raise InputError(

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, listing
-from deltarule.core.tables.column import Indices, Mask, narrow
+from deltarule.core.errors import InputError, join_words
 from deltarule.data.levels import changes, ids_of, levels_of
-from deltarule.data.roles import USUAL_NAMES, candidates, spelt_like
+from deltarule.data.roles import USUAL_NAMES, find_candidates, spelt_like
 from deltarule.data.sheet import Sheet, option
 from deltarule.data.sources import file_column
+from deltarule.files.tables.column import Indices, Mask, narrow
 
 _PERSON = re.compile(
     r"subj|partic|person|patient|worker|prolific|player|respondent|volunteer|animal|mouse|monkey|proband"
@@ -174,7 +174,7 @@ def _repeated_trial(sheet: Sheet, first: int, second: int) -> InputError:
     subject = sheet.columns[sheet.require("subject")].cell(second)
     if sheet.source_of[first] != sheet.source_of[second]:
         return _same_id_in_two_files(sheet, first, second)
-    within = listing([f'subject "{subject}"', *(f"its {role}" for role in ("session", "block") if sheet.find(role))])
+    within = join_words([f'subject "{subject}"', *(f"its {role}" for role in ("session", "block") if sheet.find(role))])
     return sheet.bad_cell(
         sheet.require("trial"),
         second,
@@ -203,7 +203,9 @@ def _same_id_in_two_files(sheet: Sheet, first: int, second: int) -> InputError:
 
 
 def _check_one_person_a_file(sheet: Sheet) -> None:
-    roles = {column for role in (*USUAL_NAMES, *sheet.given) for column in candidates(role, sheet.columns, sheet.given)}
+    roles = {
+        column for role in (*USUAL_NAMES, *sheet.given) for column in find_candidates(role, sheet.columns, sheet.given)
+    }
     new_file = changes(sheet.source_of)
     named_like_people, in_runs = [], []
     for name, column in sheet.columns.items():
@@ -239,7 +241,7 @@ def _has_repeats(group: Indices, trial: Indices) -> bool:
 def _several_people(sheet: Sheet, sign: str, column: str) -> InputError:
     return InputError(
         f"{sheet.name}: there is no subject column, but there may be several people: {sign}. "
-        f"The columns are {listing(sheet.columns, most=30)}.\n"
+        f"The columns are {join_words(sheet.columns, most=30)}.\n"
         f"Name the column of ids with {option('column', 'subject', column)} "
         f"(in Python, columns={{'subject': {column!r}}}). If a file is one person, add --column subject="
     )

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.text import name_key
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.labels import fold_name
 from deltarule.data import expressions, ordering, sources
 from deltarule.data.roles import USUAL_NAMES, spelt_like
 from deltarule.data.settings import Settings
@@ -50,7 +50,7 @@ def read(
     else:
         usual = (name for names in USUAL_NAMES.values() for name in names)
         sheet = sources.load(source, [*usual, *filter(None, asked.columns.values())])
-    given = {name_key(role): column for role, column in asked.columns.items()}
+    given = {fold_name(role): column for role, column in asked.columns.items()}
     sheet = replace(sheet, given=sheet.given | given, missing=settings.missing, options=settings.options or ())
     _check_names(sheet, asked)
     if asked.where:
@@ -71,10 +71,10 @@ def _check_names(sheet: Sheet, settings: Settings) -> None:
             sheet.require(role)
     named = [("--missing", name) for name, _ in settings.missing if name]
     for flag, name in [*named, *(("--reset", name) for name in settings.reset or ())]:
-        if not spelt_like(name, known) and not sheet.given.get(name_key(name)) and sheet.find(name) is None:
+        if not spelt_like(name, known) and not sheet.given.get(fold_name(name)) and sheet.find(name) is None:
             raise InputError(
-                f'{flag}: {sheet.name} has no column "{name}".{suggestion(name, known)} '
-                f"Its columns are {listing(known, most=30)}."
+                f'{flag}: {sheet.name} has no column "{name}".{suggest(name, known)} '
+                f"Its columns are {join_words(known, most=30)}."
             )
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from deltarule.core.text import name_key
+from deltarule.core.labels import fold_name
 
 
 def _numbered(*stems: str) -> tuple[str, ...]:
@@ -29,16 +29,16 @@ RESPONSE_ROLES = ("choice", "rt")
 ORDER_ROLES = ("subject", "session", "block", "trial")
 
 
-def candidates(name: str, columns: Iterable[str], given: Mapping[str, str]) -> list[str]:
+def find_candidates(name: str, columns: Iterable[str], given: Mapping[str, str]) -> list[str]:
     """The columns that a name may mean. `given` holds the user's choices, by the key of the role."""
-    key, columns = name_key(name), list(columns)
+    key, columns = fold_name(name), list(columns)
     if key in given:
         return spelt_like(given[key], columns) if given[key] else []
     if own := spelt_like(name, columns):
         return own
     if key in USUAL_NAMES["reward"][1:]:  # a model that asks for `outcome` takes the reward under any of its names
-        return candidates("reward", columns, given)
-    taken = {name_key(column) for column in given.values()}
+        return find_candidates("reward", columns, given)
+    taken = {fold_name(column) for column in given.values()}
     usual = set(USUAL_NAMES.get(key, ())) - taken
     return [column for column in columns if _header_key(column) in usual]
 
@@ -48,9 +48,9 @@ def spelt_like(name: str, columns: Iterable[str]) -> list[str]:
     columns = list(columns)
     if name in columns:
         return [name]
-    return [column for column in columns if name_key(name) in (name_key(column), _header_key(column))]
+    return [column for column in columns if fold_name(name) in (fold_name(column), _header_key(column))]
 
 
 def _header_key(column: str) -> str:
     """The key of a name without the number that tells repeats apart, as in `choice (2)`."""
-    return name_key(re.sub(r" \(\d+\)$", "", column))
+    return fold_name(re.sub(r" \(\d+\)$", "", column))

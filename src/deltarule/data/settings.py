@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from deltarule.core.errors import InputError
-from deltarule.core.text import label
+from deltarule.core.labels import to_label
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,13 @@ def _missing(missing: object) -> tuple[tuple[str, str], ...]:
     if missing is None:
         return ()
     if isinstance(missing, Mapping):
-        return tuple((str(name), label(code)) for name, codes in missing.items() for code in _items(codes))
+        return tuple((str(name), to_label(code)) for name, codes in missing.items() for code in _items(codes))
     pairs = (str(item).split("=", 1) if "=" in str(item) else ("", item) for item in _items(missing))
-    return tuple((name.strip(), label(code)) for name, code in pairs)
+    return tuple((name.strip(), to_label(code)) for name, code in pairs)
 
 
 def _options(options: object) -> tuple[str, ...]:
-    labels = tuple(map(label, options.split(",") if isinstance(options, str) else _items(options)))
+    labels = tuple(map(to_label, options.split(",") if isinstance(options, str) else _items(options)))
     if len(labels) < 2 or "" in labels or len(set(labels)) < len(labels):
         raise InputError(
             f"The options must be two or more different codes, as in --options 1,2,3, but are {options!r}."

@@ -6,18 +6,18 @@ from typing import Self
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.tables.column import MISSING_WORDS, Column, Floats, Indices, Mask
-from deltarule.core.tables.layout import THOUSANDS_OR_DECIMAL
-from deltarule.core.text import name_key
-from deltarule.data.roles import RESPONSE_ROLES, USUAL_NAMES, candidates, spelt_like
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.labels import fold_name
+from deltarule.data.roles import RESPONSE_ROLES, USUAL_NAMES, find_candidates, spelt_like
+from deltarule.files.tables.column import MISSING_WORDS, Cells, Floats, Indices, Mask
+from deltarule.files.tables.layout import THOUSANDS_OR_DECIMAL
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
     """Named columns, in the input's order of rows."""
 
-    columns: dict[str, Column]
+    columns: dict[str, Cells]
     sources: tuple[tuple[str, str], ...]
     """Each file's name, and its word for a line."""
     source_of: Indices
@@ -35,7 +35,7 @@ class Sheet:
     @property
     def name(self) -> str:
         """The files, for messages."""
-        return listing((name for name, _ in self.sources), most=3)
+        return join_words((name for name, _ in self.sources), most=3)
 
     def locate(self, row: int) -> str:
         """`trials.csv, line 48`."""
@@ -47,21 +47,21 @@ class Sheet:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, source_of=self.source_of[rows], lines=self.lines[rows])
 
-    def with_column(self, name: str, column: Column) -> Self:
+    def with_column(self, name: str, column: Cells) -> Self:
         """With a column added, or put in the place of the one that has this name, and playing the role of that name."""
         name = next(iter(spelt_like(name, self.columns)), name)
         return replace(
             self,
             columns={**self.columns, name: column},
             lacking={other: file for other, file in self.lacking.items() if other != name},
-            given={role: other for role, other in self.given.items() if role != name_key(name)},
+            given={role: other for role, other in self.given.items() if role != fold_name(name)},
         )
 
     def find(self, name: str) -> str | None:
         """The column behind a role or a name, if there is one."""
-        found = candidates(name, self.columns, self.given)
+        found = find_candidates(name, self.columns, self.given)
         if len(found) > 1:
-            names = listing((f'"{column}"' for column in found), last="or")
+            names = join_words((f'"{column}"' for column in found), last="or")
             raise InputError(
                 f"{self.name}: the {name} column is ambiguous, as it could be {names}.\n"
                 f"Say which with {option('column', name, found[0])} (in Python, columns={{{name!r}: {found[0]!r}}})."
@@ -75,35 +75,35 @@ class Sheet:
 
     def find_if_plain(self, name: str) -> str | None:
         """The column behind a role, or None if there is none or it is ambiguous."""
-        found = candidates(name, self.columns, self.given)
+        found = find_candidates(name, self.columns, self.given)
         return found[0] if len(found) == 1 else None
 
     def require(self, name: str) -> str:
         """The column behind a role or a name."""
         if (found := self.find(name)) is not None:
             return found
-        wanted = self.given.get(name_key(name), name)
+        wanted = self.given.get(fold_name(name), name)
         if not wanted:
             raise InputError(f"{self.name}: a {name} column is needed, but {option('column', name, '')} ignores it.")
-        near = suggestion(wanted, self.columns) or next(
-            filter(None, (suggestion(usual, self.columns) for usual in USUAL_NAMES.get(wanted, ())[:3])), ""
+        near = suggest(wanted, self.columns) or next(
+            filter(None, (suggest(usual, self.columns) for usual in USUAL_NAMES.get(wanted, ())[:3])), ""
         )
         raise InputError(
-            f'{self.name} has no column "{wanted}".{near} Its columns are {listing(self.columns, most=30)}.\n'
+            f'{self.name} has no column "{wanted}".{near} Its columns are {join_words(self.columns, most=30)}.\n'
             f"Say which holds it with {option('column', name, 'NAME')} (in Python, columns={{{name!r}: 'NAME'}})."
         )
 
     def is_response(self, column: str) -> bool:
         """Whether this is the choice or the response time."""
-        return any(column in candidates(role, self.columns, self.given) for role in RESPONSE_ROLES)
+        return any(column in find_candidates(role, self.columns, self.given) for role in RESPONSE_ROLES)
 
-    def cleaned(self, column: str, response: bool = False) -> Column:
+    def cleaned(self, column: str, response: bool = False) -> Cells:
         """A column with the user's missing codes made missing."""
         response = response or self.is_response(column)
         codes = [
             code
             for name, code in self.missing
-            if (column in candidates(name, self.columns, self.given) if name else response)
+            if (column in find_candidates(name, self.columns, self.given) if name else response)
         ]
         cells = self.columns[column]
         if response and cells.words.any():  # `none` may be a condition, but it is no response unless it is an option
@@ -125,7 +125,7 @@ class Sheet:
     def not_a_number(self, column: str, row: int, fix: str = "") -> InputError:
         """The error for a cell that should hold a number."""
         cell = self.columns[column].cell(row)
-        if Column.from_cells([cell]).matching(rf"{THOUSANDS_OR_DECIMAL}(?:[.,][0-9]+)*")[0]:
+        if Cells.from_cells([cell]).matching(rf"{THOUSANDS_OR_DECIMAL}(?:[.,][0-9]+)*")[0]:
             fix = (
                 "It is ambiguous: the mark may separate thousands or decimals. "
                 "Save the file without thousands separators, and with decimal points."
@@ -143,9 +143,9 @@ class Sheet:
         return InputError(f'{self.locate(row)}, column "{column}": found {found}, {complaint}')
 
 
-def equal_to_any(column: Column, codes: list[str]) -> Mask:
+def equal_to_any(column: Cells, codes: list[str]) -> Mask:
     """The entries that are one of these codes: the same number, or the same word in any case."""
-    return np.isin(column.numbers, Column.from_cells(codes).numbers) | column.written_as(codes, any_case=True)
+    return np.isin(column.numbers, Cells.from_cells(codes).numbers) | column.written_as(codes, any_case=True)
 
 
 def option(flag: str, name: str, value: str) -> str:

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.tables import Column, Table, from_frame, is_frame, read_table
-from deltarule.core.tables.column import narrow
-from deltarule.core.tables.table import check_size
-from deltarule.core.text import name_key
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.labels import fold_name
 from deltarule.data.roles import spelt_like
 from deltarule.data.sheet import Sheet
+from deltarule.files.tables import Cells, Table, from_frame, is_frame, read_table
+from deltarule.files.tables.column import narrow
+from deltarule.files.tables.table import check_size
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 MOST_FILES = 200_000
@@ -33,10 +33,10 @@ def load(source: object, expected: Iterable[str]) -> Sheet:
     return sheet
 
 
-def file_column(sheet: Sheet) -> Column:
+def file_column(sheet: Sheet) -> Cells:
     """Each row's file, by the shortest kind of name that tells all the files apart."""
     if sheet.sources == (("the table", "row"),):
-        return Column.constant("1", len(sheet))
+        return Cells.constant("1", len(sheet))
     paths = [Path(name).absolute() for name, _ in sheet.sources]
     stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
     folders = [path.parent.name for path in paths]
@@ -44,7 +44,7 @@ def file_column(sheet: Sheet) -> Column:
     choices = (stems, folders, both, [path.name for path in paths], [str(path) for path in paths])
     # A name that is not valid Unicode cannot be stored as it is.
     names = [name.encode(errors="replace").decode() for name in next(c for c in choices if len(set(c)) == len(c))]
-    return Column.from_cells(names).take(sheet.source_of).pruned()
+    return Cells.from_cells(names).take(sheet.source_of).pruned()
 
 
 def _paths(source: object) -> list[Path]:
@@ -74,7 +74,7 @@ def _expanded(text: str) -> list[Path]:
     if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long
         found = [file for file in path.glob("*") if file.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)]
         if not (found := _data_files(found)):
-            raise InputError(f"The folder {path} holds no {listing(TABLE_SUFFIXES, last='or')} file.")
+            raise InputError(f"The folder {path} holds no {join_words(TABLE_SUFFIXES, last='or')} file.")
         return found
     if os.path.exists(path):  # noqa: PTH110
         return [path]
@@ -83,7 +83,7 @@ def _expanded(text: str) -> list[Path]:
     if re.search(r"[*?]", text):
         raise InputError(f"No file matches {text}.")
     beside = [Path(name).name for name in glob.glob(f"{glob.escape(str(path.parent))}/*")[:2000]]  # noqa: PTH207
-    raise InputError(f"{path}: there is no such file.{suggestion(path.name, beside)}")
+    raise InputError(f"{path}: there is no such file.{suggest(path.name, beside)}")
 
 
 def _data_files(paths: Iterable[Path]) -> list[Path]:
@@ -92,7 +92,7 @@ def _data_files(paths: Iterable[Path]) -> list[Path]:
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
 
 
-def _named_columns(table: Table) -> dict[str, Column]:
+def _named_columns(table: Table) -> dict[str, Cells]:
     counts, seen = Counter(table.header), Counter[str]()
     columns = {}
     for index, (name, column) in enumerate(zip(table.header, table.columns, strict=True)):
@@ -105,16 +105,16 @@ def _named_columns(table: Table) -> dict[str, Column]:
 
 
 def _stacked(tables: Sequence[Table]) -> Sheet:
-    parts: dict[str, dict[int, Column]] = {}
+    parts: dict[str, dict[int, Cells]] = {}
     spelling: dict[str, str] = {}
     for index, table in enumerate(tables):
         if not len(table):
             raise InputError(f"{table.name} has no trials: there are no rows below its header.")
         columns = _named_columns(table)
-        keys = Counter(map(name_key, columns))
+        keys = Counter(map(fold_name, columns))
         for name, column in columns.items():
-            if keys[name_key(name)] == 1:
-                name = spelling.setdefault(name_key(name), name)
+            if keys[fold_name(name)] == 1:
+                name = spelling.setdefault(fold_name(name), name)
             parts.setdefault(name, {})[index] = column
     lengths = [len(table) for table in tables]
     sheet = Sheet(
@@ -126,7 +126,7 @@ def _stacked(tables: Sequence[Table]) -> Sheet:
     check_size(sheet.name, len(sheet), len(parts))
     columns, lacking = {}, {}
     for name, found in parts.items():
-        columns[name] = Column.joined([found.get(i) or Column.constant("", rows) for i, rows in enumerate(lengths)])
+        columns[name] = Cells.joined([found.get(i) or Cells.constant("", rows) for i, rows in enumerate(lengths)])
         if len(found) < len(tables):
             lacking[name] = next(table.name for index, table in enumerate(tables) if index not in found)
     return replace(sheet, columns=columns, lacking=lacking)

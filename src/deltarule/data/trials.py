@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltarule.core.errors import counted, listing
-from deltarule.core.tables.column import MISSING_WORDS, Column, Indices, narrow
-from deltarule.core.text import label
+from deltarule.core.errors import join_words, pluralise
+from deltarule.core.labels import to_label
 from deltarule.data.levels import Levels, changes, check_choices, cues_of, ids_of, levels_of, word_key
 from deltarule.data.ordering import stage
 from deltarule.data.roles import ORDER_ROLES
 from deltarule.data.settings import Settings
 from deltarule.data.sheet import Sheet, option
+from deltarule.files.tables.column import MISSING_WORDS, Cells, Indices, narrow
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class Trials:
         return len(self._sheet)
 
     def __repr__(self) -> str:
-        return f"<{counted(len(self), 'trial')} of {counted(len(self.subjects), 'subject')} from {self.name}>"
+        return f"<{pluralise(len(self), 'trial')} of {pluralise(len(self.subjects), 'subject')} from {self.name}>"
 
     @property
     def subjects(self) -> tuple[str, ...]:
@@ -227,7 +227,7 @@ class Trials:
 
     def _codes(self, column: str, levels: Sequence[str], response: bool) -> NDArray[np.int32]:
         own, cells, unknown = self._levels(column, response), self._sheet.columns[column], -2
-        loosely = {word_key(label(level)): index for index, level in enumerate(levels)}
+        loosely = {word_key(to_label(level)): index for index, level in enumerate(levels)}
         exactly = {str(level): index for index, level in enumerate(levels)}
         indices = [exactly.get(value, loosely.get(word_key(value), unknown)) for value in own.labels]
         codes = cells.per_row(np.array([*indices, -1], np.int32)[own.of_entry])
@@ -236,7 +236,7 @@ class Trials:
             raise self._sheet.bad_cell(
                 column,
                 row,
-                f"expected {listing(levels, last='or')}.\nIf it marks a missed trial, add "
+                f"expected {join_words(levels, last='or')}.\nIf it marks a missed trial, add "
                 f"{option('missing', column, cells.cell(row)[:60])}. If it is an option, list them all with --options.",
             )
         return self._ordered(codes)
@@ -265,12 +265,12 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def _as_text(column: Column) -> pd.Categorical:
+def _as_text(column: Cells) -> pd.Categorical:
     names, codes = ids_of(column)
     return pd.Categorical.from_codes(codes, names)
 
 
-def _as_series(column: Column) -> NDArray[Any] | pd.Categorical:
+def _as_series(column: Cells) -> NDArray[Any] | pd.Categorical:
     numbers = column.numbers
     is_code = column.matching("0[0-9]+|[0-9]{16,}")  # as a number, 007 would lose its zeros
     if (column.words & ~column.written_as(MISSING_WORDS, any_case=True)).any() or is_code.any():

@@ -8,7 +8,7 @@ import numpy as np
 
 from deltarule.core.errors import InputError
 from deltarule.engine.graph import ZERO, Node, apply, real
-from deltarule.engine.symbols import FUNCTIONS, Array, Scalar, Symbol, mapped, reduced, symbolic
+from deltarule.engine.symbols import FUNCTIONS, Array, Scalar, Symbol, mapped, reduced, to_symbolic
 
 # These only move entries about, add and multiply, so NumPy's own code runs on arrays of nodes.
 # For each: how many of its first arguments are arrays.
@@ -19,19 +19,19 @@ _COPYING |= dict.fromkeys(["append", "dot", "matmul", "inner", "outer", "kron"],
 
 
 def _on_nodes(name: str, arrays: int, *args: Any, **options: Any) -> Symbol:
-    given = [np.asarray(np.frompyfunc(real, 1, 1)(symbolic(arg).nodes)) for arg in args[:arrays]]
+    given = [np.asarray(np.frompyfunc(real, 1, 1)(to_symbolic(arg).nodes)) for arg in args[:arrays]]
     result = np.asarray(getattr(np, name)(*given, *args[arrays:], **options))
     return mapped(real, np.asarray(np.frompyfunc(real, 1, 1)(result)))  # NumPy fills some results with plain zeros
 
 
 def _rearranged(name: str, values: Any, *args: Any, **options: Any) -> Symbol:
-    result = symbolic(getattr(np, name)(symbolic(values).nodes, *args, **options))
+    result = to_symbolic(getattr(np, name)(to_symbolic(values).nodes, *args, **options))
     result.setflags(write=False)  # NumPy's would be a view, and a change to this copy would be lost
     return result
 
 
 def _joined(name: str, parts: Any, *args: Any, **options: Any) -> Symbol:
-    return symbolic(getattr(np, name)([symbolic(part).nodes for part in parts], *args, **options))
+    return to_symbolic(getattr(np, name)([to_symbolic(part).nodes for part in parts], *args, **options))
 
 
 def _where(condition: Any, *arms: Any) -> Symbol:
@@ -42,12 +42,12 @@ def _where(condition: Any, *arms: Any) -> Symbol:
 
 def _mean(values: Any, axis: Any = None, keepdims: bool = False) -> Any:
     total = reduced("add", values, axis, keepdims)
-    return total / (symbolic(values).size // total.size)
+    return total / (to_symbolic(values).size // total.size)
 
 
 def _variance(values: Any, axis: Any = None, ddof: int = 0) -> Any:
     squares = reduced("add", (values - _mean(values, axis, keepdims=True)) ** 2, axis)
-    return squares / (symbolic(values).size // squares.size - ddof)
+    return squares / (to_symbolic(values).size // squares.size - ddof)
 
 
 def _position_of_largest(values: Any, axis: int | None = None) -> Symbol:
@@ -57,8 +57,10 @@ def _position_of_largest(values: Any, axis: int | None = None) -> Symbol:
             largest, position = (value > largest).select(value, largest), (value > largest).select(other, position)
         return np.array(position)
 
-    nodes = symbolic(values).nodes
-    return symbolic(first_largest(nodes.ravel()) if axis is None else np.apply_along_axis(first_largest, axis, nodes))
+    nodes = to_symbolic(values).nodes
+    return to_symbolic(
+        first_largest(nodes.ravel()) if axis is None else np.apply_along_axis(first_largest, axis, nodes)
+    )
 
 
 def _sorted(values: Any) -> Symbol:
@@ -67,7 +69,7 @@ def _sorted(values: Any) -> Symbol:
         for at in range(end):
             a, b = entries[at : at + 2]
             entries[at : at + 2] = _where(a > b, b, a), _where(a > b, a, b)
-    return symbolic(entries)
+    return to_symbolic(entries)
 
 
 def _clipped(values: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
@@ -100,7 +102,7 @@ def _on_constants(function: Callable[..., Any], *args: Any, **options: Any) -> S
             )
         return np.reshape([node.key for node in nodes], value.shape)
 
-    return symbolic(function(*map(concrete, args), **{name: concrete(value) for name, value in options.items()}))
+    return to_symbolic(function(*map(concrete, args), **{name: concrete(value) for name, value in options.items()}))
 
 
 FUNCTIONS.update(
@@ -119,8 +121,8 @@ FUNCTIONS.update(
         "select": _selected,
         "sum": partial(reduced, "add"),
         "prod": partial(reduced, "multiply"),
-        "any": lambda values, **options: reduced("logical_or", symbolic(values) != 0, **options),
-        "all": lambda values, **options: reduced("logical_and", symbolic(values) != 0, **options),
+        "any": lambda values, **options: reduced("logical_or", to_symbolic(values) != 0, **options),
+        "all": lambda values, **options: reduced("logical_and", to_symbolic(values) != 0, **options),
         "count_nonzero": lambda values, **options: reduced("add", values != 0, **options),
         "mean": _mean,
         "average": lambda values, weights=None: _mean(values) if weights is None else values @ weights / sum(weights),
@@ -133,8 +135,8 @@ FUNCTIONS.update(
         "sort": _sorted,
         "clip": _clipped,
         "isclose": lambda a, b, rtol=1e-5, atol=1e-8: abs(a - b) <= atol + rtol * abs(b),
-        "choose": lambda index, choices: symbolic(choices)[index],  # type: ignore[index]
-        "take": lambda values, index: symbolic(values)[index],  # type: ignore[index]
+        "choose": lambda index, choices: to_symbolic(choices)[index],  # type: ignore[index]
+        "take": lambda values, index: to_symbolic(values)[index],  # type: ignore[index]
         "shape": lambda values: values.shape,
         "size": lambda values: values.size,
         "ndim": lambda values: values.ndim,

@@ -245,7 +245,7 @@ def rebuilt(old: Node, args: tuple[Node, ...]) -> Node:
     return node(old.op, args, old.key, old.span) if old.op in ("load", "index") else apply(old.op, *args)
 
 
-def substitution(replacements: Mapping[Node, Node]) -> Callable[[Node], Node]:
+def make_substitution(replacements: Mapping[Node, Node]) -> Callable[[Node], Node]:
     """A function that rewrites a graph with some nodes replaced. Its calls share their work."""
     done = dict(replacements)
 

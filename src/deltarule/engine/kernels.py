@@ -13,7 +13,7 @@ from deltarule.engine.recurrence import POSITION, Recurrence, changes_between_tr
 from deltarule.engine.rows import load_columns, store_columns
 
 
-def total_kernel(layout: Layout, recurrence: Recurrence, score: Node, once: Node, lanes: int) -> list[Function]:
+def emit_total_kernel(layout: Layout, recurrence: Recurrence, score: Node, once: Node, lanes: int) -> list[Function]:
     """Writes `once` plus the sum of `score`, for each problem."""
     terms = _terms(score)
     kernel = Kernel(layout, recurrence.needed_for([score]), [*terms.nodes, once], lanes)
@@ -30,7 +30,7 @@ def total_kernel(layout: Layout, recurrence: Recurrence, score: Node, once: Node
     return [kernel.code, logarithm(lanes)]
 
 
-def gradient_kernel(layout: Layout, recurrence: Recurrence, score: Node, once: Node, lanes: int) -> list[Function]:
+def emit_gradient_kernel(layout: Layout, recurrence: Recurrence, score: Node, once: Node, lanes: int) -> list[Function]:
     """Writes the same totals and, `out_stride` further on, their gradients.
 
     The forward pass only learns, and tapes what it saw. The backward pass scores each trial and sums the gradient.
@@ -114,7 +114,7 @@ def _through_tables(group: Group, back: Backward, tables: dict[object, list[Valu
         store_columns(rows[place], dict(zip(slopes, values, strict=True)))
 
 
-def trials_kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lanes: int) -> list[Function]:
+def emit_trials_kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lanes: int) -> list[Function]:
     """Writes each output's value on every trial, each output `out_stride` further on than the one before."""
     kernel = Kernel(layout, recurrence.needed_for(outputs), outputs, lanes)
     code = kernel.code

@@ -5,12 +5,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from deltarule.engine.graph import Node, node, real, substitution
+from deltarule.engine.graph import Node, make_substitution, node, real
 from deltarule.engine.group import Layout
-from deltarule.engine.kernels import gradient_kernel, total_kernel
+from deltarule.engine.kernels import emit_gradient_kernel, emit_total_kernel
 from deltarule.engine.recurrence import Recurrence
-from deltarule.engine.running import Compiled, Job, kernel_from
-from deltarule.engine.symbols import Scalar, symbolic
+from deltarule.engine.running import Compiled, Job, compile_kernel
+from deltarule.engine.symbols import Scalar, to_symbolic
 from deltarule.rules import Quantity
 
 
@@ -61,7 +61,7 @@ class Objective:
     ) -> None:
         inputs = Inputs(len(offsets) - 1)
         values, once = transform(inputs)
-        substitute = substitution(
+        substitute = make_substitution(
             {old: _node(new).apply("finite") for old, new in zip(parameters, values, strict=True)}
         )
         given = tuple(node("given", key=at) for at in range(len(inputs.constants)))
@@ -87,11 +87,11 @@ class Objective:
 
     @cached_property
     def _total(self) -> Compiled:
-        return kernel_from(total_kernel, *self.parts)
+        return compile_kernel(emit_total_kernel, *self.parts)
 
     @cached_property
     def gradient_kernel(self) -> Compiled:
-        return kernel_from(gradient_kernel, *self.parts)
+        return compile_kernel(emit_gradient_kernel, *self.parts)
 
     def _run(self, kernel: Compiled, width: int, inputs: np.ndarray, subjects: np.ndarray | None) -> np.ndarray:
         latest, job = (None, self.everyone) if subjects is None else self._latest
@@ -107,4 +107,4 @@ class Objective:
 
 
 def _node(value: Quantity) -> Node:
-    return real(symbolic(value).nodes.item())
+    return real(to_symbolic(value).nodes.item())

@@ -12,7 +12,7 @@ from deltarule.engine.group import Known, Layout
 from deltarule.engine.ir import Function, Value, Variable
 from deltarule.engine.operations import OPERATIONS
 from deltarule.engine.recurrence import Recurrence, changes_between_trials
-from deltarule.engine.running import LANES, address, kernel_from
+from deltarule.engine.running import LANES, address, compile_kernel
 
 # An urn is filled `refills` times with `size` trials, of the kinds that its lines of the items give.
 URN = ("first_item", "items", "size", "refills", "is_random")
@@ -32,7 +32,7 @@ class Dealer:
         self, layout: Layout, recurrence: Recurrence, outputs: tuple[Node, ...], rows: np.ndarray, is_wide: bool
     ) -> None:
         self.lanes = LANES * (2 if is_wide and len(walk([*outputs, *recurrence.roots])) < _SMALL_GRAPH else 1)
-        self._kernel = kernel_from(_kernel, layout, recurrence, outputs, self.lanes)
+        self._kernel = compile_kernel(_kernel, layout, recurrence, outputs, self.lanes)
         self._rows, self._outputs = np.ascontiguousarray(rows, float), len(outputs)
 
     def run(

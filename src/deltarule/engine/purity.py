@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from deltarule.core.errors import InputError
-from deltarule.language.failures import is_user_file, quoted_line
-from deltarule.language.model import attributes, name_of
+from deltarule.language.failures import is_user_file, quote_line
+from deltarule.language.model import get_attributes, get_name
 
 _CHANGEABLE = (list, dict, set, np.ndarray, int, float, Iterator)
 
@@ -26,7 +26,7 @@ def leaving_no_trace(model: object) -> Iterator[None]:
     for name, value in _snapshot(model).items():
         if before.get(name) != value:
             raise InputError(
-                f"{name_of(model)}: step changes {name}, which a compiled model cannot carry from trial to trial. "
+                f"{get_name(model)}: step changes {name}, which a compiled model cannot carry from trial to trial. "
                 "Keep what is remembered in a dr.State, and report values with trial.record(...)."
             )
 
@@ -38,7 +38,7 @@ def _snapshot(model: object) -> dict[str, bytes]:
             raise InputError(
                 "step draws random numbers of its own, which would be drawn once and then frozen. A model's chance "
                 "belongs in trial.choose or trial.observe, and a task's in trial.bernoulli, trial.normal and the like."
-                f"\n  in {name_of(model)}, {line}"
+                f"\n  in {get_name(model)}, {line}"
             )
         if isinstance(value, _CHANGEABLE) or is_user_file(_source_file(type(value))):
             with suppress(Exception):  # what cannot be pickled is left to the check that two traces agree
@@ -48,7 +48,7 @@ def _snapshot(model: object) -> dict[str, bytes]:
 
 def _references(model: object) -> Iterator[tuple[str, str, Any]]:
     """The line, name and value of each global and attribute that the user's `step`, or a helper of it, mentions."""
-    own = attributes(model)
+    own = get_attributes(model)
     waiting, seen = [own["step"]], set()
     while waiting:
         function = waiting.pop()
@@ -71,7 +71,7 @@ def _references(model: object) -> Iterator[tuple[str, str, Any]]:
                 value = getattr(previous, name, None) if isinstance(previous, ModuleType) else own.get(name)
             if value is not None:
                 number = instruction.positions and instruction.positions.lineno
-                yield quoted_line(function.__code__.co_filename, number or 0), name, value
+                yield quote_line(function.__code__.co_filename, number or 0), name, value
                 waiting.append(value)
             previous = value
 

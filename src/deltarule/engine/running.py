@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.core.parallel import in_threads
+from deltarule.core.parallel import run_in_threads
 from deltarule.engine.group import JOB, PLAN, Layout
 from deltarule.engine.ir import Function, module_text
 from deltarule.engine.machine import Library, Processor, compiled, processor
@@ -28,7 +28,7 @@ class Compiled:
     function: Callable[..., int]
 
 
-def kernel_from(writer: Writer, layout: Layout, recurrence: Recurrence, *outputs: Any) -> Compiled:
+def compile_kernel(writer: Writer, layout: Layout, recurrence: Recurrence, *outputs: Any) -> Compiled:
     return _kernel_from(processor(), writer, layout, recurrence, outputs)
 
 
@@ -80,7 +80,7 @@ class Job:
         else:
             piece = min(max(work // (4 * cores), _SMALLEST_PIECE), _LARGEST_PIECE)
             step = -(-problems * piece // (work * LANES)) * LANES
-            failures = in_threads(
+            failures = run_in_threads(
                 lambda first: kernel.function(*arguments, first, min(first + step, problems)),
                 range(0, problems, step),
                 cores,

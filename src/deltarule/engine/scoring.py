@@ -8,24 +8,24 @@ from typing import NoReturn
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.parallel import usable_cores
-from deltarule.core.text import name_key
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.labels import fold_name
+from deltarule.core.parallel import count_cores
 from deltarule.data import Trials
 from deltarule.data.roles import USUAL_NAMES
 from deltarule.engine.feeds import RecordedFeeds, packed_rows
 from deltarule.engine.graph import NAN, Node, real, truth, walk
 from deltarule.engine.group import Layout
-from deltarule.engine.kernels import trials_kernel
+from deltarule.engine.kernels import emit_trials_kernel
 from deltarule.engine.objective import Objective, Transform
 from deltarule.engine.paths import Outputs
-from deltarule.engine.running import Job, kernel_from
-from deltarule.engine.symbols import symbolic
-from deltarule.engine.tracing import SymbolicRow, Trace, parameter, traced
-from deltarule.language.binding import Binding, settled
+from deltarule.engine.running import Job, compile_kernel
+from deltarule.engine.symbols import to_symbolic
+from deltarule.engine.tracing import SymbolicRow, Trace, parameter, trace_step
+from deltarule.language.binding import Binding, bind_columns
 from deltarule.language.codings import check_codings
 from deltarule.language.interpreter import interpret
-from deltarule.language.model import Model, name_of
+from deltarule.language.model import Model, get_name
 from deltarule.language.row import Outcome
 from deltarule.language.trial import Trial
 from deltarule.language.trial_table import record_columns, state_columns
@@ -42,16 +42,16 @@ class TrialValues:
 
 class ScoredModel:
     def __init__(self, model: Model, data: Trials, cores: int | None = None) -> None:
-        self.model, self.data, self.cores = model, data, usable_cores(cores)
+        self.model, self.data, self.cores = model, data, count_cores(cores)
         self._feeds = RecordedFeeds(data)
         self._lengths: np.ndarray | None = None
         self._rows: dict[tuple[Node, ...], np.ndarray] = {}
-        self._trace = settled(model, data, lambda binding: self._traced(binding, _scores))
+        self._trace = bind_columns(model, data, lambda binding: self._traced(binding, _scores))
         self.binding = self._trace.binding
         self.names = [entry.name for entry in self.binding.free]
         self._parameters = tuple(map(parameter, self.names))
         if not self.binding.responses:
-            raise InputError(f"{name_of(model)} scores nothing. Its step must call trial.choose or trial.observe.")
+            raise InputError(f"{get_name(model)} scores nothing. Its step must call trial.choose or trial.observe.")
         check_codings(self.binding, data)
         self._refuse_foresight()
         self._refuse_unused_roles()
@@ -86,7 +86,7 @@ class ScoredModel:
         outputs["total"] = outputs.pop("scored").select(outputs["total"], NAN)
         nodes = tuple(map(real, outputs.values()))
         feeds, rows = self._packed([*nodes, *trace.recurrence.needed_for(nodes).roots])
-        kernel = kernel_from(trials_kernel, Layout(self._parameters, (), feeds), trace.recurrence, nodes)
+        kernel = compile_kernel(emit_trials_kernel, Layout(self._parameters, (), feeds), trace.recurrence, nodes)
         job = Job(self.data.offsets, np.arange(len(theta)) if subjects is None else subjects, rows, np.empty(0))
         out = np.empty((len(nodes), job.trials))
         job.run(kernel, np.ascontiguousarray(theta, float), out, job.trials, 1, self.cores)
@@ -101,7 +101,7 @@ class ScoredModel:
     def explain(self, subject: int, theta: np.ndarray) -> NoReturn:
         """Raise an error that says why this subject's log-likelihood is not finite here."""
         values = dict(zip(self.names, theta.tolist(), strict=True))
-        at = f" at {listing(f'{name} = {value:.4g}' for name, value in values.items())}" if values else ""
+        at = f" at {join_words(f'{name} = {value:.4g}' for name, value in values.items())}" if values else ""
         who = f'subject "{self.data.subjects[subject]}"'
         for position, (_, outcome) in enumerate(interpret(self.binding, self.data, subject, values)):
             if not np.isfinite(score := float(outcome.log_likelihood)):
@@ -111,21 +111,21 @@ class ScoredModel:
                     broken = (reason for condition, reason in outcome.required if not condition)
                     cause = next(broken, "A lapse rate would allow for it.")
                 where = self.data.locate(self.data.offsets[subject] + position)
-                raise InputError(f"{where}: for {who}, {name_of(self.model)} {problem}{at}. {cause}")
-        raise InputError(f"For {who}, the log-likelihood of {name_of(self.model)} or its slope overflows{at}.")
+                raise InputError(f"{where}: for {who}, {get_name(self.model)} {problem}{at}. {cause}")
+        raise InputError(f"For {who}, the log-likelihood of {get_name(self.model)} or its slope overflows{at}.")
 
     @cached_property
     def _table_trace(self) -> Trace:
         def outputs(row: SymbolicRow, outcome: Outcome) -> Outputs:
             columns = state_columns(self.binding, row, outcome) | record_columns(self.binding, outcome)
-            found: dict[Hashable, Node] = {("column", name): symbolic(x).nodes.item() for name, x in columns.items()}
-            found |= {"total": total_of(row, outcome), "scored": symbolic(outcome.is_scored).nodes.item()}
+            found: dict[Hashable, Node] = {("column", name): to_symbolic(x).nodes.item() for name, x in columns.items()}
+            found |= {"total": total_of(row, outcome), "scored": to_symbolic(outcome.is_scored).nodes.item()}
             return found | ({("cut", outcome.cut_by): truth(True)} if outcome.cut_by else {})
 
         return self._traced(self.binding, outputs)
 
     def _traced(self, binding: Binding, outputs: Callable[[SymbolicRow, Outcome], Outputs]) -> Trace:
-        return traced(binding, self._feeds, "model", lambda row, outcome: Trial(binding, row, outcome), outputs)
+        return trace_step(binding, self._feeds, "model", lambda row, outcome: Trial(binding, row, outcome), outputs)
 
     def _packed(self, roots: list[Node]) -> tuple[tuple[Node, ...], np.ndarray]:
         needed = tuple(source for source in walk(roots) if source.op == "feed")
@@ -149,13 +149,13 @@ class ScoredModel:
         axes = [axis for state in self.binding.states.values() for axis in state.axes if isinstance(axis, str)]
         known = [*USUAL_NAMES, *self.binding.read, *self.binding.columns, *axes]
         for role in self.data.settings.get("columns", {}):
-            if name_key(role) not in map(name_key, known) and (near := suggestion(role, known, cutoff=0.8)):
-                raise InputError(f'{name_of(self.model)} reads no column "{role}".{near}')
+            if fold_name(role) not in map(fold_name, known) and (near := suggest(role, known, cutoff=0.8)):
+                raise InputError(f'{get_name(self.model)} reads no column "{role}".{near}')
 
 
 def foresight(model: Model, response: str, column: str) -> InputError:
     return InputError(
-        f'In {name_of(model)}, the {response} depends on the "{column}" of the same trial, which is not known until '
+        f'In {get_name(model)}, the {response} depends on the "{column}" of the same trial, which is not known until '
         "afterwards. Call trial.choose first and learn after it. If that column was on show beforehand, give it "
         "another name, such as offer."
     )
@@ -163,9 +163,9 @@ def foresight(model: Model, response: str, column: str) -> InputError:
 
 def total_of(row: SymbolicRow, outcome: Outcome) -> Node:
     """The trial's log-likelihood, or NaN where it is unsound; the interpreter then says why."""
-    return row.path.sound.select(symbolic(outcome.log_likelihood).nodes.item(), NAN)
+    return row.path.sound.select(to_symbolic(outcome.log_likelihood).nodes.item(), NAN)
 
 
 def _scores(row: SymbolicRow, outcome: Outcome) -> Outputs:
-    scores = {("score", column): symbolic(score).nodes.item() for column, score in outcome.scores.items()}
+    scores = {("score", column): to_symbolic(score).nodes.item() for column, score in outcome.scores.items()}
     return {"total": total_of(row, outcome), **scores}

@@ -7,25 +7,25 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, check_whole, listing
-from deltarule.core.parallel import usable_cores
-from deltarule.core.text import label
+from deltarule.core.errors import InputError, check_whole, join_words
+from deltarule.core.labels import to_label
+from deltarule.core.parallel import count_cores
 from deltarule.data import Trials, read
 from deltarule.engine.feeds import RecordedFeeds, packed_rows
-from deltarule.engine.graph import NAN, TRUE, Node, as_index, real, substitution, walk
+from deltarule.engine.graph import NAN, TRUE, Node, as_index, make_substitution, real, walk
 from deltarule.engine.group import Layout
-from deltarule.engine.kernels import trials_kernel
+from deltarule.engine.kernels import emit_trials_kernel
 from deltarule.engine.paths import Outputs
 from deltarule.engine.recurrence import Recurrence
-from deltarule.engine.running import Job, kernel_from
+from deltarule.engine.running import Job, compile_kernel
 from deltarule.engine.scoring import foresight, total_of
-from deltarule.engine.symbols import symbolic
-from deltarule.engine.task_tracing import Draws, Shown, Stage, TracedTask, awaited, options_of
-from deltarule.engine.tracing import SymbolicRow, Trace, parameter, traced
-from deltarule.language.binding import Binding, settled
+from deltarule.engine.symbols import to_symbolic
+from deltarule.engine.task_tracing import Draws, Shown, Stage, TracedTask, awaited, list_options
+from deltarule.engine.tracing import SymbolicRow, Trace, parameter, trace_step
+from deltarule.language.binding import Binding, bind_columns
 from deltarule.language.codings import check_codings
 from deltarule.language.dataset import Feed
-from deltarule.language.model import USUAL_SUBJECTS, USUAL_TRIALS, Model, Task, name_of
+from deltarule.language.model import USUAL_SUBJECTS, USUAL_TRIALS, Model, Task, get_name
 from deltarule.language.row import Outcome
 from deltarule.language.trial import PlayedTrial
 
@@ -69,9 +69,9 @@ class Simulation:
         like: Likeness | None = None,
     ) -> None:
         task = task.played_by(model)
-        self.model, self.task, self.seed, self.cores = model, task, seed, usable_cores(cores)
+        self.model, self.task, self.seed, self.cores = model, task, seed, count_cores(cores)
         self.schedule = _schedule(task, subjects, trials, _generator(seed, "schedule"))
-        self._options = like.options if like and set(like.options) == set(options_of(task)) else None
+        self._options = like.options if like and set(like.options) == set(list_options(task)) else None
         if like and (columns := like.columns(self.schedule)):
             self.schedule = read(self.schedule.table().take(self.schedule.order).assign(**columns))
         self._planned = RecordedFeeds(self.schedule)
@@ -85,7 +85,7 @@ class Simulation:
         }
         few = int(np.searchsorted(self.schedule.offsets[:-1], _PILOT_TRIALS))
         self._stage_on(
-            self._table(self._task.shown, self._task.recurrence, substitution(guesses), (), np.empty((few, 0)))
+            self._table(self._task.shown, self._task.recurrence, make_substitution(guesses), (), np.empty((few, 0)))
         )
 
     def run(self, values: Callable[[Binding], np.ndarray]) -> pd.DataFrame:
@@ -110,7 +110,7 @@ class Simulation:
             stage = Stage(self.task, self._task.shown, self._planned, self.schedule, self.pilot, self._options)
             stage.responses, stage.absent = responses, absent
             try:
-                trace = settled(self.model, stage, lambda binding, stage=stage: self._traced(binding, stage))  # type: ignore[misc]
+                trace = bind_columns(self.model, stage, lambda binding, stage=stage: self._traced(binding, stage))  # type: ignore[misc]
             except InputError:
                 if set(stage.supposed) <= responses.keys():
                     raise
@@ -118,8 +118,8 @@ class Simulation:
                 absent.add(wrongly_supposed[-1])
             elif unanswered := self._task.asked.keys() - responses.keys():
                 raise InputError(
-                    f"{name_of(self.task)} waits for {listing(sorted(unanswered))}, and {name_of(self.model)} "
-                    f"responds with {listing(responses) or 'nothing'}."
+                    f"{get_name(self.task)} waits for {join_words(sorted(unanswered))}, and {get_name(self.model)} "
+                    f"responds with {join_words(responses) or 'nothing'}."
                 )
             elif any(labels != responses[name] for name, labels in self._task.asked.items()):
                 if trace.binding.choices:
@@ -134,14 +134,14 @@ class Simulation:
         def outputs(row: SymbolicRow, outcome: Outcome) -> Outputs:
             found: dict[Hashable, Node] = {"total": total_of(row, outcome)}
             for column, value in outcome.drawn.items():
-                found |= {("value", column): real(symbolic(value).nodes.item()), ("present", column): TRUE}
+                found |= {("value", column): real(to_symbolic(value).nodes.item()), ("present", column): TRUE}
             return found
 
         def trial(row: SymbolicRow, outcome: Outcome) -> PlayedTrial:
             return PlayedTrial(binding, row, outcome, lambda column: Draws("model", column))
 
         stage.binding = binding
-        return traced(binding, stage, "model", trial, outputs)
+        return trace_step(binding, stage, "model", trial, outputs)
 
     def _played(self, theta: np.ndarray) -> pd.DataFrame:
         outputs, stage = self._trace.outputs, self._stage
@@ -158,9 +158,11 @@ class Simulation:
         if not (sound_rows := table.pop("").to_numpy()).all():
             row = int(sound_rows.argmin())
             values = theta[self.schedule.subjects.index(table["subject"].iloc[row])]
-            at = listing(f"{entry.name} = {value:.4g}" for entry, value in zip(self.binding.free, values, strict=True))
+            at = join_words(
+                f"{entry.name} = {value:.4g}" for entry, value in zip(self.binding.free, values, strict=True)
+            )
             raise InputError(
-                f'{name_of(self.model)} cannot play trial {table["trial"].iloc[row]} as subject "'
+                f'{get_name(self.model)} cannot play trial {table["trial"].iloc[row]} as subject "'
                 f'{table["subject"].iloc[row]}"{f" ({at})" if at else ""}. Its learning diverges, every option has '
                 "probability 0, an index is out of range, or a trial.require fails."
             )
@@ -180,9 +182,9 @@ class Simulation:
                 raise foresight(self.model, name, next(iter(early), name))
             for name in ready:
                 shown = waiting.pop(name)
-                value = substitution(joined)(shown.present.select(shown.value, 0))
+                value = make_substitution(joined)(shown.present.select(shown.value, 0))
                 joined[awaited(name, shown.labels)] = as_index(value, len(shown.labels))[0] if shown.labels else value
-        return substitution(joined)
+        return make_substitution(joined)
 
     def _table(
         self,
@@ -206,7 +208,7 @@ class Simulation:
         out = np.empty((len(nodes), offsets[-1]))
         if nodes:
             job = Job(offsets, np.arange(len(theta)), packed_rows(feeds, filling, offsets), np.empty(0))
-            kernel = kernel_from(trials_kernel, Layout(parameters, (), feeds), recurrence, nodes)
+            kernel = compile_kernel(emit_trials_kernel, Layout(parameters, (), feeds), recurrence, nodes)
             job.run(kernel, np.ascontiguousarray(theta, float), out, job.trials, 1, self.cores)
         table = self.schedule.table()
         table = table[[name for name in table if not name.startswith("_")]].take(self.schedule.order[: offsets[-1]])
@@ -242,8 +244,8 @@ def _schedule(task: Task, subjects: int | Sequence[str] | None, trials: int | No
     if isinstance(subjects, Sequence):
         codes, found = pd.factorize(planned["subject"])
         if len(found) != len(subjects):
-            raise InputError(f"{name_of(task)} has a schedule for {len(found)} subjects, not {len(subjects)}.")
-        if set(map(label, found)) != set(subjects):
+            raise InputError(f"{get_name(task)} has a schedule for {len(found)} subjects, not {len(subjects)}.")
+        if set(map(to_label, found)) != set(subjects):
             planned = planned.assign(subject=pd.Categorical.from_codes(codes, subjects))
     if "trial" not in planned:
         planned = planned.assign(trial=planned.groupby("subject", sort=False).cumcount() + 1)

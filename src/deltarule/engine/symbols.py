@@ -49,7 +49,7 @@ class Symbol(NDArrayOperatorsMixin):
         return FUNCTIONS["reshape"](self, shape[0] if len(shape) == 1 else shape)
 
     def flatten(self) -> Symbol:
-        return symbolic(self.nodes.flatten())
+        return to_symbolic(self.nodes.flatten())
 
     def astype(self, kind: type) -> Symbol:
         return self != 0 if kind is bool else np.trunc(self) if np.dtype(kind).kind in "iu" else self + 0.0  # type: ignore[return-value]
@@ -191,7 +191,7 @@ class Array(Symbol):
                 return FUNCTIONS["expand_dims"](rest, axis)
         if (at := _listed_axis(key)) is not None:
             parts = [self[(*key[:at], index, *key[at + 1 :])] for index in _indices(key[at])]
-            return symbolic(np.stack([part.nodes for part in parts], axis=_kept_axes(key[:at])))
+            return to_symbolic(np.stack([part.nodes for part in parts], axis=_kept_axes(key[:at])))
         view = self._narrowed(key)
         if not shape_of(view):
             return Scalar(self.store.read(view).item())
@@ -204,12 +204,12 @@ class Array(Symbol):
             key, value = ..., FUNCTIONS["where"](key, Masked.spread(value, key), self)
         key = key if isinstance(key, tuple) else (key,)
         if (at := _listed_axis(key)) is not None:
-            nodes = np.moveaxis(np.broadcast_to(symbolic(value).nodes, self[key].shape), _kept_axes(key[:at]), 0)
+            nodes = np.moveaxis(np.broadcast_to(to_symbolic(value).nodes, self[key].shape), _kept_axes(key[:at]), 0)
             for index, layer in zip(_indices(key[at]), nodes, strict=True):
                 self[(*key[:at], index, *key[at + 1 :])] = layer
         else:
             view = self._narrowed(key)
-            self.store.write(view, np.broadcast_to(symbolic(value).nodes, shape_of(view)))
+            self.store.write(view, np.broadcast_to(to_symbolic(value).nodes, shape_of(view)))
 
     def copy(self) -> Array:
         return Array(self.store.copy(), self.view, coded=self.coded)
@@ -239,7 +239,7 @@ class Array(Symbol):
     def _along(self, axis: range, key: Any, is_coded: bool) -> int | Node | range:
         if isinstance(key, slice):
             return axis[key]
-        index = symbolic(key)
+        index = to_symbolic(key)
         assert isinstance(index, Scalar)
         if is_coded and index.feed and index.feed.kind == "number":
             raise InputError(f"trial.{index.feed.column} is a raw column, not an index from 0. {_declare(index.feed)}")
@@ -260,7 +260,7 @@ class Masked(NotANumber):
     def spread(value: Any, mask: Array) -> Any:
         if isinstance(value, Masked) and list(value.mask.nodes.flat) == list(mask.nodes.flat):
             return value.values
-        return value if not isinstance(value, Masked) and not symbolic(value).ndim else Masked.refuse(value)
+        return value if not isinstance(value, Masked) and not to_symbolic(value).ndim else Masked.refuse(value)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = ()) -> Masked:
         if method != "__call__" or ufunc is np.matmul:
@@ -281,7 +281,7 @@ for _name in ("add", "sub", "mul", "truediv", "pow", "radd", "rsub", "rmul", "rt
     setattr(Masked, f"__{_name}__", getattr(NDArrayOperatorsMixin, f"__{_name}__"))
 
 
-def symbolic(value: Any) -> Scalar | Array:
+def to_symbolic(value: Any) -> Scalar | Array:
     """Any number, node, symbol or nesting of these as a symbol."""
     if isinstance(value, Scalar | Array):
         return value
@@ -295,18 +295,18 @@ def symbolic(value: Any) -> Scalar | Array:
         value.refuse()
     if isinstance(value, np.ndarray):
         nodes = _as_nodes(value) if not (value.size and isinstance(value.flat[0], Node)) else value
-        return Array(Registers(nodes)) if value.ndim else symbolic(value.item())
+        return Array(Registers(nodes)) if value.ndim else to_symbolic(value.item())
     if isinstance(value, list | tuple | range):
-        return Array(Registers(np.array([symbolic(item).nodes[()] for item in value], dtype=object)))
+        return Array(Registers(np.array([to_symbolic(item).nodes[()] for item in value], dtype=object)))
     raise InputError(f"Expected a number or an array of numbers, and got {value!r}.")
 
 
-_as_nodes = np.frompyfunc(lambda item: symbolic(item).nodes.item(), 1, 1)
+_as_nodes = np.frompyfunc(lambda item: to_symbolic(item).nodes.item(), 1, 1)
 
 
 def mapped(function: Callable[..., Node], *operands: Any) -> Scalar | Array:
     """A function of nodes, applied entry by entry with NumPy's broadcasting."""
-    symbols = [symbolic(operand) for operand in operands]
+    symbols = [to_symbolic(operand) for operand in operands]
     if all(isinstance(symbol, Scalar) for symbol in symbols):
         return Scalar(function(*(symbol.node for symbol in symbols)))
     entrywise = np.frompyfunc(function, len(symbols), 1)
@@ -323,18 +323,18 @@ def mapped(function: Callable[..., Node], *operands: Any) -> Scalar | Array:
             return np.asarray(entrywise(*(store.read(view) for store in stores)))
 
         return Array(Deferred(read, table.shape, table.store.addressed))
-    return symbolic(entrywise(*(symbol.nodes for symbol in symbols)))
+    return to_symbolic(entrywise(*(symbol.nodes for symbol in symbols)))
 
 
 def reduced(name: str, values: Any, axis: Any = None, keepdims: bool = False) -> Scalar | Array:
     combine = elementwise.function(name)
-    nodes = symbolic(values).nodes
+    nodes = to_symbolic(values).nodes
     if axis is None or nodes.ndim == 0:
         total = np.array(reduce(combine, nodes.flat))
-        return symbolic(total.reshape([1] * nodes.ndim) if keepdims else total)
+        return to_symbolic(total.reshape([1] * nodes.ndim) if keepdims else total)
     for one in axis if isinstance(axis, tuple) else (axis,):
         nodes = np.frompyfunc(combine, 2, 1).reduce(nodes, axis=one, keepdims=True)
-    return symbolic(nodes if keepdims else nodes.squeeze(axis))
+    return to_symbolic(nodes if keepdims else nodes.squeeze(axis))
 
 
 def _comparable(a: Any, b: Any) -> tuple[Any, Any]:
@@ -373,7 +373,7 @@ def _kept_axes(key: tuple[Any, ...]) -> int:
 
 def _indices(key: Any) -> list[Any]:
     entries = list(key)
-    nodes = [symbolic(entry).nodes.item() for entry in entries]
+    nodes = [to_symbolic(entry).nodes.item() for entry in entries]
     if not any(entry.truth for entry in nodes):
         return entries
     if any(entry.op != "constant" for entry in nodes):

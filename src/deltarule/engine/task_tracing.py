@@ -9,18 +9,18 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, counted, listing, suggestion
-from deltarule.core.text import label
+from deltarule.core.errors import InputError, join_words, pluralise, suggest
+from deltarule.core.labels import to_label
 from deltarule.data import Trials, read
 from deltarule.engine.feeds import RecordedFeeds
 from deltarule.engine.graph import NAN, TRUE, Node, as_index, node, real
 from deltarule.engine.paths import Outputs
 from deltarule.engine.recurrence import POSITION, Recurrence
 from deltarule.engine.symbols import Scalar
-from deltarule.engine.tracing import SymbolicRow, traced
+from deltarule.engine.tracing import SymbolicRow, trace_step
 from deltarule.language.binding import Binding
 from deltarule.language.dataset import Feed
-from deltarule.language.model import Task, name_of
+from deltarule.language.model import Task, get_name
 from deltarule.language.row import Outcome
 from deltarule.language.task_trial import TaskTrial
 
@@ -53,11 +53,11 @@ class Draws:
         return Scalar(node("feed", key=(kind, next(self._counts[kind]), *self._owner)))
 
 
-def options_of(task: Task) -> tuple[str, ...]:
+def list_options(task: Task) -> tuple[str, ...]:
     listed = range(1, task.options + 1) if isinstance(task.options, int | np.integer) else task.options
-    options = tuple(map(label, listed))
+    options = tuple(map(to_label, listed))
     if len(set(options)) != len(options) or len(options) < 2:
-        raise InputError(f"{name_of(task)}.options is {task.options!r}; give a number from 2, or distinct labels.")
+        raise InputError(f"{get_name(task)}.options is {task.options!r}; give a number from 2, or distinct labels.")
     return options
 
 
@@ -72,7 +72,7 @@ class TracedTask:
     def __init__(self, task: Task, schedule: Trials, planned: RecordedFeeds, responses: Responses) -> None:
         self.asked: dict[str, tuple[str, ...] | None] = {}
         self._words: dict[str, dict[str, int]] = defaultdict(dict)
-        binding = Binding(task, schedule, options_of(task))
+        binding = Binding(task, schedule, list_options(task))
 
         def response(column: str) -> Scalar:
             self.asked[column] = responses.get(column, binding.options)
@@ -82,7 +82,7 @@ class TracedTask:
                 return Scalar(as_index(_looked_up(awaited(column, labels), places), len(labels))[0])
             return Scalar(awaited(column, labels))
 
-        trace = traced(
+        trace = trace_step(
             binding,
             planned,
             "task",
@@ -127,7 +127,7 @@ class Stage:
         options: tuple[str, ...] | None,
     ) -> None:
         self.options = options
-        self.name, self.task_options = f"the task {name_of(task)}", options_of(task)
+        self.name, self.task_options = f"the task {get_name(task)}", list_options(task)
         self.shown, self.planned, self.schedule, self.pilot = dict(shown), planned, schedule, pilot
         self.binding: Binding | None = None
         self.responses: dict[str, tuple[str, ...] | None] = {}
@@ -150,8 +150,8 @@ class Stage:
         if not self.pilot.has(name):
             columns = [column for column in self.pilot.columns if column not in ("subject", "trial")]
             raise InputError(
-                f'The model needs a column "{name}", which {self.name} does not show.{suggestion(name, columns)} '
-                f"It shows {listing(columns) or 'nothing'}."
+                f'The model needs a column "{name}", which {self.name} does not show.{suggest(name, columns)} '
+                f"It shows {join_words(columns) or 'nothing'}."
             )
         return self.pilot.column_of(name)
 
@@ -164,10 +164,10 @@ class Stage:
         if self._shows_options(name):
             return ()
         shown = self.shown.get(self.column_of(name))
-        return in_a_files_order(shown.labels) if shown and shown.labels else self._holder(name).levels(name)
+        return sort_options(shown.labels) if shown and shown.labels else self._holder(name).levels(name)
 
     def choice_levels(self, name: str) -> tuple[str, ...]:
-        return in_a_files_order(self.task_options)
+        return sort_options(self.task_options)
 
     def cue_names(self) -> tuple[str, ...]:
         self.column_of("cues")
@@ -201,7 +201,7 @@ class Stage:
     def check_options(self, model: object, options: Sequence[str]) -> None:
         if len(options) != len(self.task_options):
             raise InputError(
-                f"{name_of(model)} chooses among {counted(len(options), 'option')}, and {self.name} has "
+                f"{get_name(model)} chooses among {pluralise(len(options), 'option')}, and {self.name} has "
                 f"{len(self.task_options)}."
             )
 
@@ -233,7 +233,7 @@ class Stage:
 
 
 @lru_cache(maxsize=64)
-def in_a_files_order(labels: tuple[str, ...]) -> tuple[str, ...]:
+def sort_options(labels: tuple[str, ...]) -> tuple[str, ...]:
     """So that a model means the same by an index when it is simulated as when it is fitted to the result."""
     return read(pd.DataFrame({"subject": 1, "label": labels})).levels("label")
 

@@ -33,7 +33,7 @@ def new_tile(rows: int, width: int) -> np.ndarray:
     return block[start : start + rows * width].reshape(rows, width)
 
 
-def tile_kernel(direction: Direction, width: int) -> Callable[[list[np.ndarray], float, int, int], None]:
+def compile_tile_kernel(direction: Direction, width: int) -> Callable[[list[np.ndarray], float, int, int], None]:
     """A function of the arrays of `JOB`, the asymptote, the first column, and the first event to learn from."""
     kernel = _compiled(direction, width, processor())
 

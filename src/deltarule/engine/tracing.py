@@ -14,10 +14,10 @@ from deltarule.engine.paths import Outputs, Path, explore, follow, merged
 from deltarule.engine.purity import leaving_no_trace
 from deltarule.engine.recurrence import EPOCH, POSITION, Recurrence, Write, changes_between_trials
 from deltarule.engine.stores import Registers, Table, View, WholeAxis
-from deltarule.engine.symbols import Array, Scalar, symbolic
+from deltarule.engine.symbols import Array, Scalar, to_symbolic
 from deltarule.language.binding import Binding
 from deltarule.language.dataset import Feed
-from deltarule.language.model import name_of
+from deltarule.language.model import get_name
 from deltarule.language.row import Outcome
 from deltarule.language.stepping import Stepper
 
@@ -64,13 +64,13 @@ class SymbolicRow:
         return Scalar(self.feeds.present(feed))
 
     def wrap(self, value: Any) -> Scalar | Array:
-        return symbolic(value)
+        return to_symbolic(value)
 
     def insist(self, condition: Any, problem: Callable[[], str]) -> None:
-        self.path.insist(truth(symbolic(condition).nodes.item()))
+        self.path.insist(truth(to_symbolic(condition).nodes.item()))
 
     def recall(self, name: str, initial: Scalar | Array, afresh: Any) -> Scalar | Array:
-        key, afresh, starts = (self.owner, name), truth(symbolic(afresh).nodes.item()), initial.nodes
+        key, afresh, starts = (self.owner, name), truth(to_symbolic(afresh).nodes.item()), initial.nodes
         coded = [at for at, axis in enumerate(self.binding.states[name].axes) if isinstance(axis, str)]
         addressed = tuple(
             axis
@@ -110,7 +110,7 @@ class SymbolicRow:
         return (afresh if start.op == "constant" else afresh | POSITION.equals(0)).select(start, state)
 
 
-def traced(
+def trace_step(
     binding: Binding,
     feeds: Feeds,
     owner: str,
@@ -140,7 +140,7 @@ def traced(
         again = follow(run, Path([], {}))
     if again.outputs != leaves[0].outputs or list(again.row.path.answers) != list(leaves[0].row.path.answers):
         raise InputError(
-            f"{name_of(binding.model)}: step does something different each time it runs, so it cannot be compiled. "
+            f"{get_name(binding.model)}: step does something different each time it runs, so it cannot be compiled. "
             "It may depend only on its parameters, its states, its settings and the trial."
         )
 

@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.special import chdtrc
 
 from deltarule.core import progress
-from deltarule.core.errors import InputError, check_whole, counted
-from deltarule.core.numbers import checked_array
+from deltarule.core.errors import InputError, check_whole, pluralise
+from deltarule.core.numbers import check_array
 from deltarule.grammar.batch.problem import Problem
 from deltarule.grammar.batch.solution import solve
 from deltarule.grammar.files.reading import read
@@ -32,7 +32,7 @@ class RatioTest:
     warnings: tuple[str, ...]
 
     def summary(self) -> str:
-        freedom = f"{counted(self.degrees_of_freedom, 'degree')} of freedom"
+        freedom = f"{pluralise(self.degrees_of_freedom, 'degree')} of freedom"
         line = f"chi-squared {self.statistic:.4f} on {freedom}, p = {self.p_value:.4g}"
         return "\n".join([line, *(f"! {warning}" for warning in self.warnings)])
 
@@ -103,7 +103,7 @@ def cross_validate(
     tableaux.require_data()
     grid = list(
         itertools.product(
-            *(checked_array(*pair).ravel() for pair in [("prior_mean", prior_mean), ("prior_sd", prior_sd)])
+            *(check_array(*pair).ravel() for pair in [("prior_mean", prior_mean), ("prior_sd", prior_sd)])
         )
     )
     priors = [prior_from(tableaux, sd, None, mean) for mean, sd in grid]

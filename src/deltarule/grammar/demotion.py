@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from deltarule.core.errors import InputError, counted, listing
+from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.matrices import first_largest, totals
 from deltarule.grammar.results import quoted
@@ -46,7 +46,10 @@ class Ranking:
             lines.append(f"! No ranking fits. Each of {quoted(self.unranked, 30)} favours a rival in these pairs:")
             lines += _pairs(self.unexplained)
         if len(self.tied):
-            lines += [f"! No constraint tells {counted(len(self.tied), 'rival')} from the winner:", *_pairs(self.tied)]
+            lines += [
+                f"! No constraint tells {pluralise(len(self.tied), 'rival')} from the winner:",
+                *_pairs(self.tied),
+            ]
         return "\n".join(lines)
 
     def __repr__(self) -> str:
@@ -91,4 +94,4 @@ def rank(tableaux: Any, most_frequent: bool = False) -> Ranking:
 
 def _pairs(table: pd.DataFrame) -> list[str]:
     pairs = (f"{row.input}: {row.winner} over {row.rival}" for row in table.itertuples())
-    return [f"  {listing(pairs, most=10)}"]
+    return [f"  {join_words(pairs, most=10)}"]

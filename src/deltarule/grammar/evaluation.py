@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from deltarule.core.errors import InputError, check_whole
-from deltarule.core.parallel import usable_cores
+from deltarule.core.parallel import count_cores
 from deltarule.grammar.matrices import Matrix, blocks, dense, distinct_tableaux, log_shares, rows_of, sizes_of, totals
 from deltarule.grammar.tableaux import Tableaux
 from deltarule.grammar.theories import Theory
@@ -26,7 +26,7 @@ class Sampling:
         if samples is not None:
             check_whole("samples", samples, 1, MOST_SAMPLES)
         check_whole("seed", seed, 0)
-        return cls(samples, int(seed), usable_cores(cores))
+        return cls(samples, int(seed), count_cores(cores))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, check_whole, counted
-from deltarule.core.numbers import checked_array, checked_number
+from deltarule.core.errors import InputError, check_whole, pluralise
+from deltarule.core.numbers import check_array, check_number
 from deltarule.grammar.evaluation import Evaluation, Sampling, evaluate
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.files.values import weights_from
@@ -75,11 +75,11 @@ class Learning(Grammar):
         used = self.settings
         extras = [f"{used['chews']} chews"] * (used["chews"] > 1) + ["no negative weights"] * used["nonnegative"]
         extras += [f'parsing "{used["parsing"]}"'] * bool(used["parsing"])
-        extras += [counted(len(self.start.fixed), "fixed ranking")] * bool(self.start.fixed)
+        extras += [pluralise(len(self.start.fixed), "fixed ranking")] * bool(self.start.fixed)
         extras += [f"leak {self.start.leak:g}"] * bool(self.start.leak)
         last = used["plasticity"] * used["decrement"] ** (used["stages"] - 1)
         rate = f"{used['plasticity']:g}" + f" to {last:g}" * (last != used["plasticity"])
-        schedule = f"{counted(used['runs'], 'run')} of {used['data']:,} data in {counted(used['stages'], 'stage')}"
+        schedule = f"{pluralise(used['runs'], 'run')} of {used['data']:,} data in {pluralise(used['stages'], 'stage')}"
         line = ", ".join([schedule, f"plasticity {rate}", f'rule "{used["rule"]}"', *extras, f"seed {used['seed']}"])
         return [*super().description, line]
 
@@ -106,7 +106,7 @@ class Learning(Grammar):
 
     def plot(self, path: Any = None) -> Any:
         """A Matplotlib figure of the learning curves. With a `path`, it is saved there too."""
-        from deltarule.report.grammar_figures import plot_learning
+        from deltarule.grammar.figures import plot_learning
 
         return plot_learning(self, path)
 
@@ -195,8 +195,8 @@ def update(
     from deltarule.grammar.online import running
 
     given = {"weights": weights, "observed": observed, "produced": produced}
-    given["plasticities"] = np.ones(checked_array("weights", weights).shape) if plasticities is None else plasticities
-    before, seen, made, own = arrays = [checked_array(name, values) for name, values in given.items()]
+    given["plasticities"] = np.ones(check_array("weights", weights).shape) if plasticities is None else plasticities
+    before, seen, made, own = arrays = [check_array(name, values) for name, values in given.items()]
     if before.ndim != 1 or len({array.shape for array in arrays}) > 1:
         raise InputError("The weights, violations and plasticities must be lists with a number for each constraint.")
     pairs = tuple((higher, lower) for higher, lower in fixed)
@@ -205,9 +205,9 @@ def update(
     if cycle := fixed_cycle(pairs, list(map(str, range(len(before))))):
         raise InputError(f"fixed: {cycle[1]}")
     check_whole("seed", seed, 0)
-    grammar = Stored(theory_named(theory), before, before, own, checked_number("leak", leak), pairs)
+    grammar = Stored(theory_named(theory), before, before, own, check_number("leak", leak), pairs)
     moving = running.rule_from(running.rule_named(rule), grammar, 0.0, False)
-    return running.one_update(moving, before, seen, made, checked_number("plasticity", plasticity, 0, ends=False), seed)
+    return running.one_update(moving, before, seen, made, check_number("plasticity", plasticity, 0, ends=False), seed)
 
 
 def plot_learners(
@@ -218,7 +218,7 @@ def plot_learners(
     Args:
         targets: For some of the titles, weights to mark with dotted lines, such as those of a batch fit.
     """
-    from deltarule.report import grammar_figures
+    from deltarule.grammar import figures as grammar_figures
 
     if len({learning.tableaux.constraints for learning in learners.values()}) != 1:
         raise InputError("Give one learner or more, all with the same constraints.")

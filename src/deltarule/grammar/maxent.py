@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import check_whole, counted
+from deltarule.core.errors import check_whole, pluralise
 from deltarule.grammar.batch.problem import Problem
 from deltarule.grammar.batch.solution import DIVERGES, ESTIMATED, UNDETERMINED, Solution, solve
 from deltarule.grammar.evaluation import Evaluation, logarithm
@@ -121,7 +121,7 @@ class MaxEntFit(Grammar):
             mean, sd = (" to ".join(f"{x:g}" for x in sorted({one.min(), one.max()})) for one in (prior.mean, prior.sd))
             line += f"; Gaussian prior with mean {mean} and standard deviation {sd}"
         if self.tableaux.overt is not None:
-            line += f"; the best of {counted(len(self.starts), 'start')}"
+            line += f"; the best of {pluralise(len(self.starts), 'start')}"
         return [repr(self.tableaux), line]
 
     @property
@@ -132,7 +132,7 @@ class MaxEntFit(Grammar):
         if (diverging := names[solution.statuses == DIVERGES]).size:
             found.append(
                 f"No finite weight is best for {quoted(diverging)}: the fit improves without end as the probability of "
-                f"{counted(len(self.vanishing), 'candidate')} tends to 0. The log-likelihood and predictions are "
+                f"{pluralise(len(self.vanishing), 'candidate')} tends to 0. The log-likelihood and predictions are "
                 "the limits."
             )
         if (loose := names[solution.statuses == UNDETERMINED]).size:
@@ -142,7 +142,7 @@ class MaxEntFit(Grammar):
             )
         if unknown := int(np.isnan(self.probabilities[self.tableaux.starts[:-1]]).sum()):
             found.append(
-                f"There is no prediction for {counted(unknown, 'input')} without data: it turns on those weights."
+                f"There is no prediction for {pluralise(unknown, 'input')} without data: it turns on those weights."
             )
         if diverging.size or loose.size:
             found.append(_PRIOR)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from deltarule.core.errors import InputError
-from deltarule.core.numbers import checked_number
+from deltarule.core.numbers import check_number
 from deltarule.grammar.evaluation import Evaluation, Sampling, evaluate
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.files.values import Weights, weights_from
@@ -60,7 +60,7 @@ def predict(
     used = theory_named(theory) if theory is not None else given.theory or (stored and stored.theory)
     if not used:
         raise InputError("Say which theory the weights are for, such as --theory maxent (theory= in Python).")
-    if checked_number("temperature", temperature, 1e-100) != 1 and used.name != "maxent":
+    if check_number("temperature", temperature, 1e-100) != 1 and used.name != "maxent":
         raise InputError('Only the theory "maxent" has a temperature. For the others, change the noise.')
     noise = given.noise if noise is None and used is given.theory else noise
     return Prediction(tableaux, used, used.checked_noise(noise), given.values / temperature, sampling)

@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 from deltarule.core.atomic import refuse_existing, updating_folder
-from deltarule.core.csv import write_csv
-from deltarule.core.errors import counted, listing
+from deltarule.core.errors import join_words, pluralise
+from deltarule.display.text import align_columns
+from deltarule.files.csv import write_csv
 from deltarule.grammar.evaluation import Evaluation, logarithm
 from deltarule.grammar.files.writing import beyond_praat, write_praat_grammar
 from deltarule.grammar.tableaux import Stored, Tableaux
 from deltarule.grammar.theories import Theory
-from deltarule.results.summary import aligned
 
 REPORT, PRAAT = "report.html", "grammar.OTGrammar"
 _TABLES = ("weights", "predictions", "statistics", "combinations", "history", "curves", "runs")
@@ -96,7 +96,7 @@ class Grammar:
         found, tableaux = list(self.tableaux.notes), self.tableaux
         if (never := np.flatnonzero((tableaux.as_heard(self.probabilities) == 0) & (tableaux.heard > 0))).size:
             named = quoted(self.predictions["candidate"].iloc[never], most=4)
-            how = f" in {counted(self.evaluation.samples, 'sample')}" if self.evaluation.samples else ""
+            how = f" in {pluralise(self.evaluation.samples, 'sample')}" if self.evaluation.samples else ""
             if self.log_likelihood == -math.inf:
                 found.append(f"The log-likelihood is minus infinity: attested, but never chosen{how}: {named}.")
         if tableaux.forms_overlap:
@@ -110,7 +110,7 @@ class Grammar:
     def description(self) -> list[str]:
         """How the result came about."""
         samples = self.evaluation.samples
-        how = f"from {counted(samples, 'sample')} for each input that has no exact formula" if samples else "exact"
+        how = f"from {pluralise(samples, 'sample')} for each input that has no exact formula" if samples else "exact"
         return [repr(self.tableaux), f"Evaluation noise {self.noise:g}; probabilities are {how}"]
 
     @property
@@ -133,7 +133,7 @@ class Grammar:
         """What the command line prints."""
         parts = [
             "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in [self.title, *self.description]),
-            *(aligned(shown(table)) for table in self._shown_tables() if len(table)),
+            *(align_columns(shown(table)) for table in self._shown_tables() if len(table)),
             textwrap.fill(self.score_line, 100),
             "\n".join(
                 textwrap.fill(f"! {warning}", 100, subsequent_indent="  ", break_on_hyphens=False)
@@ -144,7 +144,7 @@ class Grammar:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """One self-contained page: the weights, observed against predicted, any learning curves, and the tableaux."""
-        from deltarule.report.grammar_page import grammar_page
+        from deltarule.grammar.page import grammar_page
 
         grammar_page(self).save(path)
 
@@ -200,7 +200,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def quoted(names: Iterable[object], most: int = 8) -> str:
-    return listing((f'"{name}"' for name in names), most)
+    return join_words((f'"{name}"' for name in names), most)
 
 
 def shown(table: pd.DataFrame) -> list[tuple[str, ...]]:

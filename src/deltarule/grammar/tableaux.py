@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, counted
+from deltarule.core.errors import InputError, pluralise
 from deltarule.grammar.matrices import Matrix, dense, owners_of, totals
 from deltarule.grammar.theories import Theory
 
@@ -130,9 +130,9 @@ class Tableaux:
         return save(self, Path(path), force)
 
     def __repr__(self) -> str:
-        sizes = [counted(len(self.inputs), "input"), counted(len(self.candidates), "candidate")]
-        sizes += [] if self.overt is None else [counted(len(self.overt.labels), "overt form")]
-        sizes += [counted(len(self.constraints), "constraint"), f"total frequency {self.heard.sum():,.10g}"]
+        sizes = [pluralise(len(self.inputs), "input"), pluralise(len(self.candidates), "candidate")]
+        sizes += [] if self.overt is None else [pluralise(len(self.overt.labels), "overt form")]
+        sizes += [pluralise(len(self.constraints), "constraint"), f"total frequency {self.heard.sum():,.10g}"]
         return f"{self.name}: {', '.join(sizes)}"
 
 

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.numbers import checked_number
-from deltarule.core.text import name_key
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.labels import fold_name
+from deltarule.core.numbers import check_number
 
 Choice = TypeVar("Choice")
 
@@ -48,7 +48,7 @@ class Theory:
         return np.exp(weights) if self.exponential else np.maximum(weights, self.floor)
 
     def checked_noise(self, noise: float | None) -> float:
-        return self.noise if noise is None else checked_number("noise", noise, 0, 1e6)
+        return self.noise if noise is None else check_number("noise", noise, 0, 1e6)
 
 
 THEORIES = {
@@ -76,7 +76,7 @@ def theory_named(name: str) -> Theory:
 def chosen(option: str, name: str, choices: Mapping[str, Choice], aliases: Mapping[str, Choice] = {}) -> Choice:
     """The choice of that name, whatever its case and punctuation."""
     for known, choice in {**choices, **aliases}.items():
-        if name_key(known) == name_key(str(name)):
+        if fold_name(known) == fold_name(str(name)):
             return choice
-    known = listing(choices, most=20, last="or")
-    raise InputError(f'There is no {option} "{name}".{suggestion(str(name), choices)} It can be {known}.')
+    known = join_words(choices, most=20, last="or")
+    raise InputError(f'There is no {option} "{name}".{suggest(str(name), choices)} It can be {known}.')

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, counted, listing, suggestion
-from deltarule.core.text import label, name_key
+from deltarule.core.errors import InputError, join_words, pluralise, suggest
+from deltarule.core.labels import fold_name, to_label
 from deltarule.data import Trials, read
 
 
@@ -30,8 +30,8 @@ class Covariates:
         if not self._holder(name).has(name):
             known = [*self.data.columns, *(self.table.columns if self.table else ())]
             raise InputError(
-                f'There is no column "{name}" for a formula to use.{suggestion(name, known)} There are '
-                f"{listing(dict.fromkeys(known))}. A table of subjects can be added with --covariates."
+                f'There is no column "{name}" for a formula to use.{suggest(name, known)} There are '
+                f"{join_words(dict.fromkeys(known))}. A table of subjects can be added with --covariates."
             )
 
     def changes(self, name: str) -> bool:
@@ -52,20 +52,20 @@ class Covariates:
             holder.numbers(name)  # a stray word among numbers is an error, and does not turn them into groups
         codes = np.append(_ranges(holder, name)[1], -1)[self._rows_in(holder)]
         if (lacking := np.flatnonzero(codes < 0)).size:
-            who = listing((f'"{self.data.subjects[at]}"' for at in lacking), most=6)
+            who = join_words((f'"{self.data.subjects[at]}"' for at in lacking), most=6)
             raise InputError(
-                f'{holder.name} has no "{name}" for {counted(len(lacking), "subject")}: {who}. Fill it in, or leave '
+                f'{holder.name} has no "{name}" for {pluralise(len(lacking), "subject")}: {who}. Fill it in, or leave '
                 "them out with --where."
             )
         return levels[codes]
 
     def _holder(self, name: str) -> Trials:
-        return self.table if self.table and name_key(name) in map(name_key, self.table.columns) else self.data
+        return self.table if self.table and fold_name(name) in map(fold_name, self.table.columns) else self.data
 
     def _rows_in(self, holder: Trials) -> np.ndarray:
         rows = pd.Index(holder.subjects).get_indexer(self.data.subjects)
         # A spreadsheet turns 007 into 7, so ids that find no match are compared as numbers, if that is unambiguous.
-        theirs, ours = (pd.Index([label(name) for name in side.subjects]) for side in (holder, self.data))
+        theirs, ours = (pd.Index([to_label(name) for name in side.subjects]) for side in (holder, self.data))
         return np.where(rows < 0, theirs.get_indexer(ours), rows) if theirs.is_unique and ours.is_unique else rows
 
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, counted, listing, suggestion
-from deltarule.core.text import label, name_key
+from deltarule.core.errors import InputError, join_words, pluralise, suggest
+from deltarule.core.labels import fold_name, to_label
 from deltarule.data import Trials
 from deltarule.inference.covariates import Covariates
-from deltarule.language.model import Model, free_parameters, name_of, parameters_of, unknown_parameter
+from deltarule.language.model import Model, explain_unknown_parameter, get_name, get_parameters, list_free_parameters
 
 MOST_CELLS = 24
 MOST_COEFFICIENTS = 50
@@ -29,7 +29,7 @@ class Formula:
     within: tuple[str, ...]
 
 
-def targets_of(text: str) -> list[str]:
+def list_targets(text: str) -> list[str]:
     """The parameters on a formula's left. None means all of them."""
     left, tilde, right = str(text).partition("~")
     if not tilde or not right.strip():
@@ -41,18 +41,18 @@ def targets_of(text: str) -> list[str]:
 
 def formulas_for(model: Model, texts: Sequence[str], covariates: Covariates) -> dict[str, Formula]:
     """By parameter. One that differs between conditions and has no formula gets a mean for each condition."""
-    parameters = {name: param for name, (_, param) in parameters_of(model).items()}
-    free = free_parameters(model)
+    parameters = {name: param for name, (_, param) in get_parameters(model).items()}
+    free = list_free_parameters(model)
     named: dict[str, str] = {}
     for text in texts:
-        for name in targets_of(text):
+        for name in list_targets(text):
             if name not in parameters:
-                raise unknown_parameter(model, name, parameters)
+                raise explain_unknown_parameter(model, name, parameters)
             if name not in free:
-                raise InputError(f'{name} is held, so "{text}" cannot apply. Free it: {name_of(model)}+{name}.')
+                raise InputError(f'{name} is held, so "{text}" cannot apply. Free it: {get_name(model)}+{name}.')
             if named.setdefault(name, text) != text:
                 raise InputError(f'{name} has two formulas. Join them with +, as in "{name} ~ group + age".')
-    for_all = [text for text in texts if not targets_of(text)]
+    for_all = [text for text in texts if not list_targets(text)]
     if len(for_all) > 1:
         raise InputError('Two formulas are for every parameter. Join them with +, as in "~ group + age".')
     formulas = {}
@@ -60,7 +60,7 @@ def formulas_for(model: Model, texts: Sequence[str], covariates: Covariates) -> 
         conditions = parameters[name].conditions
         given = named.get(name, next(iter(for_all), "~")).partition("~")[2].strip()
         variables = _variables(given, covariates) if given else ()
-        if extra := [column for column in conditions if name_key(column) not in map(name_key, variables)]:
+        if extra := [column for column in conditions if fold_name(column) not in map(fold_name, variables)]:
             given = " + ".join(filter(None, [given, " * ".join(f"C(`{column}`)" for column in extra)]))
             variables += tuple(extra)
         if given:
@@ -91,7 +91,7 @@ def _variables(text: str, covariates: Covariates) -> tuple[str, ...]:
     return tuple(variables)
 
 
-class Design:
+class DesignMatrix:
     """One parameter's predictors, for each subject in each of its cells of conditions."""
 
     def __init__(
@@ -101,7 +101,7 @@ class Design:
         cells = list(itertools.product(*map(data.levels, formula.within)))
         if len(cells) > MOST_CELLS:
             raise InputError(
-                f"{self.title}: {listing(formula.within)} would give each subject {len(cells):,} values of "
+                f"{self.title}: {join_words(formula.within)} would give each subject {len(cells):,} values of "
                 f"{parameter}, and the limit is {MOST_CELLS}. Group the values into a few conditions with --derive."
             )
         self.shape = len(data.subjects), len(cells)
@@ -111,7 +111,7 @@ class Design:
                 values = np.tile([cell[formula.within.index(name)] for cell in cells], self.shape[0])
             else:
                 values = covariates.of_subjects(name).repeat(len(cells))
-            first = next((level for key, level in reference.items() if name_key(key) == name_key(name)), None)
+            first = next((level for key, level in reference.items() if fold_name(key) == fold_name(name)), None)
             columns[name] = self._typed(name, values, first)
         self.table = pd.DataFrame(columns, index=range(len(data.subjects) * len(cells)))
         self._spec, matrix = self._built()
@@ -146,10 +146,12 @@ class Design:
             return numbers
         levels.sort(key=str.casefold if np.isnan(numbers).any() else float)
         if reference is not None:
-            first = next((level for level in levels if level.casefold() == label(reference).casefold()), None)
+            first = next((level for level in levels if level.casefold() == to_label(reference).casefold()), None)
             if first is None:
-                near = suggestion(label(reference), levels)
-                raise InputError(f'The reference "{reference}" is no value of {name}.{near} It has {listing(levels)}.')
+                near = suggest(to_label(reference), levels)
+                raise InputError(
+                    f'The reference "{reference}" is no value of {name}.{near} It has {join_words(levels)}.'
+                )
             levels.sort(key=lambda level: level != first)
         return pd.Categorical(values, levels)
 
@@ -166,7 +168,7 @@ class Design:
     def _check(self, matrix: np.ndarray, data: Trials) -> None:
         if len(self.terms) > MOST_COEFFICIENTS:
             raise InputError(
-                f"{self.title} has {counted(len(self.terms), 'coefficient')}, and the limit is {MOST_COEFFICIENTS}. "
+                f"{self.title} has {pluralise(len(self.terms), 'coefficient')}, and the limit is {MOST_COEFFICIENTS}. "
                 "Is one of its columns an id, or a number that was read as text?"
             )
         for row, column in np.argwhere(~np.isfinite(matrix))[:1]:
@@ -179,7 +181,7 @@ class Design:
             if np.linalg.matrix_rank(scaled[:, :end], tol=1e-8) < end:
                 weights = np.linalg.lstsq(scaled[:, : end - 1], scaled[:, end - 1])[0]
                 twins = [term for term, weight in zip(self.terms[1:], weights, strict=False) if abs(weight) > 1e-6]
-                problem = f"cannot be told apart from {listing(twins)}" if twins else "has no subjects to tell it by"
+                problem = f"cannot be told apart from {join_words(twins)}" if twins else "has no subjects to tell it by"
                 raise InputError(f"{self.title}: in these data {self.terms[end]} {problem}. Leave a term out.")
         if len(self.terms) > 1 and len(self.terms) >= len(seen) > 2:
             raise InputError(

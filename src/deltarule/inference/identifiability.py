@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deltarule.core.errors import listing
+from deltarule.core.errors import join_words
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.scales import Scale
 
@@ -30,13 +30,13 @@ class Flat:
                 f"it gets no interval. Hold it fixed ({fix})."
             )
         return (
-            f"{listing(self.parameters, most=30)} are not identified: a change in one can be undone exactly by the "
-            f"others, so the data cannot tell them apart and they get no intervals. Hold {listing(self.to_hold)} "
+            f"{join_words(self.parameters, most=30)} are not identified: a change in one can be undone exactly by the "
+            f"others, so the data cannot tell them apart and they get no intervals. Hold {join_words(self.to_hold)} "
             f"fixed ({fix}), and the rest can be estimated."
         )
 
 
-def flat_directions(scored: ScoredModel, scales: Sequence[Scale], fitted: np.ndarray) -> list[Flat]:
+def find_flat_directions(scored: ScoredModel, scales: Sequence[Scale], fitted: np.ndarray) -> list[Flat]:
     """A direction is flat if no trial's log probability changes along it.
 
     That is tested at ordinary values, since at a special point, such as a rate of 0, anything can look flat. If the

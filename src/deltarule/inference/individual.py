@@ -9,7 +9,7 @@ from deltarule.core import progress
 from deltarule.engine.objective import Inputs, Objective
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.estimates import Z_95
-from deltarule.inference.optimiser import Maxima, curvature, maximise, spread_points
+from deltarule.inference.optimiser import Maxima, draw_quasi_random, estimate_information, maximise
 from deltarule.inference.scales import Scale
 from deltarule.inference.search_space import FARTHEST, SHARP, SearchSpace
 from deltarule.language.links import Link
@@ -106,7 +106,9 @@ class _Search:
         lower, upper = sharp.limits
         on_bound = ((position <= lower) & ~self.open_ends[:, 0]) | ((position >= upper) & ~self.open_ends[:, 1])
         bends = np.nan_to_num(
-            curvature(lambda points: self.fine.value_and_grad(points, subjects)[1], position), posinf=0, neginf=0
+            estimate_information(lambda points: self.fine.value_and_grad(points, subjects)[1], position),
+            posinf=0,
+            neginf=0,
         )
         running = self._running(position, value, _covariance(bends, on_bound), subjects)
         unbounded = (running != 0) & self.open_ends.any(axis=1)
@@ -125,7 +127,7 @@ class _Search:
         size = len(self.soft.links)
         each = 4 * size
         for _ in range(3):
-            cube = spread_points(count * each, size, np.random.default_rng(seed))
+            cube = draw_quasi_random(count * each, size, np.random.default_rng(seed))
             anchors = cube[:count]
             region = np.linalg.norm(cube[:, np.newaxis] - anchors, axis=2).argmin(axis=1)
             points = self.soft.starts(cube)

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, listing
+from deltarule.core.errors import InputError, join_words
 from deltarule.data import Trials
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.parameter_values import ParameterValues, Params
-from deltarule.inference.tables import subject_index, trial_table
-from deltarule.language.binding import Binding, settled
+from deltarule.inference.tables import index_subjects, tabulate_trials
+from deltarule.language.binding import Binding, bind_columns
 from deltarule.language.interpreter import interpret
 from deltarule.language.model import Model
 from deltarule.language.trial_table import record_columns, state_columns
@@ -45,7 +45,7 @@ class CompiledLikelihood:
         if theta.shape != self._shape and (theta.ndim != 3 or theta.shape[::2] != self._shape):
             raise InputError(
                 f"theta has shape {theta.shape}, and needs {self._shape}: a row for each subject, and columns for "
-                f"{listing(self.parameters)}."
+                f"{join_words(self.parameters)}."
             )
         return theta
 
@@ -57,10 +57,10 @@ def log_likelihood(model: Model, data: Trials, params: Params, cores: int | None
     values = scored.natural.values(theta)
     for subject in np.flatnonzero(~(values < np.inf))[:1]:
         scored.explain(subject, theta[subject])
-    return pd.Series(values, subject_index(data), name="log_likelihood")
+    return pd.Series(values, index_subjects(data), name="log_likelihood")
 
 
-def interpreted(model: Model, data: Trials, params: Params) -> pd.DataFrame:
+def interpret_trials(model: Model, data: Trials, params: Params) -> pd.DataFrame:
     given = ParameterValues(model, params)
 
     def every_trial(binding: Binding) -> pd.DataFrame:
@@ -72,6 +72,6 @@ def interpreted(model: Model, data: Trials, params: Params) -> pd.DataFrame:
                 rows.append({name: float(value) for name, value in shown.items()})
         return pd.DataFrame(rows)
 
-    columns = {name: values.to_numpy() for name, values in settled(given.model, data, every_trial).items()}
+    columns = {name: values.to_numpy() for name, values in bind_columns(given.model, data, every_trial).items()}
     scores = columns.pop("")
-    return trial_table(data, {**columns, "probability": np.exp(scores), "log_likelihood": scores})
+    return tabulate_trials(data, {**columns, "probability": np.exp(scores), "log_likelihood": scores})

@@ -112,7 +112,7 @@ def _updated(
     return inverse * np.where(accepted & ~curved, 3, 1), fresh & ~curved
 
 
-def spread_points(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+def draw_quasi_random(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
     """Points that cover the unit cube evenly: a shifted Kronecker sequence, which spares importing SciPy's Sobol."""
     ratio = 2.0
     for _ in range(40):
@@ -120,7 +120,9 @@ def spread_points(count: int, size: int, rng: np.random.Generator) -> np.ndarray
     return (rng.random(size) + np.arange(count)[:, np.newaxis] / ratio ** np.arange(1, size + 1)) % 1
 
 
-def curvature(function: Callable[[np.ndarray], np.ndarray], points: np.ndarray, step: float = 1e-4) -> np.ndarray:
+def estimate_information(
+    function: Callable[[np.ndarray], np.ndarray], points: np.ndarray, step: float = 1e-4
+) -> np.ndarray:
     """Minus the Hessian at each point, from a function that gives gradients at (problems, repeats, coordinates)."""
     size = points.shape[1]
     slopes = function(points[:, np.newaxis] + step * np.concatenate([np.eye(size), -np.eye(size)]))

@@ -7,12 +7,20 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, listing
-from deltarule.core.text import label
-from deltarule.data.roles import candidates
+from deltarule.core.errors import InputError, join_words
+from deltarule.core.labels import to_label
+from deltarule.data.roles import find_candidates
 from deltarule.language.binding import Binding, Entry
 from deltarule.language.distributions import Distribution, NumpyNoise
-from deltarule.language.model import Model, flattened, name_of, parameters_of, split_entry, unknown_parameter, variant
+from deltarule.language.model import (
+    Model,
+    explain_unknown_parameter,
+    flatten_entries,
+    get_name,
+    get_parameters,
+    split_entry,
+    variant,
+)
 
 Params: TypeAlias = Mapping[str, Any] | pd.DataFrame | pd.Series
 
@@ -27,32 +35,32 @@ class ParameterValues:
         if hasattr(params, "to_pandas"):
             params = params.to_pandas()
         self.subjects: list[str] | None = None
-        known = parameters_of(model)
+        known = get_parameters(model)
         indexed = isinstance(params, Mapping) and any(isinstance(value, pd.Series) for value in params.values())
         if indexed and all(np.isscalar(value) or isinstance(value, pd.Series) for value in params.values()):
             for name in {split_entry(name)[0] for name in params} - known.keys():
-                raise unknown_parameter(model, name, known)
+                raise explain_unknown_parameter(model, name, known)
             params = pd.DataFrame(dict(params))  # so that the index says whose each value is
         elif indexed and not all(
             v.index.equals(pd.RangeIndex(len(v))) for v in params.values() if isinstance(v, pd.Series)
         ):
             raise InputError("Parameters that are indexed by subject can be mixed only with single numbers.")
         if isinstance(params, pd.DataFrame):
-            named_ids = candidates("subject", map(str, params), {})
+            named_ids = find_candidates("subject", map(str, params), {})
             is_unlabelled = not named_ids and params.index.equals(pd.RangeIndex(len(params)))
             ids = params[named_ids[0]] if named_ids else params.index
             self.subjects = None if is_unlabelled and not params.index.name else [_id(value) for value in ids]
             self.count: int | None = len(params)
             columns = [name for name in map(str, params) if split_entry(name)[0] in known]
-            self._given = flattened({name: params[name].to_numpy() for name in columns})
+            self._given = flatten_entries({name: params[name].to_numpy() for name in columns})
         elif isinstance(params, Mapping | pd.Series):
-            self._given = flattened(dict(params))
+            self._given = flatten_entries(dict(params))
             self.count = next((len(value) for value in self._given.values() if np.ndim(value) == 1), None)
         else:
             raise InputError(f"Parameters must be a dict such as {{'learning_rate': 0.3}}, or a table; got {params!r}.")
         named = {split_entry(name)[0] for name in self._given}
         for name in sorted(named - known.keys()):
-            raise unknown_parameter(model, name, known)
+            raise explain_unknown_parameter(model, name, known)
         # Giving a value to an optional parameter frees it; its other entries stay where they were held.
         self._held = {name: known[name][1].default for name in named}
         self.model = variant(model, free=named)
@@ -73,19 +81,19 @@ class ParameterValues:
                     f"{name} is for one condition, and {base} is a single number here. Add by={{{base!r}: COLUMN}}."
                 )
             if name not in known:
-                raise unknown_parameter(binding.model, name, dict.fromkeys(entry.name for entry in entries))
+                raise explain_unknown_parameter(binding.model, name, dict.fromkeys(entry.name for entry in entries))
         given = [self._value_for(entry) for entry in entries]
         given = [
             otherwise(entry) if value is None and otherwise else value
             for entry, value in zip(entries, given, strict=True)
         ]
         if lacking := [entry.name for entry, value in zip(entries, given, strict=True) if value is None]:
-            raise InputError(f"{name_of(binding.model)} needs a value for {listing(lacking)}.")
+            raise InputError(f"{get_name(binding.model)} needs a value for {join_words(lacking)}.")
         rows = self._rows(subjects)
         theta = np.empty((len(subjects), len(entries)))
         for column, (entry, value) in enumerate(zip(entries, given, strict=True)):
             if isinstance(value, Distribution) and rng is not None:
-                theta[:, column] = drawn_within_range(entry, value, len(subjects), rng)
+                theta[:, column] = draw_within_range(entry, value, len(subjects), rng)
                 continue
             try:
                 numbers = np.asarray(value, float)
@@ -125,7 +133,7 @@ class ParameterValues:
 
 
 def _id(value: object) -> str:
-    return value if isinstance(value, str) else label(value)
+    return value if isinstance(value, str) else to_label(value)
 
 
 def _within_range(entry: Entry, values: np.ndarray) -> np.ndarray:
@@ -134,7 +142,7 @@ def _within_range(entry: Entry, values: np.ndarray) -> np.ndarray:
     return np.isfinite(values) & (values >= low) & (values <= high)
 
 
-def drawn_within_range(entry: Entry, distribution: Distribution, count: int, rng: np.random.Generator) -> np.ndarray:
+def draw_within_range(entry: Entry, distribution: Distribution, count: int, rng: np.random.Generator) -> np.ndarray:
     draws = distribution.draw(NumpyNoise(rng, 40 * count + 200))
     draws = draws[_within_range(entry, draws)]
     if len(draws) < count:

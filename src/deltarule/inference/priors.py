@@ -5,13 +5,13 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing
+from deltarule.core.errors import InputError, join_words
 from deltarule.data import Trials
-from deltarule.inference.scales import USUAL_WIDTH, Scale, link_between
+from deltarule.inference.scales import USUAL_WIDTH, Scale, make_link
 from deltarule.language.binding import Binding
-from deltarule.language.distributions import Beta, Distribution, HalfNormal, Normal, Uniform, distribution_from
+from deltarule.language.distributions import Beta, Distribution, HalfNormal, Normal, Uniform, parse_distribution
 from deltarule.language.links import ApproximateProbit, Link
-from deltarule.language.model import flattened, name_of, unknown_parameter
+from deltarule.language.model import explain_unknown_parameter, flatten_entries, get_name
 from deltarule.rules import Quantity
 
 _PARTS = ("sd", "effects")
@@ -54,30 +54,30 @@ class Prior:
         return str(self.typical) if self.is_natural else f"{self.typical} on the {self.link.name} scale"
 
 
-def published_scales(binding: Binding, data: Trials) -> list[Scale]:
+def make_published_scales(binding: Binding, data: Trials) -> list[Scale]:
     """hBayesDM's bounds and links, in place of the parameters' own."""
     if lacking := [entry.name for entry in binding.free if entry.param.hbayesdm is None]:
         raise InputError(
-            f"hBayesDM has no priors for {listing(lacking)} of {name_of(binding.model)}. They apply to models under "
+            f"hBayesDM has no priors for {join_words(lacking)} of {get_name(binding.model)}. They apply to models under "
             "its names, such as bandit2arm_delta."
         )
     scales = []
     for entry in binding.free:
         published = entry.param.hbayesdm
         assert published
-        link = link_between(published.low, published.high, entry, data)
+        link = make_link(published.low, published.high, entry, data)
         is_probit = link.is_bounded and not published.logit
         scales.append(Scale(entry, ApproximateProbit(link.low, link.high) if is_probit else link, 0.0, 1.0))
     return scales
 
 
-def narrowed(scales: Sequence[Scale], given: Mapping[str, object]) -> list[Scale]:
+def narrow_scales(scales: Sequence[Scale], given: Mapping[str, object]) -> list[Scale]:
     """A uniform prior within a parameter's range becomes its range."""
-    given, found = flattened(given), []
+    given, found = flatten_entries(given), []
     for scale in scales:
         name, link = scale.entry.across_cells, scale.link
         stated = given.get(name, given.get(scale.entry.parameter))
-        prior = None if stated is None else distribution_from(stated, f"The prior of {name}")
+        prior = None if stated is None else parse_distribution(stated, f"The prior of {name}")
         if isinstance(prior, Uniform):
             low = prior.low if link.low is None else np.maximum(link.low, prior.low)
             high = prior.high if link.high is None else np.minimum(link.high, prior.high)
@@ -87,9 +87,9 @@ def narrowed(scales: Sequence[Scale], given: Mapping[str, object]) -> list[Scale
     return found
 
 
-def priors_for(binding: Binding, scales: Sequence[Scale], given: Mapping[str, object], published: bool) -> list[Prior]:
+def make_priors(binding: Binding, scales: Sequence[Scale], given: Mapping[str, object], published: bool) -> list[Prior]:
     """One for each free entry. `given` is by parameter or entry, perhaps with `:sd` or `:effects` after it."""
-    given = flattened(given)
+    given = flatten_entries(given)
     names = [(scale.entry.across_cells, scale.entry.parameter) for scale in scales]
     for key in given:
         name, _, part = key.partition(":")
@@ -98,7 +98,7 @@ def priors_for(binding: Binding, scales: Sequence[Scale], given: Mapping[str, ob
         if not any(name in own for own in names):
             if name in binding.parameters:
                 raise InputError(f"{name} is held, so it cannot have a prior. Free it, or drop the prior.")
-            raise unknown_parameter(binding.model, name, binding.parameters)
+            raise explain_unknown_parameter(binding.model, name, binding.parameters)
     priors = []
     for scale, own in zip(scales, names, strict=True):
         width, param = scale.width, scale.entry.param
@@ -110,7 +110,7 @@ def priors_for(binding: Binding, scales: Sequence[Scale], given: Mapping[str, ob
         for part in ("", *_PARTS):
             for key in (f"{name}:{part}".rstrip(":") for name in reversed(own)):
                 if key in given:
-                    prior = _with_part(prior, scale, part, distribution_from(given[key], f"The prior of {key}"))
+                    prior = _with_part(prior, scale, part, parse_distribution(given[key], f"The prior of {key}"))
         priors.append(prior)
     return priors
 

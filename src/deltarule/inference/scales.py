@@ -9,7 +9,7 @@ from deltarule.core.errors import InputError
 from deltarule.data import Trials
 from deltarule.engine.objective import Inputs
 from deltarule.engine.scoring import ScoredModel
-from deltarule.inference.optimiser import maximise, spread_points
+from deltarule.inference.optimiser import draw_quasi_random, maximise
 from deltarule.inference.search_space import SHARP, SearchSpace
 from deltarule.language.binding import Entry
 from deltarule.language.declarations import Smallest
@@ -37,7 +37,7 @@ class Scale:
         return float(np.exp(self.centre if self.link.high is None else -self.centre))
 
 
-def link_between(low: float | Smallest | None, high: float | Smallest | None, entry: Entry, data: Trials) -> Link:
+def make_link(low: float | Smallest | None, high: float | Smallest | None, entry: Entry, data: Trials) -> Link:
     link = Link(_bound(low, data), _bound(high, data))
     if link.is_bounded and (crossed := np.flatnonzero(link.high <= link.low)).size:
         raise InputError(
@@ -47,7 +47,7 @@ def link_between(low: float | Smallest | None, high: float | Smallest | None, en
     return link
 
 
-def declared_scale(
+def derive_scale(
     entry: Entry, link: Link, data: Trials, choices: Mapping[str, Sequence[str]] | None = None
 ) -> Scale | None:
     """The scale that follows from a parameter's bounds or its unit, if one does."""
@@ -69,11 +69,11 @@ def declared_scale(
     return Scale(entry, link, 0.0, USUAL_WIDTH * size) if link.is_identity else _beside_bound(entry, link, size)
 
 
-def scales_of(scored: ScoredModel) -> list[Scale]:
+def find_scales(scored: ScoredModel) -> list[Scale]:
     entries = scored.binding.free
-    links = [link_between(entry.param.low, entry.param.high, entry, scored.data) for entry in entries]
+    links = [make_link(entry.param.low, entry.param.high, entry, scored.data) for entry in entries]
     scales = [
-        declared_scale(entry, link, scored.data, scored.binding.choices)
+        derive_scale(entry, link, scored.data, scored.binding.choices)
         for entry, link in zip(entries, links, strict=True)
     ]
     if None not in scales:
@@ -133,7 +133,7 @@ def _pooled(scored: ScoredModel, links: list[Link], scales: list[Scale | None]) 
         with np.errstate(all="ignore"):
             return np.nan_to_num(objective.values(for_all(points), subjects).mean(axis=0), nan=-np.inf, neginf=-np.inf)
 
-    cube = spread_points(32 * min(len(links), 8), len(links), np.random.default_rng(0))
+    cube = draw_quasi_random(32 * min(len(links), 8), len(links), np.random.default_rng(0))
     points = np.concatenate([space.starts(cube, decades) for decades in (2, 4.5)])
     best = maximise(mean_and_slope, points[np.argsort(-mean(points))[:4]], *space.limits, tolerance=1e-3, steps=80)
     top = int(best.values.argmax())

@@ -8,13 +8,13 @@ import pandas as pd
 from deltarule.data import Trials
 
 
-def subject_index(data: Trials) -> pd.Index:
+def index_subjects(data: Trials) -> pd.Index:
     return pd.Index(data.subjects, dtype=str, name="subject")
 
 
-def trial_table(data: Trials, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
+def tabulate_trials(data: Trials, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """The input's rows with the model's columns, given in trial order. A name that is taken gets `model_` first."""
-    table, added = data.table(), in_input_order(data, columns)
+    table, added = data.table(), restore_input_order(data, columns)
     taken, names = {name.casefold() for name in table}, []
     for name in columns:
         while name.casefold() in taken:
@@ -24,7 +24,7 @@ def trial_table(data: Trials, columns: Mapping[str, np.ndarray]) -> pd.DataFrame
     return pd.concat([table, added.set_axis(names, axis=1)], axis=1)
 
 
-def in_input_order(data: Trials, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
+def restore_input_order(data: Trials, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
     order = data.order
     rows = slice(None) if (order[1:] > order[:-1]).all() else np.argsort(order)
     return pd.DataFrame({name: values[rows] for name, values in columns.items()}, copy=False)

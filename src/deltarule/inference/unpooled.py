@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import counted, listing
+from deltarule.core.errors import join_words, pluralise
 from deltarule.engine.objective import Inputs
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.estimates import Z_95, Estimates
@@ -48,9 +48,9 @@ def _remarks(found: Individual, names: list[str]) -> tuple[np.ndarray, list[str]
         for kind, flags in kinds.items():
             if (who := flags[:, column]).any():
                 notes[who] = [f"{note}; {name} {kind}".removeprefix("; ") for note in notes[who]]
-                counts.append(f"{kind} for {counted(int(who.sum()), 'subject')}")
+                counts.append(f"{kind} for {pluralise(int(who.sum()), 'subject')}")
         if counts:
-            warnings.append(f"{name} is {listing(counts)}.")
+            warnings.append(f"{name} is {join_words(counts)}.")
     if warnings:
         warnings.append(
             "Those estimates have no interval, and an unbounded one is written as inf: the larger it is, the better "

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-from deltarule.core.errors import InputError, counted, listing
-from deltarule.core.text import label
+from deltarule.core.errors import InputError, join_words, pluralise
+from deltarule.core.labels import to_label
 from deltarule.language.dataset import Dataset, Feed
 from deltarule.language.declarations import Column, Param, State
-from deltarule.language.model import declared, name_of, own_entries, parameters_of
+from deltarule.language.model import get_declarations, get_name, get_own_entries, get_parameters
 
 MOST_OPTIONS = 5_000
 MOST_STATE_ENTRIES = 1_000_000
@@ -62,8 +62,8 @@ class Binding:
 
     def __init__(self, model: object, data: Dataset, options: tuple[str, ...] | None, stand_ins: bool = False) -> None:
         self.model, self.data, self.guessed_options, self.stand_ins = model, data, options, stand_ins
-        self.states, self.columns = declared(model, State), declared(model, Column)
-        self.parameters = parameters_of(model)
+        self.states, self.columns = get_declarations(model, State), get_declarations(model, Column)
+        self.parameters = get_parameters(model)
         self.choices: dict[str, tuple[str, ...]] = {}  # the levels of each column of choices, the first first
         self.responses: set[str] = set()
         self.read: dict[str, None] = {}  # the columns that `step` has asked for, in order
@@ -89,7 +89,7 @@ class Binding:
         if given is None:
             return self.choices.get(axis) or self._levels_sharing(axis, self.data.levels(axis, axis in self.responses))
         if not isinstance(given, str):
-            return tuple(map(label, given))
+            return tuple(map(to_label, given))
         if given in ("option", "cue") or self.data.has(given):
             return self.levels(given)
         return self._levels_sharing(given, ())
@@ -99,7 +99,7 @@ class Binding:
         if math.prod(shape) > MOST_STATE_ENTRIES:
             raise InputError(
                 f"The state {name} would have {math.prod(shape):,} entries, and the limit is {MOST_STATE_ENTRIES:,}. "
-                f"Check that its axes ({listing(self.states[name].axes)}) are the columns you mean."
+                f"Check that its axes ({join_words(self.states[name].axes)}) are the columns you mean."
             )
         return shape
 
@@ -132,7 +132,7 @@ class Binding:
     def choice_feed(self, column: str, options: Sequence[object] | None, size: int) -> Feed:
         """How a call of `trial.choose` with `size` values reads its column."""
         self.note_response(column)
-        given = None if options is None else tuple(map(label, options))
+        given = None if options is None else tuple(map(to_label, options))
         if not self.choices:
             levels = self.data.options or given or self._options_in(column)
             if levels != self.guessed_options or self.stand_ins:
@@ -145,8 +145,8 @@ class Binding:
         levels = self.choices[column]
         if size != len(levels):
             raise InputError(
-                f'{name_of(self.model)} chooses among {counted(size, "option")}, but "{column}" in {self.data.name} '
-                f"has {len(levels)}: {listing(levels)}. If nobody chose an option, list them all with --options, or "
+                f'{get_name(self.model)} chooses among {pluralise(size, "option")}, but "{column}" in {self.data.name} '
+                f"has {len(levels)}: {join_words(levels)}. If nobody chose an option, list them all with --options, or "
                 "with options= in trial.choose."
             )
         return Feed("index", column, levels, response=True)
@@ -157,13 +157,15 @@ class Binding:
         if isinstance(param.per, str):
             levels = dict.fromkeys(self.levels(param.per), param)
         elif param.per:
-            levels = {level: _entry_of(param, own) for level, own in own_entries(param).items()}
+            levels = {level: _entry_of(param, own) for level, own in get_own_entries(param).items()}
         cells = list(itertools.product(*map(self.data.levels, param.conditions)))
         entries = [Entry(parameter, own, level, cell) for level, own in levels.items() for cell in cells]
         if isinstance(param.default, Mapping):
             known = dict.fromkeys(entry.level or ",".join(entry.cell) for entry in entries)
             for level in param.default.keys() - known:
-                has = f"its entries are {listing(known)}" if param.per or param.conditions else "it is a single number"
+                has = (
+                    f"its entries are {join_words(known)}" if param.per or param.conditions else "it is a single number"
+                )
                 raise InputError(f'{parameter} has no entry "{level}": {has}.')
         return entries
 
@@ -173,8 +175,8 @@ class Binding:
         free = [entry for parameter in self.parameters for entry in self.entries(parameter) if entry.held is None]
         if len(free) > MOST_PARAMETERS:
             raise InputError(
-                f"{name_of(self.model)} would have {len(free):,} parameters for each subject "
-                f"({listing((entry.name for entry in free), most=5)}), and the limit is {MOST_PARAMETERS}."
+                f"{get_name(self.model)} would have {len(free):,} parameters for each subject "
+                f"({join_words((entry.name for entry in free), most=5)}), and the limit is {MOST_PARAMETERS}."
             )
         return free
 
@@ -192,12 +194,12 @@ class Binding:
             fix = "List every option with --options." if len(options) < 2 else f"The limit is {MOST_OPTIONS:,}."
             raise InputError(
                 f'{self.data.name}, column "{self.data.column_of(column)}": '
-                f"found {counted(len(options), 'option')} ({listing(options, most=5)}). {fix}"
+                f"found {pluralise(len(options), 'option')} ({join_words(options, most=5)}). {fix}"
             )
         return options
 
 
-def settled(model: object, data: Dataset, attempt: Callable[[Binding], Result]) -> Result:
+def bind_columns(model: object, data: Dataset, attempt: Callable[[Binding], Result]) -> Result:
     """The result of `attempt`, which runs `step`, under the binding that `step` itself bears out."""
     responses: set[str] = set()
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing
+from deltarule.core.errors import InputError, join_words
 from deltarule.language.binding import Binding
 from deltarule.language.dataset import Recorded
 from deltarule.language.declarations import Column
-from deltarule.language.model import name_of
+from deltarule.language.model import get_name
 
 
 def check_codings(binding: Binding, data: Recorded, source: str | None = None) -> None:
@@ -23,7 +23,7 @@ def check_codings(binding: Binding, data: Recorded, source: str | None = None) -
         rows = np.flatnonzero(answered & ~np.isnan(values))
         if rows.size and (wrong := rows[~column.allows(values[rows])]).size:
             header, found = data.column_of(name), values[wrong[0]]
-            problem = f'column "{header}": found {found:g}, but {name_of(binding.model)} needs {_expected(column)}.'
+            problem = f'column "{header}": found {found:g}, but {get_name(binding.model)} needs {_expected(column)}.'
             if source:
                 raise InputError(f"In {source}, {problem} Choose a task that suits the model.")
             raise InputError(f"{data.locate(int(wrong[0]))}, {problem}\n{_advice(header, column, values[rows], found)}")
@@ -32,7 +32,7 @@ def check_codings(binding: Binding, data: Recorded, source: str | None = None) -
 def _expected(column: Column) -> str:
     if callable(column.values):
         return column.meaning or "another coding"
-    codes = listing((f"{value:g}" for value in column.values or ()), last="or")
+    codes = join_words((f"{value:g}" for value in column.values or ()), last="or")
     return f"{codes} ({column.meaning})" if column.meaning else codes
 
 

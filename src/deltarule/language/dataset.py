@@ -6,8 +6,8 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.text import label
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.labels import to_label
 
 
 class Dataset(Protocol):
@@ -77,9 +77,9 @@ class Feed:
 
     def index_of(self, word: str) -> int:
         for index, level in enumerate(self.levels):
-            if level.casefold() == label(word).casefold():
+            if level.casefold() == to_label(word).casefold():
                 return index
         raise InputError(
-            f'The column "{self.column}" never has the value "{word}".{suggestion(word, self.levels)} It has '
-            f"{listing(self.levels)}. If these data just lack it, declare {self.column} = dr.Column(levels=[...])."
+            f'The column "{self.column}" never has the value "{word}".{suggest(word, self.levels)} It has '
+            f"{join_words(self.levels)}. If these data just lack it, declare {self.column} = dr.Column(levels=[...])."
         )

@@ -9,7 +9,7 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing
+from deltarule.core.errors import InputError, join_words
 from deltarule.language.maths import log_gamma, logistic, softplus
 from deltarule.rules import Quantity
 
@@ -252,7 +252,7 @@ class NumpyNoise:
         return self.rng.standard_normal(self.shape)
 
 
-def distribution_from(value: object, purpose: str) -> Distribution:
+def parse_distribution(value: object, purpose: str) -> Distribution:
     """A distribution as it is, or as typed on the command line: `Beta(2, 2)`."""
     if isinstance(value, Distribution):
         return value
@@ -266,7 +266,7 @@ def distribution_from(value: object, purpose: str) -> Distribution:
             numbers = [float(number) for number in match[2].split(",")]
             if all(map(math.isfinite, numbers)):
                 return kind(*numbers)
-    forms = listing(
+    forms = join_words(
         (f"{kind.__name__}({', '.join(field.name for field in fields(kind))})" for kind in kinds.values()), last="or"
     )
     raise InputError(f"{purpose} is {value!r}, which is not a distribution. Write {forms}, with numbers that suit it.")

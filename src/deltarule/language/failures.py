@@ -11,7 +11,7 @@ from pathlib import Path
 from types import FrameType
 
 from deltarule.core.errors import InputError
-from deltarule.language.model import name_of
+from deltarule.language.model import get_name
 
 _PACKAGE = Path(__file__).parents[1]
 _MACHINERY = tuple(str(_PACKAGE / part) for part in ("language", "engine", "core", "data", "inference", "rules.py"))
@@ -23,27 +23,27 @@ def is_user_file(filename: str) -> bool:
     return not filename.startswith(_MACHINERY + _LIBRARIES + (_CATALOGUE,))
 
 
-def users_classes(*things: object) -> list[type]:
+def list_user_classes(*things: object) -> list[type]:
     """The classes of these things, and their bases, that are in the user's own files."""
     kinds = {kind: inspect.getmodule(kind) for thing in things for kind in type(thing).__mro__}
     files = {kind: getattr(module, "__file__", None) for kind, module in kinds.items()}
     return [kind for kind, file in files.items() if file and is_user_file(file) and not file.startswith(str(_PACKAGE))]
 
 
-def quoted_line(filename: str, number: int) -> str:
+def quote_line(filename: str, number: int) -> str:
     return f"{Path(filename).name}, line {number}: {linecache.getline(filename, number).strip()}".rstrip(": ")
 
 
-def user_line(frames: Iterable[tuple[FrameType, int]]) -> str | None:
+def find_user_line(frames: Iterable[tuple[FrameType, int]]) -> str | None:
     """The first of these frames that a user wrote."""
     for frame, number in frames:
         if is_user_file(frame.f_code.co_filename):
-            return quoted_line(frame.f_code.co_filename, number)
+            return quote_line(frame.f_code.co_filename, number)
     return None
 
 
 def current_user_line() -> str | None:
-    return user_line(traceback.walk_stack(sys._getframe()))
+    return find_user_line(traceback.walk_stack(sys._getframe()))
 
 
 @contextmanager
@@ -54,11 +54,11 @@ def pointing_at_user_code(model: object) -> Iterator[None]:
     except Exception as error:
         if type(error).__name__ == "BdbQuit":  # leaving the debugger is no fault of the model
             raise
-        line = user_line(reversed(list(traceback.walk_tb(error.__traceback__))))
+        line = find_user_line(reversed(list(traceback.walk_tb(error.__traceback__))))
         if isinstance(error, InputError) and line is None:
             raise
         cause = error.__cause__ if isinstance(error.__cause__, InputError) else error
         problem = str(cause) if isinstance(cause, InputError) else f"{type(error).__name__}: {error}"
         if isinstance(error, AssertionError):
             problem = "step cannot assert. Write trial.require(condition) instead."
-        raise InputError(f"{problem}\n  in {name_of(model)}{f', {line}' if line else ''}") from error
+        raise InputError(f"{problem}\n  in {get_name(model)}{f', {line}' if line else ''}") from error

@@ -10,8 +10,8 @@ from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.text import label
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.labels import to_label
 from deltarule.language.declarations import Param, State
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Task:
         """One trial. A task whose schedule says everything needs none."""
 
 
-def attributes(owner: object) -> dict[str, Any]:
+def get_attributes(owner: object) -> dict[str, Any]:
     """The attributes of an object and of its classes, in the order written."""
     found: dict[str, Any] = {}
     for namespace in [*map(vars, reversed(type(owner).__mro__[:-1])), vars(owner)]:
@@ -69,26 +69,28 @@ def attributes(owner: object) -> dict[str, Any]:
     return {name: value for name, value in found.items() if not name.startswith("__")}
 
 
-def declared(owner: object, kind: type[Kind]) -> dict[str, Kind]:
-    return {name: value for name, value in attributes(owner).items() if isinstance(value, kind)}
+def get_declarations(owner: object, kind: type[Kind]) -> dict[str, Kind]:
+    return {name: value for name, value in get_attributes(owner).items() if isinstance(value, kind)}
 
 
-def parameters_of(model: object) -> dict[str, tuple[str, Param]]:
+def get_parameters(model: object) -> dict[str, tuple[str, Param]]:
     """Each parameter's attribute and declaration, by its public name."""
-    return {param.name or name.removesuffix("_"): (name, param) for name, param in declared(model, Param).items()}
+    return {
+        param.name or name.removesuffix("_"): (name, param) for name, param in get_declarations(model, Param).items()
+    }
 
 
-def own_entries(param: Param) -> dict[str, Param]:
+def get_own_entries(param: Param) -> dict[str, Param]:
     """The entries that a parameter names itself, if it does."""
-    return {label(level): own for level, own in param.per.items()} if isinstance(param.per, Mapping) else {}
+    return {to_label(level): own for level, own in param.per.items()} if isinstance(param.per, Mapping) else {}
 
 
-def free_parameters(model: object) -> list[str]:
+def list_free_parameters(model: object) -> list[str]:
     """Those with at least one entry to estimate."""
-    return [name for name, (_, param) in parameters_of(model).items() if isinstance(param.default, Mapping | None)]
+    return [name for name, (_, param) in get_parameters(model).items() if isinstance(param.default, Mapping | None)]
 
 
-def name_of(model: object) -> str:
+def get_name(model: object) -> str:
     return vars(model).get("__name__", type(model).__name__)
 
 
@@ -98,22 +100,22 @@ def split_entry(name: str) -> tuple[str, str | None]:
     return (match[1], match[2] or match[3]) if match else (name, None)
 
 
-def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
+def flatten_entries(values: Mapping[str, Any]) -> dict[str, Any]:
     """Values by parameter, with every entry of a parameter under its own name, such as `salience[A]`."""
     flat = {}
     for name, value in values.items():
         base, entry = split_entry(str(name))
         if isinstance(value, Mapping):
-            flat.update({f"{base}[{label(key)}]": item for key, item in value.items()})
+            flat.update({f"{base}[{to_label(key)}]": item for key, item in value.items()})
         else:
             flat[base if entry is None else f"{base}[{entry}]"] = value
     return flat
 
 
-def unknown_parameter(model: object, name: str, known: Iterable[str]) -> InputError:
+def explain_unknown_parameter(model: object, name: str, known: Iterable[str]) -> InputError:
     known = list(known)
-    has = f"Its parameters are {listing(known, most=30)}." if known else "It has none."
-    return InputError(f'{name_of(model)} has no parameter "{name}".{suggestion(name, known)} {has}')
+    has = f"Its parameters are {join_words(known, most=30)}." if known else "It has none."
+    return InputError(f'{get_name(model)} has no parameter "{name}".{suggest(name, known)} {has}')
 
 
 def variant(
@@ -139,9 +141,9 @@ def variant(
     changed = model() if isinstance(model, type) else copy.copy(model)
 
     def declaration(public: str) -> tuple[str, Param]:
-        known = parameters_of(changed)
+        known = get_parameters(changed)
         if public not in known:
-            raise unknown_parameter(changed, public, known)
+            raise explain_unknown_parameter(changed, public, known)
         return known[public]
 
     def change(public: str, **fields: Any) -> None:
@@ -150,7 +152,7 @@ def variant(
 
     for public in free:
         change(public, default=None)
-    for key, value in flattened(hold or {}).items():
+    for key, value in flatten_entries(hold or {}).items():
         public, entry = split_entry(key)
         param = declaration(public)[1]
         if isinstance(value, str) and entry is None:
@@ -159,12 +161,14 @@ def variant(
             change(public, default=_within_range(key, value, param))
         else:
             others = param.default if isinstance(param.default, Mapping) else {}
-            change(public, default={**others, entry: _within_range(key, value, own_entries(param).get(entry, param))})
+            change(
+                public, default={**others, entry: _within_range(key, value, get_own_entries(param).get(entry, param))}
+            )
     for public, columns in (by or {}).items():
         change(public, by=(columns,) if isinstance(columns, str) else tuple(columns))
     for public, new in (rename or {}).items():
         change(public, name=new)
-    for attribute, state in declared(changed, State).items() if reset else ():
+    for attribute, state in get_declarations(changed, State).items() if reset else ():
         vars(changed)[attribute] = replace(state, reset=reset)
     if name:
         vars(changed)["__name__"] = name

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing
+from deltarule.core.errors import InputError, join_words
 from deltarule.language.binding import Binding
 from deltarule.language.dataset import Feed
 from deltarule.language.declarations import Param
 from deltarule.language.failures import pointing_at_user_code
-from deltarule.language.model import attributes, name_of, unknown_parameter
+from deltarule.language.model import explain_unknown_parameter, get_attributes, get_name
 from deltarule.language.row import CutShort, NotANumber, Outcome, Row
 from deltarule.rules import Quantity
 
@@ -28,7 +28,7 @@ class Stepper:
         self._entries = {name: binding.entries(name) for name in binding.parameters}
         self._arrays = {
             name: value
-            for name, value in attributes(model).items()
+            for name, value in get_attributes(model).items()
             if isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
         }
 
@@ -70,7 +70,9 @@ class Stepper:
         param = self.binding.parameters[public][1]
         if isinstance(param.default, str | Param):
             if public in tied:
-                raise InputError(f"{listing(tied)} are tied in a circle; one of them must be free or held at a number.")
+                raise InputError(
+                    f"{join_words(tied)} are tied in a circle; one of them must be free or held at a number."
+                )
             return self._parameter(self._public_name(param.default), row, free, (*tied, public))
         entries = self._entries[public]
         values = row.wrap([free[entry.name] if entry.held is None else entry.held for entry in entries])
@@ -96,7 +98,7 @@ class Stepper:
                 return public
         if reference in self.binding.parameters:
             return reference
-        raise unknown_parameter(self.binding.model, reference, self.binding.parameters)
+        raise explain_unknown_parameter(self.binding.model, reference, self.binding.parameters)
 
     def _initial(self, name: str, learner: object, row: Row) -> Quantity:
         def value_of(reference: str | Param) -> Quantity:
@@ -107,7 +109,7 @@ class Stepper:
             initial = value_of(initial)
         elif callable(initial):
             names = list(inspect.signature(initial).parameters)
-            takes_model = len(names) == 1 and not isinstance(attributes(self.binding.model).get(names[0]), Param)
+            takes_model = len(names) == 1 and not isinstance(get_attributes(self.binding.model).get(names[0]), Param)
             initial = initial(learner) if takes_model else initial(*map(value_of, names))
         elif isinstance(initial, list | tuple):
             initial = [value_of(item) if isinstance(item, Param) else item for item in initial]
@@ -136,7 +138,7 @@ class Stepper:
             a not in (1, b) for a, b in zip(value.shape[::-1], shape[::-1], strict=False)
         ):
             raise InputError(
-                f"The state {name} of {name_of(self.binding.model)} has shape {shape}, and was given shape "
+                f"The state {name} of {get_name(self.binding.model)} has shape {shape}, and was given shape "
                 f"{value.shape}. Check per= in its dr.State."
             )
         return row.wrap(np.broadcast_to(value, shape))

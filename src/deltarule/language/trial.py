@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from deltarule.core.errors import InputError, listing
+from deltarule.core.errors import InputError, join_words
 from deltarule.language.binding import Binding
 from deltarule.language.choice_rules import ChoiceRule, Lapsing, Pick, Ratio, Softmax
 from deltarule.language.dataset import Feed
@@ -41,7 +41,7 @@ class Word(NotANumber):
         column = self._feed.column
         raise InputError(
             f'{self._binding.data.name}, column "{self._binding.data.column_of(column)}": found words '
-            f"({listing(self._feed.levels, most=4)}), expected numbers. Turn them into numbers with "
+            f"({join_words(self._feed.levels, most=4)}), expected numbers. Turn them into numbers with "
             f"""--derive "{column}=({self._binding.data.column_of(column)} == '{self._feed.levels[-1]}')", or in """
             f"step compare trial.{column} with a word, or declare {column} = dr.Column() to use it as an index."
         )
@@ -241,7 +241,7 @@ class Trial(Columns):
             times > 0,
             lambda: (
                 f'the {feed.column} "{feed.levels[choice]}" was not on offer; '
-                f"the options were {listing(feed.levels[index] for index in offered)}"
+                f"the options were {join_words(feed.levels[index] for index in offered)}"
             ),
         )
         return times

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.core.errors import InputError, counted, listing
-from deltarule.core.numbers import checked_array
+from deltarule.core.errors import InputError, join_words, pluralise
+from deltarule.core.numbers import check_array
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Actions:
             return self.names.index(action)
         if self.names is None and isinstance(action, Integral) and 0 <= int(action) < self.count:
             return int(action)
-        known = listing(map(repr, self.names)) if self.names else f"numbered from 0 to {self.count - 1}"
+        known = join_words(map(repr, self.names)) if self.names else f"numbered from 0 to {self.count - 1}"
         raise InputError(f"There is no action {action!r}. The actions are {known}.")
 
     def indicator(self, action: Any) -> np.ndarray:
@@ -39,7 +39,7 @@ class Actions:
         """A number from 0 for each of these actions, in their order."""
         actions, values = by_action(what, given)
         if actions.count != self.count or values.ndim != 1:
-            raise InputError(f"{what} has shape {values.shape}; give one number for {counted(self.count, 'action')}.")
+            raise InputError(f"{what} has shape {values.shape}; give one number for {pluralise(self.count, 'action')}.")
         return values if actions.names is None else values[np.argsort([self.position(a) for a in actions.names])]
 
 
@@ -48,7 +48,7 @@ def by_action(what: str, given: Any, low: float = 0.0) -> tuple[Actions, np.ndar
     if hasattr(given, "keys") and np.ndim(given) == 1 and all(isinstance(name, str) for name in given.index):
         given = dict(given)
     names = tuple(given) if isinstance(given, Mapping) else None
-    values = checked_array(what, given if names is None else list(given.values()), low)
+    values = check_array(what, given if names is None else list(given.values()), low)
     values = values if names is None else values.T
     if values.ndim not in (1, 2) or not values.size:
         raise InputError(f"{what} has shape {values.shape}; give a number for each action, or a row for each state.")

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from deltarule.core.errors import InputError, check_whole
-from deltarule.core.numbers import checked_number
+from deltarule.core.numbers import check_number
 from deltarule.luce.choice import RationalAction, as_agent, by_action
 from deltarule.rules import bush_mosteller, luce_alpha, luce_beta
 
@@ -28,8 +28,8 @@ class LinearLearner:
                 "A LinearLearner takes a reinforcement, and one of retention and learning_rate (1 - retention)."
             )
         if learning_rate is not None:
-            retention = 1 - checked_number("learning_rate", learning_rate, 0, 1, ends=False)
-        self.retention = checked_number("retention", retention, 0, 1, ends=False)
+            retention = 1 - check_number("learning_rate", learning_rate, 0, 1, ends=False)
+        self.retention = check_number("retention", retention, 0, 1, ends=False)
         actions, values = by_action("reinforcement", reinforcement)
         self.reinforcement = actions.shown(values)
 
@@ -64,7 +64,7 @@ class BetaModel:
     """
 
     def __init__(self, rate: float) -> None:
-        self.rate = checked_number("rate", rate, 0, 1, ends=False)
+        self.rate = check_number("rate", rate, 0, 1, ends=False)
 
     def update(self, probabilities: Any, chosen: Any) -> Any:
         """The probabilities after one choice. They are not rescaled to sum to 1."""
@@ -91,8 +91,8 @@ class MultiplicativeLearner:
     """
 
     def __init__(self, factor: float, penalty_factor: float | None = None) -> None:
-        self.factor = checked_number("factor", factor, 0, ends=False)
-        self.penalty_factor = checked_number(
+        self.factor = check_number("factor", factor, 0, ends=False)
+        self.penalty_factor = check_number(
             "penalty_factor", factor if penalty_factor is None else penalty_factor, 0, ends=False
         )
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
 from deltarule.core.atomic import writing_file
-from deltarule.core.errors import InputError, check_whole, listing
+from deltarule.core.errors import InputError, check_whole, join_words
 from deltarule.core.overwriting import refuse_sources
 from deltarule.ndl.files import lines_of, paths_in
 
@@ -58,7 +58,7 @@ def events(
     unit = unit or ("neighbours" if cues == "words" else "window")
     for name, value, known in (("cues", cues, Cues), ("unit", unit, Unit), ("context", context, Context)):
         if value not in get_args(known):
-            raise InputError(f"{name} is {value!r}; it may be {listing(get_args(known), last='or')}.")
+            raise InputError(f"{name} is {value!r}; it may be {join_words(get_args(known), last='or')}.")
     paths, out = paths_in(corpus), Path(out)
     if not paths:
         raise InputError(f"The corpus is a text file, or a list of them; got {corpus!r:.60}.")
@@ -77,7 +77,7 @@ def events(
                 file.write("".join(some).encode())
                 count += len(some)
         if not count:
-            raise InputError(f"{listing(paths)} gives no events with these settings.")
+            raise InputError(f"{join_words(paths)} gives no events with these settings.")
     return count
 
 

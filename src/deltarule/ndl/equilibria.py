@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from deltarule.core import progress
-from deltarule.core.numbers import checked_number
+from deltarule.core.numbers import check_number
 from deltarule.ndl.learning import MOST_ASYMPTOTE, Saliences, Wanted
 from deltarule.ndl.reading import Reader
 from deltarule.ndl.weights import AXES, check_size, labelled, new_matrix
@@ -33,7 +33,7 @@ def equilibrium(
     """
     from scipy.sparse import csr_array
 
-    asymptote = checked_number("asymptote", asymptote, -MOST_ASYMPTOTE, MOST_ASYMPTOTE)
+    asymptote = check_number("asymptote", asymptote, -MOST_ASYMPTOTE, MOST_ASYMPTOTE)
     saliences, wanted = Saliences(salience), Wanted(outcomes)
     reader = Reader(events, remove_duplicates, header)
     together, paired = csr_array((0, 0)), csr_array((0, 0))  # the counts of cues with cues, and of outcomes with cues

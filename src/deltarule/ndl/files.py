@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deltarule.core import progress
-from deltarule.core.errors import InputError, counted
-from deltarule.core.tables import is_frame
-from deltarule.core.text import NUMBER, name_key, opened, text_blocks
+from deltarule.core.errors import InputError, pluralise
+from deltarule.core.labels import NUMBER, fold_name
+from deltarule.files.tables import is_frame
+from deltarule.files.text import opening, read_text_blocks
 
 LONGEST_LINE = 8 << 20
 _BLOCK_BYTES, _PIECE_CHARACTERS, _PIECE_EVENTS = 1 << 20, 1 << 19, 20_000
@@ -56,11 +57,11 @@ def paths_in(source: Any) -> list[Path]:
 
 def lines_of(path: Path, title: str) -> Iterator[str]:
     """The file's text in pieces of whole lines, each without its last line end."""
-    with opened(path) as file:
+    with opening(path) as file:
         size, rest = os.fstat(file.fileno()).st_size, ""
         # Decoding takes many times a block's size, and memory is wanted for the weights.
         in_small_blocks: Any = SimpleNamespace(read=lambda most: file.read(min(most, _BLOCK_BYTES)))
-        for block in text_blocks(in_small_blocks, str(path)):
+        for block in read_text_blocks(in_small_blocks, str(path)):
             for start in range(0, len(block), _PIECE_CHARACTERS):
                 lines, end, rest = (rest + block[start : start + _PIECE_CHARACTERS]).rpartition("\n")
                 if end:
@@ -87,7 +88,7 @@ def pieces_of(source: Any, header: bool | None) -> Iterator[Piece]:
 
 
 def _columns(headings: list[str]) -> list[int] | None:
-    keys = [name_key(heading.strip('" ')) for heading in headings]
+    keys = [fold_name(heading.strip('" ')) for heading in headings]
     found = [next((at for at, key in enumerate(keys) if key in names), None) for names in _HEADINGS]
     return None if None in found[:2] else [at for at in found if at is not None]
 
@@ -142,7 +143,7 @@ def _split(lines: pa.Array, numbers: np.ndarray, columns: list[int], most: int, 
     if is_bad.any():
         at = int(is_bad.argmax())
         raise InputError(
-            f'{place} {numbers[at]:,}: found {counted(sizes[at], "column")} in "{lines[at].as_py()[:60]}", expected '
+            f'{place} {numbers[at]:,}: found {pluralise(sizes[at], "column")} in "{lines[at].as_py()[:60]}", expected '
             "cues, a tab and outcomes, and perhaps a tab and a frequency. To make events from running text, use "
             "`deltarule ndl events`."
         )

@@ -11,8 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from deltarule.core.errors import InputError
-from deltarule.core.numbers import checked_number
-from deltarule.core.parallel import usable_cores
+from deltarule.core.numbers import check_number
+from deltarule.core.parallel import count_cores
 from deltarule.ndl.reading import Batch, Reader
 from deltarule.ndl.spool import Spool, rates_for
 from deltarule.ndl.tiling import backward, forward
@@ -48,9 +48,9 @@ def train(
         outcomes: Learn only these. Outcomes do not interact, so their weights are the same.
         header: Whether a file's first line is a header. By default it is if it says cues and outcomes.
     """
-    on = checked_number("learning_rate", learning_rate, 0)
-    off = on if extinction_rate is None else checked_number("extinction_rate", extinction_rate, 0)
-    asymptote, cores = checked_number("asymptote", asymptote, -MOST_ASYMPTOTE, MOST_ASYMPTOTE), usable_cores(cores)
+    on = check_number("learning_rate", learning_rate, 0)
+    off = on if extinction_rate is None else check_number("extinction_rate", extinction_rate, 0)
+    asymptote, cores = check_number("asymptote", asymptote, -MOST_ASYMPTOTE, MOST_ASYMPTOTE), count_cores(cores)
     saliences = Saliences(salience)
     with nullcontext() if weights is None else reading(weights, AXES) as start, Spool() as spool:
         wanted = Wanted(outcomes)
@@ -83,7 +83,7 @@ class Saliences:
 
     def __init__(self, given: float | Mapping[str, float]) -> None:
         given = dict(given) if isinstance(given, pd.Series) else given
-        self._given = given if isinstance(given, Mapping) else checked_number("salience", given, 0)
+        self._given = given if isinstance(given, Mapping) else check_number("salience", given, 0)
         self.values = np.empty(0)
 
     def loads(self, batch: Batch, reader: Reader) -> np.ndarray:
@@ -99,7 +99,7 @@ class Saliences:
 
     def _of(self, cue: str, given: Mapping[str, float]) -> float:
         try:
-            return checked_number(f'The salience of "{cue}"', given[cue], 0)
+            return check_number(f'The salience of "{cue}"', given[cue], 0)
         except KeyError:
             raise InputError(f'The cue "{cue}" has no salience. A defaultdict gives one to all not listed.') from None
 

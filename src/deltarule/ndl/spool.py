@@ -10,8 +10,8 @@ from typing import IO, NamedTuple, Self
 
 import numpy as np
 
-from deltarule.core.atomic import write_errors
 from deltarule.core.errors import InputError
+from deltarule.files.saving import explaining_write_errors
 from deltarule.ndl.reading import Batch
 
 MOST_IN_MEMORY = 8 << 20
@@ -42,7 +42,7 @@ class Spool:
         self.events, self._kept = self.events + len(rates), self._kept + len(content)
         place: np.ndarray | int = content
         if self._kept > MOST_IN_MEMORY:
-            with write_errors(Path(tempfile.gettempdir())):
+            with explaining_write_errors(Path(tempfile.gettempdir())):
                 self._file = self._file or self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
                 place = self._file.tell()
                 self._file.write(content.data)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from deltarule.core import progress
-from deltarule.core.parallel import in_threads
-from deltarule.engine.tiles import Direction, new_tile, tile_kernel
+from deltarule.core.parallel import run_in_threads
+from deltarule.engine.tiles import Direction, compile_tile_kernel, new_tile
 from deltarule.ndl.spool import Spool
 
 _WIDTHS = (32, 16, 8)
@@ -72,7 +72,7 @@ def _in_tiles(
     fitting = (n for n in _WIDTHS if n * column_bytes * cores <= _WORKING_BYTES and n < 2 * columns)
     width = next(fitting, _WIDTHS[-1])
     cores = max(min(cores, _WORKING_BYTES // (width * column_bytes)), 1)
-    kernel, own, stopped = tile_kernel(direction, width), threading.local(), threading.Event()
+    kernel, own, stopped = compile_tile_kernel(direction, width), threading.local(), threading.Event()
     firsts, done = range(0, columns, width), []
 
     def work(first: int) -> None:
@@ -91,7 +91,7 @@ def _in_tiles(
         progress.report("Learning", len(done), len(firsts))
 
     try:
-        in_threads(work, firsts, cores)
+        run_in_threads(work, firsts, cores)
     finally:
         stopped.set()
     progress.report("Learning", 1, 1)

@@ -11,9 +11,9 @@ import xarray as xr
 
 from deltarule.core import progress
 from deltarule.core.errors import InputError
-from deltarule.core.numbers import checked_array, checked_number
-from deltarule.core.parallel import usable_cores
-from deltarule.core.tables import read_table
+from deltarule.core.numbers import check_array, check_number
+from deltarule.core.parallel import count_cores
+from deltarule.files.tables import read_table
 from deltarule.ndl.learning import Saliences, train
 from deltarule.ndl.reading import Batch, Lists, Reader, refuse_unknown
 from deltarule.ndl.spool import Spool, rates_for
@@ -44,7 +44,7 @@ def widrow_hoff(
 
     The other arguments are those of `train`.
     """
-    rate, cores = checked_number("learning_rate", learning_rate, 0), usable_cores(cores)
+    rate, cores = check_number("learning_rate", learning_rate, 0), count_cores(cores)
     if cue_vectors is None and outcome_vectors is None:
         return train(events, 1, rate, None, 1, weights, cores, remove_duplicates=remove_duplicates, header=header)
     inputs, targets = _vectors(cue_vectors, "cue"), _vectors(outcome_vectors, "outcome")
@@ -92,7 +92,7 @@ def _vectors(source: Any, kind: str) -> xr.DataArray | None:
     if isinstance(source, pd.DataFrame):
         source = xr.DataArray(source.to_numpy(), list(zip(axes, map(list, source.axes), strict=True)))
     with reading(source, axes) as vectors:
-        return vectors.copy(data=checked_array(f"{kind}_vectors", vectors))
+        return vectors.copy(data=check_array(f"{kind}_vectors", vectors))
 
 
 def _squared_lengths(batch: Batch, inputs: np.ndarray) -> np.ndarray:

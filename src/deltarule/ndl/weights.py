@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from deltarule.core.atomic import writing_file
-from deltarule.core.errors import InputError, listing
+from deltarule.core.errors import InputError, join_words
 
 AXES = ("outcomes", "cues")
 _VALUES_AT_A_TIME = 1_000_000
@@ -51,7 +51,7 @@ def _checked(matrix: xr.DataArray, axes: Sequence[str] | None, name: str) -> xr.
     if axes is None:
         return matrix
     if set(matrix.dims) != set(axes) or matrix.dtype.kind not in "biuf":
-        raise InputError(f"{name} has the axes {listing(matrix.dims)}; expected numbers by {listing(axes)}.")
+        raise InputError(f"{name} has the axes {join_words(matrix.dims)}; expected numbers by {join_words(axes)}.")
     for axis in (axis for axis in axes if axis in AXES):
         if axis not in matrix.coords or len(set(names_on(matrix, axis))) < matrix.sizes[axis]:
             raise InputError(f"{name} must name each of its {axis}, and each only once.")

@@ -7,7 +7,7 @@ from typing import Literal, NoReturn, TypeAlias
 
 from deltarule.catalogue.designs.design import MOST_CUES, MOST_PERIODS, MOST_TRIALS, SHORT_CUE, Period, Phase, TrialType
 from deltarule.core.errors import InputError
-from deltarule.core.text import NUMBER
+from deltarule.core.labels import NUMBER
 
 Order: TypeAlias = Literal["listed", "interleaved", "random"]
 Notation: TypeAlias = Literal["palms", "calmr"]

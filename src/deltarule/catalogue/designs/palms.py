@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Mapping
 
 from deltarule.catalogue.designs.design import SHORT_CUE, configural_cue
-from deltarule.core.errors import InputError, listing, suggestion
-from deltarule.core.text import NUMBER, name_key
+from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.labels import NUMBER, fold_name
 
 MODELS = {
     "Rescorla Wagner": "rescorla_wagner",
@@ -38,17 +38,17 @@ def read_keys(line: str, place: str) -> dict[str, str]:
             keys[key + cue] = _checked(key, value, f'{place}: {written} is "{value}"')
         elif key not in _UNUSED:
             raise InputError(
-                f'{place}: PALMS has no key "{written}".{suggestion(key, _KNOWN)} '
-                f"The keys are {listing(dict.fromkeys(_KNOWN), most=20)}."
+                f'{place}: PALMS has no key "{written}".{suggest(key, _KNOWN)} '
+                f"The keys are {join_words(dict.fromkeys(_KNOWN), most=20)}."
             )
     return keys
 
 
 def _checked(key: str, value: str, problem: str) -> str:
     if key == "model":
-        spellings = {name_key(name): ours for theirs, ours in MODELS.items() for name in (theirs, ours)}
-        if (known := spellings.get(name_key(value.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))) is None:
-            raise InputError(f"{problem}; it may be {listing(MODELS, last='or')}. Give any other with --model.")
+        spellings = {fold_name(name): ours for theirs, ours in MODELS.items() for name in (theirs, ours)}
+        if (known := spellings.get(fold_name(value.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))) is None:
+            raise InputError(f"{problem}; it may be {join_words(MODELS, last='or')}. Give any other with --model.")
         return known
     if key == "configural_cues" and value.lower() not in ("true", "false"):
         raise InputError(f"{problem}; it must be True or False.")

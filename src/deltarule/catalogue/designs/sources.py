@@ -12,9 +12,10 @@ import pandas as pd
 from deltarule.catalogue.designs.design import MOST_CHARACTERS, Design, Phase
 from deltarule.catalogue.designs.notation import Cell, Notation, Order, Style, cells_in
 from deltarule.catalogue.designs.palms import read_keys
-from deltarule.core.errors import InputError, listing
-from deltarule.core.tables import Table, from_frame, is_frame, read_table
-from deltarule.core.text import label, name_key, plain, read_text
+from deltarule.core.errors import InputError, join_words
+from deltarule.core.labels import clean_text, fold_name, to_label
+from deltarule.files.tables import Table, from_frame, is_frame, read_table
+from deltarule.files.text import read_text
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
 _FILE_NAME = re.compile(r"[^\n|=]*\.[A-Za-z]{2,7}")
@@ -35,7 +36,7 @@ class _Group:
     notation: Notation | None = None  # where the file's form shows it
 
 
-def design_from(
+def read_design(
     source: Any,
     order: Order | None = None,
     notation: Notation | None = None,
@@ -46,13 +47,13 @@ def design_from(
     """The arguments are those of `dr.condition`."""
     for name, value, known in (("order", order, Order), ("notation", notation, Notation)):
         if value not in (None, *get_args(known)):
-            raise InputError(f'There is no {name} "{value}". Use {listing(get_args(known), last="or")}.')
+            raise InputError(f'There is no {name} "{value}". Use {join_words(get_args(known), last="or")}.')
     for name, word in (("outcome", outcome), ("context", "X" if context is None else context)):
         if not (isinstance(word, str) and re.fullmatch(r"[^\W\d]\w*", word)):
             raise InputError(f"The {name} is {word!r:.60}; it must be a letter or one word.")
     groups: dict[str, _Group] = {}
     for group in _groups(source):
-        name = plain(re.sub(f"{_CONFIGURAL}$", "", group.name)) or f"group {len(groups) + 1}"
+        name = clean_text(re.sub(f"{_CONFIGURAL}$", "", group.name)) or f"group {len(groups) + 1}"
         if name in groups:
             raise InputError(f'The design has two groups called "{name}". Give each its own name.')
         groups[name] = group
@@ -164,12 +165,12 @@ def _in_table(table: Table) -> Iterator[_Group]:
     if len(table.columns) < 2 or any(map(_TRIALS.search, table.header[1:])):
         raise InputError(needs)
     columns = [["" if cell == "NA" else cell for cell in column.cells()] for column in table.columns]
-    headed = [at for at, name in enumerate(table.header) if name_key(name) in ("group", "groups")]
+    headed = [at for at, name in enumerate(table.header) if fold_name(name) in ("group", "groups")]
     names = columns.pop(headed[0] if headed else 0)
     if not headed and (trials := next(filter(_TRIALS.search, names), None)):
         raise InputError(f'{needs} "{trials}" looks like a phase; if it is a name, head its column "group".')
     # Early versions of calmr said whether to shuffle a phase in a column after it.
-    flags = [[label(cell) for cell in column] for column in columns[1::2]]
+    flags = [[to_label(cell) for cell in column] for column in columns[1::2]]
     is_flagged = len(columns) % 2 == 0 and all(flag in ("1", "0") for column in flags for flag in column)
     for row, name in enumerate(names):
         cells = [column[row] for column in columns]

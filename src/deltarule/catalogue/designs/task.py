@@ -7,7 +7,7 @@ import pandas as pd
 
 from deltarule.catalogue.designs.design import Design
 from deltarule.catalogue.designs.notation import Notation, Order
-from deltarule.catalogue.designs.sources import design_from
+from deltarule.catalogue.designs.sources import read_design
 from deltarule.core.errors import InputError
 from deltarule.language.model import USUAL_SUBJECTS, Task
 
@@ -42,7 +42,7 @@ class ConditioningTask(Task):
         configural: bool = False,
     ) -> None:
         self._is_given = design is not None
-        self.design = design_from(
+        self.design = read_design(
             design if self._is_given else _REVERSALS, order, notation, outcome, context, configural
         )
         for kind in self.design.types:

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from deltarule.core.errors import InputError, listing
-from deltarule.core.tables.frames import cell_text
-from deltarule.core.tables.layout import THOUSANDS_OR_DECIMAL
-from deltarule.core.text import NUMBER, opened, read_text
+from deltarule.core.errors import InputError, join_words
+from deltarule.core.labels import NUMBER
+from deltarule.files.tables.frames import format_cell
+from deltarule.files.tables.layout import THOUSANDS_OR_DECIMAL
+from deltarule.files.text import opening, read_text
 
 Row = tuple[int, list[str]]
 
@@ -58,7 +59,7 @@ class Numbers(dict[str, float]):
 
 def open_file(path: Path) -> Sheet | str:
     """The sheet in a file, or its text if it is one of Praat's."""
-    with opened(path) as file:
+    with opening(path) as file:
         start = file.peek(12)[:12]
     if start == b"ooBinaryFile":
         raise InputError(
@@ -124,11 +125,11 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
     widths = {title: min(len(rows[0]), 4) for title, rows in sheets.items() if rows}
     titles = [title for title, width in widths.items() if width == max(widths.values())]
     if len(titles) > 1:
-        named = listing(f'"{title}"' for title in titles)
+        named = join_words(f'"{title}"' for title in titles)
         raise InputError(f"{path}: the sheets {named} could each be the table. Save the one you need as a file.")
     if not titles:
         raise InputError(f"{path} is empty.")
     for at, row in enumerate(sheets[titles[0]], 1):
-        cells = [cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row]
+        cells = [cell.value if isinstance(cell, CellError) else format_cell(cell) for cell in row]
         if any(map(str.strip, cells)):
             yield at, cells

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from deltarule.core.errors import InputError, listing
+from deltarule.core.errors import InputError, join_words
 from deltarule.grammar.matrices import Matrix, compact, starts_of, unequal_rows
 from deltarule.grammar.tableaux import MOST_CONSTRAINTS, Overt, Stored, Tableaux
 
@@ -48,7 +48,7 @@ def joined(parts: Sequence[Listing]) -> Listing:
     for part in parts[1:]:
         if unshared := sorted(set(first.constraints) ^ set(part.constraints)):
             raise InputError(
-                f"{first.name} and {part.name} must have the same constraints; one lacks {listing(unshared)}."
+                f"{first.name} and {part.name} must have the same constraints; one lacks {join_words(unshared)}."
             )
         if part.stored or first.stored or (part.hidden is None) != (first.hidden is None):
             raise InputError(f"{first.name} and {part.name} are not tables of one kind. Give one of them at a time.")
@@ -60,7 +60,7 @@ def joined(parts: Sequence[Listing]) -> Listing:
 
     aligned = [part.violations[:, list(map(part.constraints.index, first.constraints))] for part in parts]
     return Listing(
-        listing(part.name for part in parts),
+        join_words(part.name for part in parts),
         first.constraints,
         first.short_names,
         [label for part in parts for label in part.inputs],

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from deltarule.core.errors import InputError, listing, suggestion
+from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.grammar.files.listing import Listing, check_constraints
 from deltarule.grammar.files.praat_tokens import Tokens
 from deltarule.grammar.matrices import BLOCK_CELLS, starts_of
@@ -51,7 +51,7 @@ def with_frequencies(tableaux: Tableaux, parts: Sequence[Heard]) -> Tableaux:
                 frequencies[rows[label]] += frequency
             elif frequency:
                 text = label if isinstance(label, str) else ARROW.join(label)
-                near = suggestion(text, map(ARROW.join, pairs[:5000]), 0.8)
+                near = suggest(text, map(ARROW.join, pairs[:5000]), 0.8)
                 raise InputError(
                     f'{part.locate(at)}: "{text}" is not a candidate in {tableaux.name}.{near} Spell it as the grammar '
                     "does, or add it there."
@@ -105,7 +105,7 @@ def _objects(tokens: Tokens, title: str, column: int | None, is_inner: bool = Fa
 def _grammar(tokens: Tokens, version: int) -> Listing:
     strategy = tokens.choice("a decision strategy, such as <OptimalityTheory>") if version else "OptimalityTheory"
     if strategy not in STRATEGIES:
-        raise tokens.unexpected(listing((f"<{name}>" for name in STRATEGIES), last="or"))
+        raise tokens.unexpected(join_words((f"<{name}>" for name in STRATEGIES), last="or"))
     leak = tokens.number("the leak") if version == 2 else 0.0
     names, places, values = [], [], []
     for _ in range(tokens.whole("the number of constraints, 1 or more", 1)):

@@ -5,7 +5,7 @@ import math
 import re
 
 from deltarule.core.errors import InputError
-from deltarule.core.text import NUMBER
+from deltarule.core.labels import NUMBER
 
 # What is skipped, and then one token. The last token is empty.
 _TOKEN = re.compile(r"""(?:\s++|![^\n]*+|(?!\.\d)[^\s"<\d+\-]\S*+)*+("(?:[^"]++|"")*+"|<[^>]*+>|\S*+)""")

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from deltarule.core.errors import InputError, check_whole, listing
-from deltarule.core.tables import is_frame
-from deltarule.core.text import opened
+from deltarule.core.errors import InputError, check_whole, join_words
+from deltarule.files.tables import is_frame
+from deltarule.files.text import opening
 from deltarule.grammar.files.cells import open_file
 from deltarule.grammar.files.listing import Listing, gathered, joined
 from deltarule.grammar.files.praat import Heard, read_objects, with_frequencies
@@ -33,10 +33,12 @@ def read(source: Any, column: int | None = None) -> Tableaux:
     parts = [part for one in sources for part in _parts(one, column)]
     tables = [part for part in parts if isinstance(part, Listing)]
     if not tables:
-        raise InputError(f"There are no tableaux in {listing(names) or 'an empty list'}. Give the OTGrammar file too.")
+        raise InputError(
+            f"There are no tableaux in {join_words(names) or 'an empty list'}. Give the OTGrammar file too."
+        )
     tableaux = gathered(joined(tables))
     heard = [part for part in parts if isinstance(part, Heard)]
-    return replace(with_frequencies(tableaux, heard), name=listing(names)) if heard else tableaux
+    return replace(with_frequencies(tableaux, heard), name=join_words(names)) if heard else tableaux
 
 
 def _parts(source: Any, column: int | None) -> list[Listing | Heard]:
@@ -44,7 +46,7 @@ def _parts(source: Any, column: int | None) -> list[Listing | Heard]:
         return [from_frame(source)]
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Tableaux are a file's name, a list of names or a table; got {source!r:.60}.")
-    with opened(Path(source)) as file:
+    with opening(Path(source)) as file:
         if file.peek(4)[:4] == b"PAR1":
             try:
                 frame = pd.read_parquet(file)

@@ -13,9 +13,9 @@ import pyarrow as pa
 from scipy import sparse
 
 from deltarule.core.errors import InputError
-from deltarule.core.tables.frames import cell_text
-from deltarule.core.tables.layout import THOUSANDS_OR_DECIMAL
-from deltarule.core.text import name_key
+from deltarule.core.labels import fold_name
+from deltarule.files.tables.frames import format_cell
+from deltarule.files.tables.layout import THOUSANDS_OR_DECIMAL
 from deltarule.grammar.files.cells import Numbers, Row, Sheet
 from deltarule.grammar.files.listing import Listing, check_constraints
 from deltarule.grammar.matrices import BLOCK_CELLS, starts_of
@@ -36,7 +36,7 @@ class _Header:
 
     @classmethod
     def of(cls, cells: Sequence[str], place: str) -> "_Header":
-        keys = [name_key(cell) for cell in cells[:12]]
+        keys = [fold_name(cell) for cell in cells[:12]]
         first = 0
         if not keys[0] or keys[0] == "unnamed:0":
             named = next((at for at, key in enumerate(keys) if key in _FREQUENCY_NAMES), 0)
@@ -50,8 +50,8 @@ class _Header:
             raise InputError(f"{place}: no constraint is named. {_LAYOUT}")
         check_constraints(names, lambda at: f"{place}, column {frequency + at + 2}")
         is_expected = not keys[frequency] or re.match("f$|n$|freq|prob|prop|count|obs|token|unnamed", keys[frequency])
-        misplaced = [cell for cell in cells[first + 1 :] if name_key(cell) == "input"][:1] * (keys[first] != "input")
-        misplaced += [cell for cell in cells if name_key(cell) in _FREQUENCY_NAMES and not is_expected]
+        misplaced = [cell for cell in cells[first + 1 :] if fold_name(cell) == "input"][:1] * (keys[first] != "input")
+        misplaced += [cell for cell in cells if fold_name(cell) in _FREQUENCY_NAMES and not is_expected]
         if misplaced:
             raise InputError(f'{place}: the column "{misplaced[0]}" is out of place. {_LAYOUT} Move it.')
         note = f'The column "{cells[frequency]}" is read as the frequencies, because of its place. {_LAYOUT}'
@@ -160,7 +160,7 @@ def _candidate_rows(frame: pd.DataFrame, header: _Header) -> np.ndarray:
 
 def _texts(column: pd.Series) -> list[str]:
     codes, distinct = pd.factorize(column)
-    return np.array([*(cell_text(value).strip() for value in distinct.tolist()), ""], object)[codes].tolist()
+    return np.array([*(format_cell(value).strip() for value in distinct.tolist()), ""], object)[codes].tolist()
 
 
 def _sparse(values: np.ndarray) -> sparse.csr_array:

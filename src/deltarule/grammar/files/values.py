@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltarule.core.errors import InputError, counted, listing, suggestion
-from deltarule.core.numbers import checked_array, checked_number
-from deltarule.core.text import name_key
+from deltarule.core.errors import InputError, join_words, pluralise, suggest
+from deltarule.core.labels import fold_name
+from deltarule.core.numbers import check_array, check_number
 from deltarule.grammar.files.cells import Numbers, Sheet, open_file
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.tableaux import Tableaux
@@ -58,8 +58,8 @@ def prior_from(tableaux: Tableaux, sd: Any, variance: Any, mean: Any) -> Prior |
         widths = per_constraint(option, width, tableaux)
         means = per_constraint("prior_mean", 0.0 if mean is None else mean, tableaux)
     for extreme in (widths.min(), widths.max()):
-        checked_number(option, float(extreme), 0, ends=False)
-        checked_number(option, float(extreme), 1e-12, 1e12)
+        check_number(option, float(extreme), 0, ends=False)
+        check_number(option, float(extreme), 1e-12, 1e12)
     return Prior(means, widths if variance is None else np.sqrt(widths))
 
 
@@ -88,13 +88,13 @@ def per_constraint(option: str, given: Any, tableaux: Tableaux, default: np.ndar
         for name, value in given.items():
             if isinstance(value, float) and not math.isfinite(value):
                 raise InputError(f'{option}: "{name}" is {value}.{_NO_NUMBER}')
-            values[position(option, name, tableaux)] = checked_number(f'{option} of "{name}"', value)
+            values[position(option, name, tableaux)] = check_number(f'{option} of "{name}"', value)
         _require_all(option, values, tableaux)
     else:
-        values = checked_array(option, given)
+        values = check_array(option, given)
         if values.shape not in ((), (count,)):
-            raise InputError(f"{option} has {counted(values.size, 'number')}; give one, or one for each of {count}.")
-    checked_number(option, float(np.abs(values).max()), high=_LARGEST)
+            raise InputError(f"{option} has {pluralise(values.size, 'number')}; give one, or one for each of {count}.")
+    check_number(option, float(np.abs(values).max()), high=_LARGEST)
     return np.full(count, values)
 
 
@@ -104,8 +104,8 @@ def position(place: str, name: object, tableaux: Tableaux) -> int:
         if name in names:
             return names.index(name)
     raise InputError(
-        f'{place}: {tableaux.name} has no constraint "{name}".{suggestion(str(name), tableaux.constraints)} '
-        f"It has {listing(tableaux.constraints)}."
+        f'{place}: {tableaux.name} has no constraint "{name}".{suggest(str(name), tableaux.constraints)} '
+        f"It has {join_words(tableaux.constraints)}."
     )
 
 
@@ -115,7 +115,7 @@ def _from_sheet(sheet: Sheet, tableaux: Tableaux, above: Mapping[str, float]) ->
     headings: Sequence[str] = ()
     is_named = not rows or sheet.label(rows[0][1][0]) in (*tableaux.constraints, *tableaux.short_names)
     if not is_named and all(math.isnan(numbers[cell]) for cell in rows[0][1][1:2]):
-        headings = list(map(name_key, rows.pop(0)[1]))
+        headings = list(map(fold_name, rows.pop(0)[1]))
     values = np.full((len(tableaux.constraints), len(above)), math.nan)
     for line, cells in rows:
         place, name = sheet.locate(line), sheet.label(cells[0])
@@ -133,4 +133,4 @@ def _from_sheet(sheet: Sheet, tableaux: Tableaux, above: Mapping[str, float]) ->
 
 def _require_all(place: str, values: np.ndarray, tableaux: Tableaux) -> None:
     if absent := [f'"{tableaux.constraints[at]}"' for at in np.flatnonzero(np.isnan(values))]:
-        raise InputError(f"{place} has nothing for {listing(absent)}. Give every constraint its number.")
+        raise InputError(f"{place} has nothing for {join_words(absent)}. Give every constraint its number.")

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from deltarule.core.atomic import refuse_file, updating_folder
-from deltarule.core.csv import write_csv
 from deltarule.core.errors import InputError
-from deltarule.core.text import label
+from deltarule.core.labels import to_label
+from deltarule.files.csv import write_csv
 from deltarule.grammar.files.praat import ARROW
 from deltarule.grammar.matrices import Matrix, blocks, dense, owners_of
 from deltarule.grammar.tableaux import Stored, Tableaux
@@ -88,7 +88,7 @@ def _violation_cells(violations: Matrix, zero: str) -> Iterator[list[str]]:
     for rows in blocks(*violations.shape):
         block = dense(violations[rows])
         values = np.unique(block)
-        texts = np.array([label(value) if value else zero for value in values.tolist()], object)
+        texts = np.array([to_label(value) if value else zero for value in values.tolist()], object)
         yield from texts[values.searchsorted(block)].tolist()
 
 
@@ -103,7 +103,9 @@ def _otsoft_lines(tableaux: Tableaux) -> Iterator[str]:
         yield "\t".join(["", "", "", *map(cell, names)])
     firsts = dict(zip(tableaux.starts.tolist(), map(cell, tableaux.inputs), strict=False))
     for row, marks in enumerate(_violation_cells(tableaux.violations, "")):
-        yield "\t".join([firsts.get(row, ""), cell(tableaux.candidates[row]), label(tableaux.frequencies[row]), *marks])
+        yield "\t".join(
+            [firsts.get(row, ""), cell(tableaux.candidates[row]), to_label(tableaux.frequencies[row]), *marks]
+        )
 
 
 def _quoted(text: str) -> str:
@@ -112,9 +114,9 @@ def _quoted(text: str) -> str:
 
 def _grammar_lines(tableaux: Tableaux) -> Iterator[str]:
     stored = tableaux.stored or Stored.plain(THEORIES["stochastic_ot"], np.full(len(tableaux.constraints), 100.0))
-    yield from (f"<{stored.theory.strategy}>", f"{label(stored.leak)} ! leak", f"{len(stored.weights)} constraints")
+    yield from (f"<{stored.theory.strategy}>", f"{to_label(stored.leak)} ! leak", f"{len(stored.weights)} constraints")
     for at, name in enumerate(tableaux.constraints):
-        numbers = (label(values[at]) for values in (stored.weights, stored.disharmonies, stored.plasticities))
+        numbers = (to_label(values[at]) for values in (stored.weights, stored.disharmonies, stored.plasticities))
         yield f"constraint [{at + 1}]: {_quoted(name)} {' '.join(numbers)}"
     yield f"\n{len(stored.fixed)} fixed rankings"
     yield from (f"   {higher + 1} {lower + 1}" for higher, lower in stored.fixed)
@@ -141,10 +143,10 @@ def _praat_labels(tableaux: Tableaux) -> tuple[Sequence[str], Sequence[str]]:
 def _pair_lines(tableaux: Tableaux) -> Iterator[str]:
     yield f"{len(tableaux.candidates)} pairs"
     for at, candidate, frequency in zip(tableaux.owners, tableaux.candidates, tableaux.frequencies, strict=True):
-        yield f"{_quoted(tableaux.inputs[at])} {_quoted(candidate)} {label(frequency)}"
+        yield f"{_quoted(tableaux.inputs[at])} {_quoted(candidate)} {to_label(frequency)}"
 
 
 def _overt_lines(tableaux: Tableaux) -> Iterator[str]:
     yield from ("1 column", '"frequency"', f"{len(tableaux.heard)} rows")
     for form, frequency in zip(_praat_labels(tableaux)[1], tableaux.heard, strict=True):
-        yield f"{_quoted(form)} {label(frequency)}"
+        yield f"{_quoted(form)} {to_label(frequency)}"

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from deltarule.core import progress
 from deltarule.core.errors import InputError, check_whole
-from deltarule.core.numbers import checked_number
-from deltarule.core.parallel import in_threads
+from deltarule.core.numbers import check_number
+from deltarule.core.parallel import run_in_threads
 from deltarule.grammar.files.values import position
 from deltarule.grammar.matrices import sizes_of, totals
 from deltarule.grammar.online import loop, updating
@@ -46,7 +46,7 @@ def rule_from(name: str, grammar: Stored, plasticity_noise: float, nonnegative: 
         theory.name == "exponential_hg" and kind in (updating.SYMMETRIC, updating.SKIPPABLE),
         bool(nonnegative),
         grammar.leak,
-        checked_number("plasticity_noise", plasticity_noise, 0, 10),
+        check_number("plasticity_noise", plasticity_noise, 0, 10),
         grammar.plasticities,
         np.array(grammar.fixed, np.int64).reshape(-1, 2),
     )
@@ -84,9 +84,9 @@ def plan_from(
     check_whole("data", data, 1, MOST_DATA)
     check_whole("stages", stages, 1, MOST_STAGES)
     check_whole("chews", chews, 1, MOST_CHEWS)
-    checked_number("plasticity", plasticity, 0, 1e9, ends=False)
-    checked_number("decrement", decrement, 0, ends=False)
-    rates = plasticity * checked_number("decrement", decrement, high=1) ** np.arange(stages, dtype=float)
+    check_number("plasticity", plasticity, 0, 1e9, ends=False)
+    check_number("decrement", decrement, 0, ends=False)
+    rates = plasticity * check_number("decrement", decrement, high=1) ** np.arange(stages, dtype=float)
     stage_ends = -(-np.arange(1, stages + 1) * int(data) // stages)
     notes = np.concatenate([np.geomspace(1, data, 60), np.linspace(0, data, 101)]).round().astype(np.int64)
     ends = np.union1d(notes[notes > 0], stage_ends)
@@ -138,7 +138,7 @@ def run_learners(
         progress.report("Learning", first * runs + number * min(step, total - first), total * runs)
 
     for first in range(0, total, step):
-        in_threads(work, [(first, number) for number in range(runs)], cores)
+        run_in_threads(work, [(first, number) for number in range(runs)], cores)
     progress.report("Learning", 1, 1)
     return Record(np.concatenate([[0], plan.ends]), weights, errors)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from deltarule.core import progress
-from deltarule.core.parallel import in_threads
+from deltarule.core.parallel import run_in_threads
 from deltarule.grammar.matrices import Matrix, sizes_of
 from deltarule.grammar.online.choosing import contests_of, judge_of, tally
 from deltarule.grammar.theories import Theory
@@ -40,6 +40,6 @@ def sampled(
                 tally(contests, tableau, judge, grammars[run], *room, random, count, wins[run])
         progress.report("Sampling", number, len(pieces))
 
-    in_threads(work, range(len(pieces)), cores)
+    run_in_threads(work, range(len(pieces)), cores)
     progress.report("Sampling", 1, 1)
     return wins / samples

@@ -12,7 +12,7 @@ import numpy as np
 from deltarule.core import progress
 from deltarule.engine.objective import Inputs, Objective
 from deltarule.engine.scoring import ScoredModel
-from deltarule.inference.optimiser import curvature, maximise, spread_points
+from deltarule.inference.optimiser import draw_quasi_random, estimate_information, maximise
 from deltarule.inference.pooled.gaussians import Gaussians, Sites, dot, times, with_eigenvalues_between
 from deltarule.inference.pooled.hierarchy import Hierarchy
 from deltarule.inference.pooled.importance import Sampler
@@ -132,7 +132,7 @@ def _first_sites(scored: ScoredModel, hierarchy: Hierarchy, objective: Objective
     """Each subject's likelihood expanded where it and the default prior peak."""
     count, size = len(scored.data.subjects), objective.size
     for tries in (16 * size, 256 * size):
-        points = (spread_points(tries, size, np.random.default_rng(seed)) - 0.5) * (3 if tries == 16 * size else 8)
+        points = (draw_quasi_random(tries, size, np.random.default_rng(seed)) - 0.5) * (3 if tries == 16 * size else 8)
         values = objective.values(np.broadcast_to(points, (count, tries, size))) - dot(points, points) / 2
         values = np.where(values < np.inf, values, -np.inf)
         if (values.max(axis=1) > -np.inf).all():
@@ -146,6 +146,8 @@ def _first_sites(scored: ScoredModel, hierarchy: Hierarchy, objective: Objective
     for lost in np.flatnonzero(peaks.values == -np.inf)[:1]:
         natural = hierarchy.of(np.array([lost])).natural(list(peaks.points[lost, :, np.newaxis, np.newaxis]))
         scored.explain(lost, np.ravel(natural))
-    bends = np.nan_to_num(curvature(lambda x: objective.value_and_grad(x)[1], peaks.points), posinf=0, neginf=0)
+    bends = np.nan_to_num(
+        estimate_information(lambda x: objective.value_and_grad(x)[1], peaks.points), posinf=0, neginf=0
+    )
     precision = with_eigenvalues_between(bends, 0, 1e8)
     return Sites(precision, peaks.points + times(precision, peaks.points))

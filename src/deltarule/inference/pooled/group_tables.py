@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from deltarule.core.text import label
+from deltarule.core.labels import to_label
 from deltarule.inference.pooled.hierarchy import Block, Hierarchy
 
 _MOST_LEVELS_TO_CROSS = 200
@@ -58,8 +58,8 @@ def contrast_table(hierarchy: Hierarchy, coefficients: np.ndarray) -> pd.DataFra
                         {
                             "parameter": block.name,
                             "factor": factor,
-                            "contrast": f"{label(first)} - {label(second)}",
-                            "given": ", ".join(f"{name} = {label(level)}" for name, level in given.items()),
+                            "contrast": f"{to_label(first)} - {to_label(second)}",
+                            "given": ", ".join(f"{name} = {to_label(level)}" for name, level in given.items()),
                             **_summarised(difference),
                             "probability_positive": (difference > 0).mean(),
                             "first": medians[first].mean(),

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deltarule.inference.formulas import Design
+from deltarule.inference.formulas import DesignMatrix
 from deltarule.inference.priors import Prior
 from deltarule.inference.scales import Scale
 from deltarule.rules import Quantity
@@ -35,7 +35,7 @@ class Block:
     centre: Quantity
     width: Quantity
     is_shared: bool
-    design: Design | None
+    design: DesignMatrix | None
     means: np.ndarray
     units: np.ndarray
 
@@ -58,7 +58,7 @@ class Hierarchy:
         scales: Sequence[Scale],
         priors: Sequence[Prior],
         subjects: int,
-        designs: Mapping[str, Design],
+        designs: Mapping[str, DesignMatrix],
         shared: Collection[str],
         correlate: bool,
     ) -> None:
@@ -169,7 +169,7 @@ class Hierarchy:
         return [Spread(at, block.name, term) for term in ("sd", "sd_within")[: len(block.entries)]]
 
 
-def _centring(design: Design | None) -> tuple[np.ndarray, np.ndarray]:
+def _centring(design: DesignMatrix | None) -> tuple[np.ndarray, np.ndarray]:
     """An effect's prior is for a change from one group to another, or of two standard deviations in a number."""
     if design is None:
         return np.zeros(1), np.ones(1)

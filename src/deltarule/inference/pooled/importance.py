@@ -7,9 +7,9 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy import special
 
-from deltarule.core.parallel import in_threads
+from deltarule.core.parallel import run_in_threads
 from deltarule.engine.objective import Objective
-from deltarule.inference.optimiser import spread_points
+from deltarule.inference.optimiser import draw_quasi_random
 from deltarule.inference.pooled.gaussians import Gaussians, Sites, dot, symmetric, times, with_eigenvalues_between
 
 # Draws come from the expected posterior, from a tempered one that reaches along curved ridges, and from the prior,
@@ -85,7 +85,7 @@ class Sampler:
     def in_blocks(self, work: Callable[[np.ndarray], None], subjects: np.ndarray, count: int) -> None:
         """`work` on a few subjects at a time, on all cores, so that their `count` draws each stay in the cache."""
         step = max(1, _NUMBERS_AT_A_TIME // (count * self.size))
-        in_threads(
+        run_in_threads(
             work, [subjects[first : first + step] for first in range(0, len(subjects), step)], self.objective.cores
         )
 
@@ -188,6 +188,6 @@ def _normal_points(count: int, size: int, seed: int) -> list[np.ndarray]:
     """For each part of the proposal, several sets of mirrored pairs: (sets, draws, parameters)."""
     rng, parts = np.random.default_rng([seed, 3]), []
     for share in _SHARES:
-        half = special.ndtri((spread_points(int(count * share) // 2, size, rng) + rng.random((_SETS, 1, size))) % 1)
+        half = special.ndtri((draw_quasi_random(int(count * share) // 2, size, rng) + rng.random((_SETS, 1, size))) % 1)
         parts.append(np.concatenate([half, -half], axis=1))
     return parts

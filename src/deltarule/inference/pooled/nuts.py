@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deltarule.core import progress
-from deltarule.core.errors import InputError, counted
+from deltarule.core.errors import InputError, pluralise
 from deltarule.inference.pooled.em import Empirical
 from deltarule.inference.pooled.group_tables import group_draws
 from deltarule.inference.pooled.joint_posterior import JointPosterior
@@ -63,7 +63,7 @@ class Sampled:
             )
         if self.divergences:
             found.append(
-                f"{counted(self.divergences, 'draw')} of {self.statistics['diverging'].size:,} diverged, at a target "
+                f"{pluralise(self.divergences, 'draw')} of {self.statistics['diverging'].size:,} diverged, at a target "
                 f"acceptance of {self.acceptance}, so part of the posterior may be missed. Tighter priors often help."
             )
         return found

@@ -1,0 +1,62 @@
+"""The report of which model shows which effect."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from deltarule.conditioning.classic import MODELS, PHENOMENA
+from deltarule.conditioning.scorecard import SMALLEST_EFFECT, Phenomena, written
+from deltarule.core.errors import pluralise
+from deltarule.display.page import Cell, Page
+from deltarule.display.style import INK, drawing, shorten
+
+
+def page_of(result: Phenomena) -> Page:
+    effects = result.effects
+    page = Page("Phenomena of conditioning", f"{pluralise(effects.shape[1], 'model')} on {len(effects)} experiments")
+    page.paragraph(
+        f"Each experiment compares two responses. A model shows the effect if the first is more than {SMALLEST_EFFECT} "
+        "above the second. The results hold for these designs and trial orders, and are not theorems."
+    )
+    page.heading("At the reference values")
+    rows = [
+        [name, *(Cell(written(x), "number" + " strong shaded" * bool(x > SMALLEST_EFFECT)) for x in row)]
+        for name, row in effects.iterrows()
+    ]
+    page.grid(["", *effects.columns], rows, "The first response less the second. Effects that are shown are shaded.")
+    page.heading("Over the parameters' ranges")
+    page.figure(
+        plot_shares(result),
+        f"The percentage of {result.samples:,} parameter sets that show each effect, leaving out those with which "
+        "learning diverges. A dot marks an effect that is shown at the reference values.",
+    )
+    page.heading("Experiments")
+    page.grid(
+        ["", "first design", "probe", "second design", "probe"],
+        PHENOMENA,
+        "Trial types are interleaved, without shuffling. +{0.5} is an outcome of half the size. B>A is B and then A "
+        "for a model that attends to timing, and a compound for any other.",
+    )
+    page.heading("Models")
+    parameters = result.parameters.assign(name=[MODELS.get(label, label) for label in result.parameters["model"]])
+    page.table(
+        parameters[["model", "name", "parameter", "reference", "low", "high", "scale"]],
+        "Samples are spread evenly from low to high, on the scale shown. All cues get the same value.",
+    )
+    return page
+
+
+def plot_shares(result: Phenomena) -> Figure:
+    shares, is_shown = result.shares, result.effects.to_numpy() > SMALLEST_EFFECT
+    with drawing(3.4 + 0.6 * shares.shape[1], 8.2) as figure:
+        axes = figure.subplots()
+        axes.imshow(shares.to_numpy(), cmap="Blues", vmin=0, vmax=1.15, aspect="auto")
+        for (row, column), share in np.ndenumerate(shares.to_numpy()):
+            text = "" if np.isnan(share) else f"{100 * share:.0f}" + " \N{BULLET}" * bool(is_shown[row, column])
+            axes.text(column, row, text, ha="center", va="center", size=9, color="white" if share > 0.6 else INK)
+        names = [shorten(name, 24) for name in shares.columns]
+        is_long = max(map(len, names)) > 6
+        axes.set_xticks(range(len(names)), names, rotation=45 * is_long, ha="left" if is_long else "center")
+        axes.set_yticks(range(len(shares)), shares.index)
+        axes.tick_params(length=0, labeltop=True, labelbottom=False)
+        axes.spines[:].set_visible(False)
+    return figure

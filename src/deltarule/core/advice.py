@@ -1,0 +1,70 @@
+"""Advice is worded for the interface in use: `--fix lapse=0` on the command line, `fixed={"lapse": 0}` in Python."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+# The options whose flag is not simply the argument's name.
+_FLAGS = {"columns": "column", "fixed": "fix", "formulas": "formula", "params": "param", "priors": "prior"}
+_FLAGS |= {"settings": "set", "ranges": "range"}
+_ARGUMENTS_OF_READ = ("columns", "missing", "options", "reset", "where", "derive", "encoding")
+
+_on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
+
+
+@contextmanager
+def advising_for(command_line: bool) -> Iterator[None]:
+    token = _on_command_line.set(command_line)
+    try:
+        yield
+    finally:
+        _on_command_line.reset(token)
+
+
+def is_command_line() -> bool:
+    return _on_command_line.get()
+
+
+def advise(command_line: str, python: str) -> str:
+    """Whichever wording suits the user, for advice that is more than one option."""
+    return command_line if is_command_line() else python
+
+
+def spell_option(name: str, value: object = None) -> str:
+    """An option as the user would type it, from its name and value in Python. Without a value, only its name.
+
+    A dict or a list repeats the flag, a tuple is joined by commas, and True is the bare flag.
+    """
+    if not is_command_line():
+        if name in _ARGUMENTS_OF_READ:
+            return f"dr.read(..., {name}={'...' if value is None else _spell_python(value)})"
+        return f"{name}=" if value is None else f"{name}={_spell_python(value)}"
+    flag = "--" + _FLAGS.get(name, name).replace("_", "-")
+    if value is None or value is True:
+        return flag
+    if isinstance(value, Mapping):
+        words = [f"{key}={item}" for key, item in value.items()]
+    elif isinstance(value, tuple):
+        words = [",".join(map(str, value))]
+    else:
+        words = list(map(str, value)) if isinstance(value, list) else [str(value)]
+    return " ".join(f"{flag} {quote_word(word)}" for word in words)
+
+
+def quote_word(word: str) -> str:
+    """One word of a command. Every shell takes double quotes, but only single ones keep `$` and the like as text."""
+    if re.fullmatch(r"[\w@+=:,./-]+", word):
+        return word
+    if re.search(r'["$`\\]|!(?!=)', word):
+        return "'" + word.replace("'", "'\\''") + "'"
+    return f'"{word}"'
+
+
+def _spell_python(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_spell_python(key)}: {_spell_python(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_spell_python, value)) + "]"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else str(value)

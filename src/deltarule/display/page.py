@@ -1,0 +1,106 @@
+"""One self-contained HTML page. Whatever is put on it is text, and the page can load nothing from elsewhere."""
+
+import base64
+import io
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+
+from deltarule.core.errors import pluralise
+from deltarule.display.text import format_number
+from deltarule.files.ownership import SIGNATURE
+from deltarule.files.saving import save_signed
+
+_DOTS_PER_INCH = 130
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A table's cell with a look: `style` holds class names from page.html, such as "strong", "shaded" or "number"."""
+
+    text: str
+    style: str = ""
+    rows: int = 1
+
+
+@dataclass
+class Page:
+    title: str
+    subtitle: str = ""
+    parts: list[dict[str, Any]] = field(default_factory=list)
+
+    def heading(self, text: str, level: int = 2) -> None:
+        self.parts.append({"kind": "heading", "text": text, "level": level})
+
+    def paragraph(self, text: str) -> None:
+        self.parts.append({"kind": "paragraph", "text": text})
+
+    def points(self, texts: Iterable[str]) -> None:
+        self.parts.append({"kind": "points", "texts": list(texts)})
+
+    def warnings(self, title: str, texts: Iterable[str]) -> None:
+        self.parts.append({"kind": "warnings", "text": title, "texts": list(texts)})
+
+    def grid(
+        self, header: Sequence[object], rows: Iterable[Sequence[object]], caption: str = "", folded: str = ""
+    ) -> None:
+        """A table of text, numbers and `Cell`s. With `folded`, it opens when that title is clicked."""
+        body = [[_cell(value) for value in row] for row in rows]
+        numeric = [
+            any("number" in row[at].style for row in body if len(row) == len(header)) for at in range(len(header))
+        ]
+        head = [
+            x if isinstance(x, Cell) else Cell(str(x), "number" * right)
+            for x, right in zip(header, numeric, strict=True)
+        ]
+        self.parts.append({"kind": "table", "head": head, "body": body, "caption": caption, "folded": folded})
+
+    def table(self, table: pd.DataFrame, caption: str = "", folded: str = "", most: int = 1000) -> None:
+        """A named index is the first column."""
+        table = table.reset_index() if any(table.index.names) else table
+        if len(table) > most:
+            caption = f"{caption} The first {most:,} of {pluralise(len(table), 'row')}.".strip()
+        self.grid(list(table.columns), table.head(most).itertuples(index=False), caption, folded)
+
+    def figure(self, figure: Figure, caption: str) -> None:
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
+        source = base64.b64encode(image.getvalue()).decode()
+        self.parts.append(
+            {"kind": "figure", "source": source, "caption": caption, "width": round(figure.get_figwidth() * 96)}
+        )
+
+    def html(self) -> str:
+        return _template().render(page=self, signature=SIGNATURE)
+
+    def write(self, path: Path) -> None:
+        path.write_text(self.html(), encoding="utf-8")
+
+    def save(self, path: str | os.PathLike[str]) -> None:  # TRANSITIONAL
+        save_signed(Path(path), self.write)
+
+
+def _cell(value: object) -> Cell:
+    if isinstance(value, Cell):
+        return value
+    if isinstance(value, bool):
+        return Cell("yes" if value else "no")
+    if isinstance(value, int | float):
+        return Cell(
+            f"{value:,}" if isinstance(value, int) else "" if value != value else format_number(value), "number"
+        )
+    return Cell("" if value is None else str(value))
+
+
+@cache
+def _template() -> jinja2.Template:
+    source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)

@@ -1,0 +1,1 @@
+"""Files: bytes to tables, and the one way to write."""

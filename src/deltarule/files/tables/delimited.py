@@ -1,0 +1,221 @@
+"""Tables in text, with any separator."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from deltarule.core.errors import InputError, pluralise
+from deltarule.files.tables.column import Cells, Indices
+from deltarule.files.tables.layout import SAMPLE_ROWS, find_header, tidied
+from deltarule.files.tables.table import Table, check_size
+
+SEPARATORS = ["\t", ";", ",", "|", " ", ":", "~", "^", "\x1f"]
+MOST_ROW_CHARACTERS = 64 << 20
+_LONGEST_QUOTE = 1 << 20
+_DIALECT_LINES = 40
+_DIALECT_CHARACTERS = 20_000
+_LINE = re.compile(r".*\n")
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    quote: str
+    escape: str | None
+
+
+def read_delimited(blocks: Iterator[str], name: str, expected: Collection[str]) -> Table:
+    """The table in a text that arrives in blocks."""
+    # Exports hold whole eye-tracking traces in one cell, past the csv module's default limit.
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
+    blocks = _whole_rows(blocks, name)
+    first = next(blocks, "\n")
+    dialect = _find_dialect(first, name)
+    sample = list(itertools.islice(_rows(first, dialect, 1, name), SAMPLE_ROWS))
+    position = find_header([cells for _, _, cells in sample], expected, name)
+    _, header_end, header = sample[position]
+    if header[0].startswith("# ") or (header[0] == "#" and dialect.separator == " "):  # as NumPy writes a header
+        header = [*filter(None, [header[0][2:]]), *header[1:]] or header
+    header = _with_row_names(header, [cells for _, _, cells in sample[position + 1 :]])
+    check_size(name, 0, len(header))
+
+    parts: list[list[Cells]] = [[] for _ in header]
+    lines: list[Indices] = []
+    line = header_end + 1
+    for block in itertools.chain([first.split("\n", header_end)[-1]], blocks):
+        count = block.count("\n")
+        check_size(name, line + count, len(header))
+        if columns := _parse_regular(block, count, dialect, len(header)):
+            lines.append(np.arange(line, line + count, dtype=np.int32))
+        else:
+            columns, numbers = _parse_irregular(block, line, dialect, header, name)
+            lines.append(numbers)
+        for part, column in zip(parts, columns, strict=True):
+            part.append(column)
+        line += count
+    joined = tuple(Cells.joined(parts.pop(0)) for _ in header)
+    return tidied(Table(name, tuple(header), joined, np.concatenate(lines)), comma_is_usual=dialect.separator == ";")
+
+
+def _whole_rows(blocks: Iterator[str], name: str) -> Iterator[str]:
+    """The same text, cut only at line ends outside quotes."""
+    held = next(blocks, "")
+    for block in blocks:
+        end = held.rfind("\n") + 1
+        if '"' in held and held.count('"', 0, end) % 2:
+            end = _last_line_end_outside_quotes(held, end)
+        if end:
+            yield held[:end]
+        held = held[end:] + block
+        if len(held) > MOST_ROW_CHARACTERS:
+            raise InputError(f"{name} has a row of more than {MOST_ROW_CHARACTERS >> 20} MB. Is it a table?")
+    held = held.removesuffix("\x1a")  # the end-of-file mark that DOS programs add
+    yield held if held.endswith("\n") else held + "\n"
+
+
+def _last_line_end_outside_quotes(text: str, end: int) -> int:
+    """Step back from `end`, which follows an odd number of quotes. A stray quote, as in 5", leaves it as it is."""
+    cut, quotes = end, 0
+    while (quote := text.rfind('"', 0, cut)) >= 0 and end - quote < _LONGEST_QUOTE:
+        start = text.rfind("\n", 0, quote) + 1
+        quotes += text.count('"', start, cut)
+        cut = start
+        if quotes % 2:
+            return cut
+    return end
+
+
+def _find_dialect(text: str, name: str) -> _Dialect:
+    from clevercsv import Detector
+
+    lines = (line for match in _LINE.finditer(text) if (line := match[0].strip(" \n")).strip() and line[0] != "#")
+    sample = "\n".join(itertools.islice(lines, _DIALECT_LINES))
+    if len(sample) > _DIALECT_CHARACTERS:
+        sample = sample[:_DIALECT_CHARACTERS].rsplit("\n", 1)[0]
+    if not sample:
+        raise InputError(f"{name} is empty. It needs a header row, and rows of data below it.")
+    # Spaces that only pad cells would count as separators.
+    sample = re.sub(r" ?([,;|\t]) ?", r"\1", re.sub(" +", " ", sample))
+    found = Detector().detect(sample, delimiters=SEPARATORS)
+    if found is None:
+        raise InputError(f"{name}: it is unclear what separates the columns. Save it as CSV, with commas.")
+    escape = "\\" if found.escapechar == "\\" and '\\"' in sample else None
+    separator = " " if found.delimiter == "\t" and _tabs_only_align(sample) else found.delimiter or ","
+    return _Dialect(separator, found.quotechar or '"', escape)
+
+
+def _tabs_only_align(sample: str) -> bool:
+    """Whether every line has as many words, though not always with one tab between them."""
+    lines = [line.strip() for line in sample.split("\n")]
+    uneven = "\t\t" in lines[0] or len({line.count("\t") for line in lines}) > 1
+    return uneven and len({len(line.split()) for line in lines}) == 1
+
+
+def _with_row_names(header: list[str], rows: Sequence[list[str]]) -> list[str]:
+    """The header, with an empty name for a column that has none: R's row names, or one after a closing separator."""
+    rows = [row for row in rows if any(row)]
+    if rows and all(len(row) == len(header) + 1 for row in rows):
+        if not any(row[-1].strip() for row in rows):
+            return [*header, ""]
+        if len({row[0] for row in rows}) == len(rows):
+            return ["", *header]
+    return header
+
+
+def _single_spaced(text: str) -> str:
+    text = text.replace("\t", " ")
+    while "  " in text:
+        text = text.replace("  ", " ")
+    return text.replace("\n ", "\n").replace(" \n", "\n").removeprefix(" ")
+
+
+def _parse_regular(block: str, lines: int, dialect: _Dialect, width: int) -> list[Cells] | None:
+    """Parse at Arrow's speed, if each line is one full row."""
+    if dialect.separator == " ":
+        block = _single_spaced(block)
+    elif dialect.quote in block and f" {dialect.quote}" in block:  # Arrow sees no quote that follows a space
+        return None
+    names = [str(index) for index in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(block.encode()),
+            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.separator,
+                quote_char=dialect.quote,
+                escape_char=dialect.escape or False,
+                ignore_empty_lines=False,
+                newlines_in_values=dialect.quote in block,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != lines:
+        return None
+    return [Cells.from_text(column.combine_chunks()) for column in table.columns]
+
+
+def _parse_irregular(
+    block: str, first_line: int, dialect: _Dialect, header: list[str], name: str
+) -> tuple[list[Cells], Indices]:
+    """Parse row by row, for cells that span lines, comments and rows of the wrong length."""
+    width = len(header)
+    named = max((index + 1 for index, cell in enumerate(header) if cell.strip()), default=width)
+    rows, lines = [], []
+    for line, _, cells in _rows(block, dialect, first_line, name):
+        if len(cells) != width:
+            if not "".join(cells).strip() or cells[0].startswith("#"):
+                continue
+            if len(cells) < named or "".join(cells[width:]).strip():
+                raise _wrong_length(f"{name}, line {line}", cells, named, dialect)
+            cells = (cells + [""] * width)[:width]
+        rows.append(cells)
+        lines.append(line)
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    return [Cells.from_cells(cells) for cells in columns], np.array(lines, np.int32)
+
+
+def _rows(block: str, dialect: _Dialect, first_line: int, name: str) -> Iterator[tuple[int, int, list[str]]]:
+    """Each row's first line, last line and cells."""
+    lines = (match[0] for match in _LINE.finditer(block))
+    if dialect.separator == " ":
+        lines = (_single_spaced(line) for line in lines)
+    # One more line follows the text: only a quote that is never closed takes it into a cell.
+    reader = csv.reader(
+        itertools.chain(lines, io.StringIO("\0")),
+        delimiter=dialect.separator,
+        quotechar=dialect.quote,
+        escapechar=dialect.escape,
+        skipinitialspace=True,
+    )
+    line = first_line
+    try:
+        for cells in reader:
+            if cells == ["\0"]:
+                return
+            if cells and cells[-1].endswith("\0"):
+                break
+            yield line, first_line + reader.line_num - 1, cells
+            line = first_line + reader.line_num
+    except csv.Error:
+        pass
+    raise InputError(f"{name}, line {line}: a quote ({dialect.quote}) is never closed. Close it, or remove it.")
+
+
+def _wrong_length(place: str, cells: list[str], width: int, dialect: _Dialect) -> InputError:
+    if len(cells) > width:
+        fix = "Put quotes around a value that holds the separator, or name the extra column."
+    elif dialect.separator == " ":
+        fix = "Write NA for each missing value, or delete the line if it is not data."
+    else:
+        fix = "Keep the separator of each empty cell, or delete the line if it is cut short or is not data."
+    text = dialect.separator.join(cells)[:60]
+    return InputError(f"{place}: found {pluralise(len(cells), 'cell')} ({text!r}), but the header has {width}.\n{fix}")

@@ -1,0 +1,36 @@
+"""A table that remembers where each of its rows came from."""
+
+from dataclasses import dataclass
+
+from deltarule.core.errors import InputError
+from deltarule.files.tables.column import Cells, Indices
+
+MOST_ROWS = 200_000_000
+MOST_COLUMNS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns under a header, in which a name may be empty or repeated."""
+
+    name: str
+    header: tuple[str, ...]
+    columns: tuple[Cells, ...]
+    lines: Indices
+    """Each row's line in its file, from 1, or its position in a table that has no lines, from 0."""
+    line_word: str = "line"
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def locate(self, row: int) -> str:
+        """`trials.csv, line 48`."""
+        return f"{self.name}, {self.line_word} {self.lines[row]}"
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    """Refuse a table that is past the limits."""
+    if rows > MOST_ROWS:
+        raise InputError(f"{name} has more than {MOST_ROWS:,} rows, which is the limit. Split it by subject.")
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{name} has more than {MOST_COLUMNS:,} columns, which is the limit. Keep those you need.")

@@ -1,1 +1,0 @@
-"""Results as frozen tables, and their files."""

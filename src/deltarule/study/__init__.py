@@ -1,0 +1,1 @@
+"""Fits, and what is done with them: comparing, checking, recovering and reporting."""

@@ -1,0 +1,40 @@
+"""Parameter values that a fit makes plausible, to simulate from."""
+
+import numpy as np
+import pandas as pd
+
+from deltarule.core.errors import InputError
+from deltarule.inference.estimates import Z_95
+from deltarule.language.links import Link
+from deltarule.study.fit import Fit
+
+
+def usable_subjects(fit: Fit) -> np.ndarray:
+    """The positions of the subjects whose estimates are all finite."""
+    found = np.flatnonzero(np.isfinite(fit.subjects[fit.settings["parameters"]].to_numpy(float)).all(axis=1))
+    if not found.size:
+        raise InputError(f"No subject has finite estimates in this fit of {fit.model}. Fit it with the method em.")
+    return found
+
+
+def drawn_for(fit: Fit, subjects: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    """A row for each of these positions: a draw from that subject's posterior, or from an unpooled fit the estimates.
+
+    Posterior means alone would differ less than the people do. Without draws, a posterior is taken as normal on the
+    link scale, with the fit's interval.
+    """
+    rows, columns = fit.subjects.iloc[subjects], {}
+    posterior = fit.draws.get("posterior")
+    which = rng.integers(2**31, size=len(subjects))
+    for name, (low, high) in zip(fit.settings["parameters"], fit.settings["bounds"], strict=True):
+        columns[name] = rows[name].to_numpy()
+        if posterior:
+            draws = posterior[name].reshape(-1, len(fit.subjects))
+            columns[name] = draws[which % len(draws), subjects]
+        elif fit.is_pooled and not any(isinstance(bound, str) for bound in (low, high)):
+            link = Link(low, high)
+            with np.errstate(all="ignore"):
+                lower, upper = (link.linked(rows[f"{name}_{end}"].to_numpy()) for end in ("lower", "upper"))
+                drawn = link.natural((lower + upper + (upper - lower) * rng.normal(size=len(rows)) / Z_95) / 2)
+            columns[name] = np.where(np.isfinite(upper - lower), drawn, columns[name])
+    return pd.DataFrame(columns, index=range(len(subjects)))

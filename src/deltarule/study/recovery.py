@@ -1,0 +1,130 @@
+"""A recovery study."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from deltarule.core.atomic import refuse_existing, updating_folder
+from deltarule.display.text import format_table
+from deltarule.files.csv import write_csv
+from deltarule.study.summary import METHOD_NAMES
+
+DESIGN = ["subjects", "trials"]
+TABLES = ("parameters", "tradeoffs", "confusion", "inversion", "study_confusion", "estimates")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery:
+    """What came back from simulated studies.
+
+    Attributes:
+        estimates: A row for each simulated subject and parameter: the `true` value, its estimate and its interval.
+        scores: A row for each simulated subject and `fitted` model: its log evidence, or minus half its BIC.
+    """
+
+    task: str
+    method: str
+    seed: int
+    estimates: pd.DataFrame
+    scores: pd.DataFrame
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """For each design, model and parameter: how well the estimates follow the truth.
+
+        `correlation`, `bias` and `rmse` leave out the share that is `unbounded`; `coverage` leaves out estimates that
+        have no interval.
+        """
+        rows, keys = [], ["model", "parameter", *DESIGN]
+        for key, part in self.estimates.groupby(keys, sort=False):
+            finite, bounded = part[np.isfinite(part["estimate"])], part.dropna(subset="lower")
+            errors = finite["estimate"] - finite["true"]
+            rows.append(
+                dict(zip(keys, key, strict=True))
+                | {
+                    "correlation": _correlation(finite["true"], finite["estimate"]),
+                    "rank_correlation": _correlation(part["true"].rank(), part["estimate"].rank()),
+                    "bias": errors.mean(),
+                    "rmse": np.sqrt((errors**2).mean()),
+                    "coverage": bounded["true"].between(bounded["lower"], bounded["upper"]).mean(),
+                    "unbounded": 1 - len(finite) / len(part),
+                }
+            )
+        return pd.DataFrame(rows)
+
+    @cached_property
+    def tradeoffs(self) -> pd.DataFrame:
+        """The rank correlation between the errors in each pair of parameters. Near -1 or 1, they trade off."""
+        rows = []
+        for key, part in self.estimates.groupby(["model", *DESIGN], sort=False):
+            errors = {
+                name: (own["estimate"] - own["true"]).rank().to_numpy()
+                for name, own in part.groupby("parameter", sort=False)
+            }
+            names = list(errors)
+            rows += [
+                (*key, a, b, _correlation(errors[a], errors[b])) for at, a in enumerate(names) for b in names[at + 1 :]
+            ]
+        return pd.DataFrame(rows, columns=["model", *DESIGN, "first", "second", "correlation"])
+
+    @cached_property
+    def confusion(self) -> pd.DataFrame:
+        """For each simulated model (rows), the share of subjects whom each fitted model (columns) suits best."""
+        return self._winners(["replicate", "subject"])
+
+    @cached_property
+    def study_confusion(self) -> pd.DataFrame:
+        """The same for whole studies: the share of replicates in which each model ranks first."""
+        return self._winners(["replicate"])
+
+    @cached_property
+    def inversion(self) -> pd.DataFrame:
+        """For each winning model (columns), the share of its wins that each model had simulated."""
+        table = self.confusion
+        return table / (table.groupby(DESIGN).transform("sum") if table.index.nlevels > 1 else table.sum())
+
+    def summary(self) -> str:
+        parts = [f"Recovery on {self.task}, by {METHOD_NAMES[self.method]}", format_table(self.parameters)]
+        if self.confusion.shape[1] > 1:
+            parts += ["The share of simulated subjects whom each model suits best:", format_table(self.confusion)]
+        return "\n\n".join(parts)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        from deltarule.study.figures.recovery import recovery_page
+
+        recovery_page(self).save(path)
+
+    def save(self, folder: str | os.PathLike[str], force: bool = False) -> None:
+        """Write the tables as CSV files."""
+        refuse_existing(Path(folder), files_in(Path(folder)), force)
+        with updating_folder(Path(folder), force) as draft:
+            self.write(draft)
+
+    def write(self, folder: Path) -> None:
+        for name, path in zip(TABLES, files_in(folder), strict=True):
+            table = getattr(self, name)
+            write_csv(table.reset_index() if table.index.nlevels > 1 else table, path)
+
+    def _winners(self, unit: list[str]) -> pd.DataFrame:
+        rows, models = [*DESIGN, "simulated"], list(self.scores["fitted"].unique())
+        totals = self.scores.groupby([*rows, *unit, "fitted"], sort=False)["score"].sum().unstack("fitted")[models]
+        is_best = totals.ge(totals.max(axis=1) - 1e-9, axis=0)
+        shares = is_best.div(is_best.sum(axis=1), axis=0).groupby(rows).mean()  # ties share the count
+        shares = shares.reindex(pd.MultiIndex.from_frame(self.scores[rows].drop_duplicates()))
+        return shares.droplevel(DESIGN) if len(shares) == len(models) else shares
+
+
+def files_in(folder: Path) -> list[Path]:
+    return [folder / f"{name}.csv" for name in TABLES]
+
+
+def _correlation(a: pd.Series | np.ndarray, b: pd.Series | np.ndarray) -> float:
+    return float(np.corrcoef(a, b)[0, 1]) if len(a) > 2 and np.ptp(a) > 0 and np.ptp(b) > 0 else np.nan

@@ -1,0 +1,86 @@
+"""A fit in a few lines of text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from deltarule.core.errors import join_words, pluralise
+from deltarule.display.text import align_columns, format_interval, format_number, format_table, wrap_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from deltarule.study.fit import Fit
+
+METHOD_NAMES = {
+    "em": "empirical Bayes, subjects pooled",
+    "nuts": "NUTS, subjects pooled",
+    "ml": "maximum likelihood, each subject alone",
+    "map": "maximum a posteriori, each subject alone",
+}
+
+
+def summary(fit: Fit) -> str:
+    figures = {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC", "log_evidence": "log evidence"}
+    parts = [
+        f"{fit.model}, fitted by {METHOD_NAMES[fit.method]}",
+        "\n".join(wrap_text(line, "    ") for line in reading_lines(fit)),
+        align_columns(
+            [("parameter", "term", "estimate", "95% interval")]
+            + [
+                (row.parameter, row.term, format_number(row.estimate), format_interval(row.lower, row.upper))
+                for row in fit.group.itertuples()
+            ]
+        ),
+        _contrasts(fit),
+        _sampler(fit),
+        ", ".join(f"{title} {fit.criteria[name]:,.1f}" for name, title in figures.items() if name in fit.criteria),
+        "\n".join(wrap_text(f"! {warning}", "  ") for warning in fit.warnings),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _contrasts(fit: Fit) -> str:
+    if fit.contrasts is None or fit.contrasts.empty:
+        return ""
+    overall = fit.contrasts[fit.contrasts["given"] == ""].itertuples()
+    rows = [
+        (row.parameter, row.contrast, format_number(row.estimate), format_interval(row.lower, row.upper))
+        for row in overall
+    ]
+    return align_columns([("parameter", "contrast", "estimate", "95% interval"), *rows])
+
+
+def _sampler(fit: Fit) -> str:
+    if not (sampler := fit.settings["sampler"]):
+        return ""
+    return (
+        f"{pluralise(sampler['chains'], 'chain')} of {sampler['draws']:,} draws: R-hat at most {sampler['r_hat']:.3f}, "
+        f"effective sample size at least {sampler['ess']:,.0f}, {pluralise(sampler['divergences'], 'divergence')}"
+    )
+
+
+def reading_lines(fit: Fit, source: str | None = None) -> list[str]:
+    reading = fit.reading
+    lines = [
+        f"Data: {source or reading['source']}, {pluralise(len(fit.subjects), 'subject')}, "
+        f"{pluralise(reading['trials'], 'trial')} ({reading['scored']:,} scored)",
+        "  Columns: " + ", ".join(f'{role} from "{column}"' for role, column in reading["columns"].items()),
+    ]
+    for column, counts in reading["chosen"].items():
+        shares = (f'"{option}" {pluralise(count, "time")}' for option, count in counts.items())
+        lines.append(f"  Options ({column}): {join_words(shares, most=8)}")
+    if reading["cut_short"]:
+        cuts = (f"{pluralise(count, 'trial')} by a missing {column}" for column, count in reading["cut_short"].items())
+        lines.append(f"  Cut short: {join_words(cuts)}")
+    afresh = f"starts afresh at each {join_words(reading['resets'])}" if reading["resets"] else "carries on throughout"
+    lines.append(
+        f"  Order: {'by trial number' if 'trial' in reading['columns'] else 'as in the file'}; learning {afresh}"
+    )
+    return lines
+
+
+def comparison_summary(table: pd.DataFrame) -> str:
+    criterion = "log_evidence" if table["log_evidence"].notna().all() else "bic"
+    shown = table[["n_parameters", criterion, "difference", "difference_se", "frequency", "protected_exceedance"]]
+    return f"Models, best first\n\n{format_table(shown.round(3))}"
