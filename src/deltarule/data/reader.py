@@ -13,6 +13,7 @@ from deltarule.data.roles import USUAL_NAMES, spelt_like
 from deltarule.data.settings import Settings
 from deltarule.data.sheet import Sheet
 from deltarule.data.trials import Trials
+from deltarule.files.inputs import note_input
 
 
 def read(
@@ -44,6 +45,7 @@ def read(
     """
     asked = settings = Settings.checked(columns, missing, options, reset, where, derive)
     if isinstance(source, Trials):
+        note_input(*source.inputs)
         if not asked.arguments():
             return source
         sheet, settings = source.reopened(asked)

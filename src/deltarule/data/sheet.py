@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -28,6 +29,7 @@ class Sheet:
     """The columns that the user named, by the key of the role."""
     missing: tuple[tuple[str, str], ...] = ()
     options: tuple[str, ...] = ()
+    inputs: frozenset[Path] = frozenset()
 
     def __len__(self) -> int:
         return len(self.lines)

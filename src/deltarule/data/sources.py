@@ -27,7 +27,9 @@ def load(source: object, expected: Iterable[str]) -> Sheet:
     if is_frame(source):
         return _stacked([from_frame(source)])
     expected = list(expected)
-    sheet = _stacked([read_table(path, expected) for path in _paths(source)])
+    paths = _paths(source)
+    sheet = _stacked([read_table(path, expected) for path in paths])
+    sheet = replace(sheet, inputs=frozenset(path.absolute() for path in paths))
     if len(sheet.sources) > 1 and not spelt_like("file", sheet.columns):
         return sheet.with_column("file", file_column(sheet))
     return sheet

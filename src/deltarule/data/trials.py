@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -74,6 +75,11 @@ class Trials:
     def name(self) -> str:
         """The files, for messages."""
         return self._sheet.name
+
+    @property
+    def inputs(self) -> frozenset[Path]:
+        """The files that the trials were read from, which no result that is made from them will replace."""
+        return self._sheet.inputs
 
     @property
     def columns(self) -> tuple[str, ...]:

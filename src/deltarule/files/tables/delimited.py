@@ -1,11 +1,7 @@
 """Tables in text, with any separator."""
 
-import csv
-import io
 import itertools
-import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,32 +9,27 @@ import pyarrow.csv
 
 from deltarule.core.errors import InputError, pluralise
 from deltarule.files.tables.column import Cells, Indices
+from deltarule.files.tables.dialects import (
+    MOST_ROW_CHARACTERS,
+    Dialect,
+    collapse_spaces,
+    find_dialect,
+    sample_lines,
+    split_rows,
+)
 from deltarule.files.tables.layout import SAMPLE_ROWS, find_header, tidied
 from deltarule.files.tables.table import Table, check_size
 
 SEPARATORS = ["\t", ";", ",", "|", " ", ":", "~", "^", "\x1f"]
-MOST_ROW_CHARACTERS = 64 << 20
 _LONGEST_QUOTE = 1 << 20
-_DIALECT_LINES = 40
-_DIALECT_CHARACTERS = 20_000
-_LINE = re.compile(r".*\n")
-
-
-@dataclass(frozen=True)
-class _Dialect:
-    separator: str
-    quote: str
-    escape: str | None
 
 
 def read_delimited(blocks: Iterator[str], name: str, expected: Collection[str]) -> Table:
     """The table in a text that arrives in blocks."""
-    # Exports hold whole eye-tracking traces in one cell, past the csv module's default limit.
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
     blocks = _whole_rows(blocks, name)
     first = next(blocks, "\n")
-    dialect = _find_dialect(first, name)
-    sample = list(itertools.islice(_rows(first, dialect, 1, name), SAMPLE_ROWS))
+    dialect = find_dialect(sample_lines(first, name), SEPARATORS, name)
+    sample = list(itertools.islice(split_rows(first, dialect, 1, name), SAMPLE_ROWS))
     position = find_header([cells for _, _, cells in sample], expected, name)
     _, header_end, header = sample[position]
     if header[0].startswith("# ") or (header[0] == "#" and dialect.separator == " "):  # as NumPy writes a header
@@ -92,32 +83,6 @@ def _last_line_end_outside_quotes(text: str, end: int) -> int:
     return end
 
 
-def _find_dialect(text: str, name: str) -> _Dialect:
-    from clevercsv import Detector
-
-    lines = (line for match in _LINE.finditer(text) if (line := match[0].strip(" \n")).strip() and line[0] != "#")
-    sample = "\n".join(itertools.islice(lines, _DIALECT_LINES))
-    if len(sample) > _DIALECT_CHARACTERS:
-        sample = sample[:_DIALECT_CHARACTERS].rsplit("\n", 1)[0]
-    if not sample:
-        raise InputError(f"{name} is empty. It needs a header row, and rows of data below it.")
-    # Spaces that only pad cells would count as separators.
-    sample = re.sub(r" ?([,;|\t]) ?", r"\1", re.sub(" +", " ", sample))
-    found = Detector().detect(sample, delimiters=SEPARATORS)
-    if found is None:
-        raise InputError(f"{name}: it is unclear what separates the columns. Save it as CSV, with commas.")
-    escape = "\\" if found.escapechar == "\\" and '\\"' in sample else None
-    separator = " " if found.delimiter == "\t" and _tabs_only_align(sample) else found.delimiter or ","
-    return _Dialect(separator, found.quotechar or '"', escape)
-
-
-def _tabs_only_align(sample: str) -> bool:
-    """Whether every line has as many words, though not always with one tab between them."""
-    lines = [line.strip() for line in sample.split("\n")]
-    uneven = "\t\t" in lines[0] or len({line.count("\t") for line in lines}) > 1
-    return uneven and len({len(line.split()) for line in lines}) == 1
-
-
 def _with_row_names(header: list[str], rows: Sequence[list[str]]) -> list[str]:
     """The header, with an empty name for a column that has none: R's row names, or one after a closing separator."""
     rows = [row for row in rows if any(row)]
@@ -129,17 +94,10 @@ def _with_row_names(header: list[str], rows: Sequence[list[str]]) -> list[str]:
     return header
 
 
-def _single_spaced(text: str) -> str:
-    text = text.replace("\t", " ")
-    while "  " in text:
-        text = text.replace("  ", " ")
-    return text.replace("\n ", "\n").replace(" \n", "\n").removeprefix(" ")
-
-
-def _parse_regular(block: str, lines: int, dialect: _Dialect, width: int) -> list[Cells] | None:
+def _parse_regular(block: str, lines: int, dialect: Dialect, width: int) -> list[Cells] | None:
     """Parse at Arrow's speed, if each line is one full row."""
     if dialect.separator == " ":
-        block = _single_spaced(block)
+        block = collapse_spaces(block)
     elif dialect.quote in block and f" {dialect.quote}" in block:  # Arrow sees no quote that follows a space
         return None
     names = [str(index) for index in range(width)]
@@ -164,13 +122,13 @@ def _parse_regular(block: str, lines: int, dialect: _Dialect, width: int) -> lis
 
 
 def _parse_irregular(
-    block: str, first_line: int, dialect: _Dialect, header: list[str], name: str
+    block: str, first_line: int, dialect: Dialect, header: list[str], name: str
 ) -> tuple[list[Cells], Indices]:
     """Parse row by row, for cells that span lines, comments and rows of the wrong length."""
     width = len(header)
     named = max((index + 1 for index, cell in enumerate(header) if cell.strip()), default=width)
     rows, lines = [], []
-    for line, _, cells in _rows(block, dialect, first_line, name):
+    for line, _, cells in split_rows(block, dialect, first_line, name):
         if len(cells) != width:
             if not "".join(cells).strip() or cells[0].startswith("#"):
                 continue
@@ -183,34 +141,7 @@ def _parse_irregular(
     return [Cells.from_cells(cells) for cells in columns], np.array(lines, np.int32)
 
 
-def _rows(block: str, dialect: _Dialect, first_line: int, name: str) -> Iterator[tuple[int, int, list[str]]]:
-    """Each row's first line, last line and cells."""
-    lines = (match[0] for match in _LINE.finditer(block))
-    if dialect.separator == " ":
-        lines = (_single_spaced(line) for line in lines)
-    # One more line follows the text: only a quote that is never closed takes it into a cell.
-    reader = csv.reader(
-        itertools.chain(lines, io.StringIO("\0")),
-        delimiter=dialect.separator,
-        quotechar=dialect.quote,
-        escapechar=dialect.escape,
-        skipinitialspace=True,
-    )
-    line = first_line
-    try:
-        for cells in reader:
-            if cells == ["\0"]:
-                return
-            if cells and cells[-1].endswith("\0"):
-                break
-            yield line, first_line + reader.line_num - 1, cells
-            line = first_line + reader.line_num
-    except csv.Error:
-        pass
-    raise InputError(f"{name}, line {line}: a quote ({dialect.quote}) is never closed. Close it, or remove it.")
-
-
-def _wrong_length(place: str, cells: list[str], width: int, dialect: _Dialect) -> InputError:
+def _wrong_length(place: str, cells: list[str], width: int, dialect: Dialect) -> InputError:
     if len(cells) > width:
         fix = "Put quotes around a value that holds the separator, or name the extra column."
     elif dialect.separator == " ":
