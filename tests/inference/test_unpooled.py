@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,9 +124,32 @@ def test_the_optimiser_solves_bounded_quadratics(seed, size):
         residuals = points @ matrix.T - target
         return -(residuals**2).sum(axis=1) / 2, -residuals @ matrix
 
-    found = maximise(function, rng.uniform(-1, 1, (5, size)), -np.ones(size), np.ones(size), 1e-7)
-    assert found.converged.all()
-    assert found.values == pytest.approx(-optimize.lsq_linear(matrix, target, (-1, 1), method="bvls").cost, abs=1e-8)
+    maxima = maximise(function, rng.uniform(-1, 1, (5, size)), -np.ones(size), np.ones(size), 1e-7)
+    assert maxima.converged.all()
+    assert maxima.values == pytest.approx(-optimize.lsq_linear(matrix, target, (-1, 1), method="bvls").cost, abs=1e-8)
+
+
+@numba.njit
+def score_delta_rule(theta, choices, rewards, options):
+    """Minus the log-likelihood, and its gradient."""
+    rate, temperature = theta
+    value, by_rate, loss, gradient = np.zeros(options), np.zeros(options), 0.0, np.zeros(2)
+    for trial, choice in enumerate(choices):
+        if choice >= 0:
+            weights = np.exp(temperature * (value - value.max()))
+            loss -= temperature * (value[choice] - value.max()) - np.log(weights.sum())
+            gradient[0] -= temperature * (by_rate[choice] - (weights * by_rate).sum() / weights.sum())
+            gradient[1] -= value[choice] - (weights * value).sum() / weights.sum()
+            error = rewards[trial] - value[choice]
+            by_rate[choice] += error - rate * by_rate[choice]
+            value[choice] += rate * error
+    return loss, gradient
+
+
+def fit_with_scipy(*data):
+    rng = np.random.default_rng(0)
+    starts = np.column_stack([rng.uniform(size=8), rng.exponential(5, 8)])
+    return -min(optimize.minimize(score_delta_rule, x, data, jac=True, bounds=[(0, 1), (0, None)]).fun for x in starts)
 
 
 @pytest.mark.parametrize(
@@ -133,15 +157,13 @@ def test_the_optimiser_solves_bounded_quadratics(seed, size):
     [("reversal_zorowitz2023.csv", "subject", "outcome", 0), ("bandit4_bahrami2020.csv", "user", "reward", 4934)],
 )
 def test_published_data_reach_scipys_best_of_eight_starts(reference_data, file, subject, reward, missed):
-    from baselines import scipy_fit
-
     table = pd.read_csv(reference_data / "choice" / file)
     table["choice"] = (table["choice"] - table["choice"].min()).fillna(-1).astype(int)
     people = [rows for _, rows in table.groupby(subject, sort=False)]
-    columns = ([rows[name].to_numpy() for rows in people] for name in ("choice", reward))
-    theirs = scipy_fit(*columns, table["choice"].max() + 1)
+    options, largest = table["choice"].max() + 1, table[reward].max()
+    theirs = [fit_with_scipy(rows["choice"].to_numpy(), rows[reward].to_numpy() / largest, options) for rows in people]
     fit = dr.fit("delta", reference_data / "choice" / file, method="ml")
-    assert (fit.subjects["log_likelihood"].to_numpy() > theirs - 0.01).mean() >= 0.99
+    assert (fit.subjects["log_likelihood"].to_numpy() - theirs > -0.01).mean() >= 0.99
     assert np.median(np.abs(fit.subjects["log_likelihood"] - theirs)) < 1e-6
     assert sum(fit.reading["cut_short"].values()) == missed
     temperatures = fit.subjects["inverse_temperature"] * table[reward].max()

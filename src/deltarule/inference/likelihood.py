@@ -13,6 +13,8 @@ from deltarule.language.interpreter import interpret
 from deltarule.language.model import Model
 from deltarule.language.trial_table import record_columns, state_columns
 
+_SCORE = ""  # a name that no column of a model can have
+
 
 class CompiledLikelihood:
     def __init__(self, model: Model, data: Trials, cores: int | None) -> None:
@@ -31,14 +33,21 @@ class CompiledLikelihood:
 
         With (subjects, points, parameters), several points for each subject. Values are not checked against the
         bounds, and where the model gives no number the result is NaN; `log_likelihood` checks, and says why.
+
+        Args:
+            theta: Parameter values, in the order of `subjects` and `parameters`.
         """
-        return self._objective.value_and_grad(self._checked(theta))
+        return self._objective.value_and_grad(self._check(theta))
 
     def value(self, theta: np.ndarray) -> np.ndarray:
-        """The same without the gradient, in about half the time."""
-        return self._objective.values(self._checked(theta))
+        """The same without the gradient, in about half the time.
 
-    def _checked(self, theta: np.ndarray) -> np.ndarray:
+        Args:
+            theta: As for `value_and_grad`.
+        """
+        return self._objective.values(self._check(theta))
+
+    def _check(self, theta: np.ndarray) -> np.ndarray:
         if isinstance(theta, pd.DataFrame) and set(self.parameters) <= set(theta):
             theta = theta.loc[self.subjects if set(theta.index) == set(self.subjects) else slice(None), self.parameters]
         theta = np.asarray(theta, float)
@@ -55,23 +64,23 @@ def log_likelihood(model: Model, data: Trials, params: Params, cores: int | None
     scored = ScoredModel(given.model, data, cores)
     theta = given.array(scored.binding, data.subjects)
     values = scored.natural.values(theta)
-    for subject in np.flatnonzero(~(values < np.inf))[:1]:
-        scored.explain(subject, theta[subject])
+    if (failed := np.flatnonzero(~(values < np.inf))).size:
+        scored.explain(failed[0], theta[failed[0]])
     return pd.Series(values, index_subjects(data), name="log_likelihood")
 
 
 def interpret_trials(model: Model, data: Trials, params: Params) -> pd.DataFrame:
     given = ParameterValues(model, params)
 
-    def every_trial(binding: Binding) -> pd.DataFrame:
+    def interpret_all(binding: Binding) -> pd.DataFrame:
         names, rows = [entry.name for entry in binding.free], []
         for subject, values in enumerate(given.array(binding, data.subjects)):
             for row, outcome in interpret(binding, data, subject, dict(zip(names, values, strict=True))):
                 shown = state_columns(binding, row, outcome) | record_columns(binding, outcome)
-                shown[""] = outcome.log_likelihood if outcome.is_scored else np.nan
+                shown[_SCORE] = outcome.log_likelihood if outcome.is_scored else np.nan
                 rows.append({name: float(value) for name, value in shown.items()})
         return pd.DataFrame(rows)
 
-    columns = {name: values.to_numpy() for name, values in bind_columns(given.model, data, every_trial).items()}
-    scores = columns.pop("")
+    columns = {name: values.to_numpy() for name, values in bind_columns(given.model, data, interpret_all).items()}
+    scores = columns.pop(_SCORE)
     return tabulate_trials(data, {**columns, "probability": np.exp(scores), "log_likelihood": scores})

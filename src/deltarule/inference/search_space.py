@@ -1,7 +1,8 @@
 """The coordinates that searches move in: the links, bent so that a closed bound lies at a finite distance.
 
 On the link scale a search stalls near a bound, where real optima often lie; on the natural scale it crawls along the
-curved ridges of parameters that trade off. A `softness` near 1 is close to the one, and near 0 to the other.
+curved ridges of parameters that trade off. A `softness` near 1 is close to the one, and near 0 to the other. These are
+Tukey's (1977, Exploratory Data Analysis) started logarithm and started logit, and arcsinh where there is no bound.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,8 +15,10 @@ from deltarule.language.links import Link
 from deltarule.language.maths import logistic
 from deltarule.rules import Quantity
 
-SHARP = 1e-10  # as good as the link itself
-FARTHEST = 1e8  # in units of an open range's size
+SHARP = 1e-10  # a softness that is as good as the link itself
+FARTHEST = 1e8  # where an open range ends, in units of its size
+_ROUNDING = 1e-9  # a position this near a limit is on it
+_UNBOUNDED_SHRINKAGE = 8  # starts on the whole line keep nearer to 0, since their size is already a wide prior's
 
 
 @dataclass(frozen=True)
@@ -28,65 +31,70 @@ class SearchSpace:
 
     @property
     def limits(self) -> tuple[np.ndarray, np.ndarray]:
-        far, closed = np.log(FARTHEST / self.softness), np.log1p(1 / self.softness)
-        limits = [
-            (-closed, closed)
-            if link.is_bounded
-            else (-np.log(2 * FARTHEST), np.log(2 * FARTHEST))
-            if link.is_identity
-            else (0, far)
-            if link.high is None
-            else (-far, 0)
-            for link in self.links
-        ]
-        return np.array([low for low, _ in limits]), np.array([high for _, high in limits])
+        """The lowest and the highest position of each parameter."""
+        lower, upper = zip(*map(self._find_limits, self.links), strict=True)
+        return np.array(lower), np.array(upper)
 
-    def of(self, subjects: np.ndarray) -> "SearchSpace":
-        """For arrays whose rows are just these subjects."""
+    def select(self, subjects: np.ndarray) -> "SearchSpace":
+        """The same space, for arrays whose rows are just these subjects."""
         return replace(self, links=[link.with_own_bounds(lambda bound: bound[subjects]) for link in self.links])
 
-    def natural(self, u: np.ndarray) -> np.ndarray:
-        """For an array (subjects, parameters)."""
-        return np.stack(self._natural(list(u.T), self.links, lambda number: number), axis=-1)
+    def to_natural(self, positions: np.ndarray) -> np.ndarray:
+        """Parameter values, from an array (subjects, parameters)."""
+        return np.stack(self._transform(list(positions.T), self.links, lambda number: number), axis=-1)
 
-    def symbolic(self, inputs: Inputs) -> list[Quantity]:
+    def trace(self, inputs: Inputs) -> list[Quantity]:
+        """Parameter values as expressions of an objective's inputs."""
         links = [link.with_own_bounds(inputs.constant) for link in self.links]
-        return self._natural(inputs.free(len(links)), links, inputs.constant)
+        return self._transform(inputs.free(len(links)), links, inputs.constant)
 
-    def position(self, values: np.ndarray) -> np.ndarray:
+    def to_positions(self, values: np.ndarray) -> np.ndarray:
+        """The inverse of `to_natural`."""
         columns = []
         for value, link, size in zip(values.T, self.links, self.sizes, strict=True):
             if link.is_bounded:
-                share = (value - link.low) / (link.high - link.low)
-                columns.append(np.log((share + self.softness) / (1 - share + self.softness)))
+                columns.append(self._logit((value - link.low) / (link.high - link.low)))
             elif link.is_identity:
                 columns.append(np.arcsinh(value / size))
             else:
-                away = value - (link.low if link.high is None else link.high)
-                columns.append(np.sign(away) * np.log1p(np.abs(away) / (size * self.softness)))
+                distance = value - (link.low if link.high is None else link.high)
+                columns.append(np.sign(distance) * np.log1p(np.abs(distance) / (size * self.softness)))
         lower, upper = self.limits
-        u = np.stack(columns, axis=-1)
-        return np.where(u < lower + 1e-9, lower, np.where(u > upper - 1e-9, upper, u))
+        positions = np.stack(columns, axis=-1)
+        positions = np.where(positions > upper - _ROUNDING, upper, positions)
+        return np.where(positions < lower + _ROUNDING, lower, positions)
 
-    def starts(self, cube: np.ndarray, decades: float = 1.2) -> np.ndarray:
+    def spread_starts(self, cube: np.ndarray, decades: float = 1.2) -> np.ndarray:
         """Points of the unit cube as plausible positions, with open ranges reaching this far around their size."""
         columns, reach = [], 10.0**decades
         for share, link in zip(cube.T, self.links, strict=True):
             if link.is_bounded:
-                crowded = np.sin(share * np.pi / 2) ** 2  # more of them near the ends
-                columns.append(np.log((crowded + self.softness) / (1 - crowded + self.softness)))
+                columns.append(self._logit(np.sin(share * np.pi / 2) ** 2))  # the arcsine law puts more near the ends
             elif link.is_identity:
-                columns.append((2 * share - 1) * np.arcsinh(reach / 8))
+                columns.append((2 * share - 1) * np.arcsinh(reach / _UNBOUNDED_SHRINKAGE))
             else:
-                away = np.log1p(reach ** (2 * share - 1) / self.softness)
-                columns.append(away if link.high is None else -away)
+                distance = np.log1p(reach ** (2 * share - 1) / self.softness)
+                columns.append(distance if link.high is None else -distance)
         return np.stack(columns, axis=-1)
 
-    def _natural(
-        self, u: list[Quantity], links: Sequence[Link], constant: Callable[[float], Quantity]
+    def _logit(self, share: np.ndarray) -> np.ndarray:
+        return np.asarray(np.log((share + self.softness) / (1 - share + self.softness)))
+
+    def _find_limits(self, link: Link) -> tuple[float, float]:
+        if link.is_bounded:
+            end = np.log1p(1 / self.softness)
+            return -end, end
+        if link.is_identity:
+            end = np.log(2 * FARTHEST)
+            return -end, end
+        end = np.log(FARTHEST / self.softness)
+        return (0, end) if link.high is None else (-end, 0)
+
+    def _transform(
+        self, positions: list[Quantity], links: Sequence[Link], constant: Callable[[float], Quantity]
     ) -> list[Quantity]:
         values = []
-        for x, link, size, end in zip(u, links, self.sizes, self.limits[1], strict=True):
+        for x, link, size, end in zip(positions, links, self.sizes, self.limits[1], strict=True):
             if link.is_bounded:
                 edge = constant(end)
                 values.append(link.between((logistic(x) - logistic(-edge)) / (logistic(edge) - logistic(-edge))))

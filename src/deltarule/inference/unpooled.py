@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import join_words, pluralise
 from deltarule.engine.objective import Inputs
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.estimates import Z_95, Estimates
-from deltarule.inference.individual import Individual, fit_individually
+from deltarule.inference.individual import SubjectEstimates, fit_individually
 from deltarule.inference.priors import Prior
 from deltarule.inference.scales import Scale
 from deltarule.rules import Quantity
@@ -18,31 +19,35 @@ from deltarule.rules import Quantity
 def fit_unpooled(
     scored: ScoredModel, scales: Sequence[Scale], priors: Sequence[Prior] | None, starts: int | None, seed: int
 ) -> Estimates:
-    def penalty(inputs: Inputs, values: list[Quantity]) -> Quantity:
+    def log_prior(inputs: Inputs, values: list[Quantity]) -> Quantity:
         return sum(
             prior.with_numbers(inputs.constant).for_subject(x) for prior, x in zip(priors or (), values, strict=True)
         )
 
-    found = fit_individually(scored, scales, penalty if priors else None, starts, seed)
-    notes, warnings = _remarks(found, scored.names)
+    fitted = fit_individually(scored, scales, log_prior if priors else None, starts, seed)
+    notes, warnings = _write_notes(fitted, scored.names)
     return Estimates(
-        found.reached,
-        np.broadcast_to(np.median(found.reached, axis=0), found.reached.shape),
-        found.estimate,
-        found.lower,
-        found.upper,
-        found.converged,
-        _medians(found, scored.names),
+        fitted.reached,
+        np.broadcast_to(np.median(fitted.reached, axis=0), fitted.reached.shape),
+        fitted.estimate,
+        fitted.lower,
+        fitted.upper,
+        fitted.converged,
+        _tabulate_medians(fitted, scored.names),
         {"note": notes},
         warnings,
         priors=dict(zip(scored.names, map(str, priors or ()), strict=False)),
     )
 
 
-def _remarks(found: Individual, names: list[str]) -> tuple[np.ndarray, list[str]]:
+def _write_notes(fitted: SubjectEstimates, names: list[str]) -> tuple[np.ndarray, list[str]]:
     """A note for each subject, and a sentence for each parameter that any note is about."""
-    kinds = {"unbounded": np.isinf(found.estimate), "on a bound": found.on_bound, "not determined": found.undetermined}
-    notes, warnings = np.full(len(found.estimate), "", object), []
+    kinds = {
+        "unbounded": np.isinf(fitted.estimate),
+        "on a bound": fitted.on_bound,
+        "not determined": fitted.undetermined,
+    }
+    notes, warnings = np.full(len(fitted.estimate), "", object), []
     for column, name in enumerate(names):
         counts = []
         for kind, flags in kinds.items():
@@ -54,15 +59,19 @@ def _remarks(found: Individual, names: list[str]) -> tuple[np.ndarray, list[str]
     if warnings:
         warnings.append(
             "Those estimates have no interval, and an unbounded one is written as inf: the larger it is, the better "
-            "the fit. Do not average them. Pooling the subjects (--method em) gives everyone a finite estimate."
+            f"the fit. Do not average them. Pooling the subjects ({spell_option('method', 'em')}) gives everyone a "
+            "finite estimate."
         )
     return notes, warnings
 
 
-def _medians(found: Individual, names: list[str]) -> pd.DataFrame:
-    """The median of the subjects' estimates, and an interval between order statistics. Both survive infinities."""
+def _tabulate_medians(fitted: SubjectEstimates, names: list[str]) -> pd.DataFrame:
+    """The median of the subjects' estimates, and an interval between order statistics. Both survive infinities.
+
+    The ranks are the normal approximation to the binomial's (Conover 1999, Practical Nonparametric Statistics).
+    """
     rows = []
-    for name, estimates, unknown in zip(names, found.estimate.T, found.undetermined.T, strict=True):
+    for name, estimates, unknown in zip(names, fitted.estimate.T, fitted.undetermined.T, strict=True):
         ordered = np.sort(estimates if unknown.all() else estimates[~unknown])
         count = len(ordered)
         rank = int(np.floor((count + 1 - Z_95 * np.sqrt(count)) / 2))

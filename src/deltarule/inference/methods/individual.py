@@ -27,7 +27,7 @@ def score_at_estimates(estimate: Callable[[Problem], Estimates], whole: Problem,
     density = whole.scored.natural.values(estimates.point) - early.scored.natural.values(estimates.point)
     density = np.nan_to_num(density, nan=-np.inf, neginf=-np.inf)
     density[np.isinf(estimates.estimate).any(axis=1)] = np.nan
-    return density
+    return np.asarray(density)
 
 
 ML = Method(
