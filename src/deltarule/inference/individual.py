@@ -243,11 +243,8 @@ def _invert_information(information: np.ndarray, held: np.ndarray) -> np.ndarray
     """The inverse information among the parameters that are not held; a flat direction gets a vast variance."""
     both_free = ~held[:, :, np.newaxis] & ~held[:, np.newaxis]
     sizes, directions = np.linalg.eigh(np.where(both_free, information, np.eye(held.shape[1])))
-    return np.asarray(
-        both_free
-        * ()(directions / np.maximum(sizes, _LEAST_INFORMATION)[:, np.newaxis])
-        @ directions.transpose(0, 2, 1)
-    )
+    scaled = directions / np.maximum(sizes, _LEAST_INFORMATION)[:, np.newaxis]
+    return np.asarray(both_free * (scaled @ directions.transpose(0, 2, 1)))
 
 
 def _add_intervals(space: SearchSpace, peaks: Peaks) -> SubjectEstimates:

@@ -151,9 +151,8 @@ def _fit_common_values(
 
     def average_values(points: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return np.asarray(np.nan_to_num()
-                objective.values(repeat_for_all(points), subjects).mean(axis=0), nan=-np.inf, neginf=-np.inf
-            )
+            values: np.ndarray = objective.values(repeat_for_all(points), subjects).mean(axis=0)
+        return np.nan_to_num(values, nan=-np.inf, neginf=-np.inf)
 
     count = min(_CANDIDATES_PER_PARAMETER * len(links), _MOST_CANDIDATES)
     cube = draw_quasi_random(count, len(links), np.random.default_rng(0))
