@@ -35,7 +35,7 @@ def simulate(
         cores: How many to use; by default, all.
         force: Replace the file if it exists.
     """
-    from deltarule import api
+    import deltarule as dr
     from deltarule.catalogue.lookup import build_usual_task, list_settings, resolve_model, resolve_task
     from deltarule.core.atomic import writing_file
     from deltarule.files.csv import write_csv
@@ -51,7 +51,7 @@ def simulate(
     of_task = shared_out("--set", settings, [takes, list_settings(source, Task)])[1]
     played = resolve_task(task, of_task) if task else build_usual_task(learner, of_task)
     assert played
-    table = api.simulate(learner, played, parameter_values(param) or None, subjects, trials, seed, cores)
+    table = dr.simulate(learner, played, parameter_values(param) or None, subjects, trials, seed, cores)
     with writing_file(out, force) as draft:
         write_csv(table, draft)
     print(
