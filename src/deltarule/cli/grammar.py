@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 
 from deltarule.cli.options import Repeated, values
 from deltarule.core.errors import InputError
-from deltarule.core.overwriting import refuse_sources
+from deltarule.files.saving import check_folder
 
 app = App(name="grammar", help="Fit, learn and evaluate constraint grammars.")
 
@@ -23,12 +23,10 @@ class Output:
     no_report: bool = False
     """Write only the tables."""
 
-    def check(self, *sources: object) -> None:
-        from deltarule.core.atomic import refuse_existing
-        from deltarule.grammar.results import files_in
-
-        refuse_sources(files_in(self.out), sources)
-        refuse_existing(self.out, files_in(self.out), self.force)
+    def check(self, *sources: str | Path | None) -> None:
+        """Refuse the folder before any long work. Of the `sources`, those that name files are the inputs."""
+        inputs = [Path(source) for source in sources if source]
+        check_folder(self.out, ["weights.csv", "predictions.csv", "statistics.csv"], self.force, inputs)
 
     def deliver(self, grammar: Any) -> None:
         grammar.save(self.out, self.force, report=not self.no_report)
@@ -182,7 +180,6 @@ def convert(tableaux: Sources, /, *, out: Path, force: bool = False, column: Col
     """
     from deltarule import grammar
 
-    refuse_sources([out], tableaux)
     found = grammar.read(tableaux, column)
     print("\n".join([repr(found), *(f"Wrote {path}" for path in found.save(out, force))]))
     for note in found.notes:
@@ -258,7 +255,7 @@ def cross_validate(
 
 def _print(table: Any) -> None:
     from deltarule.display.text import align_columns
-    from deltarule.grammar.results import shown
+    from deltarule.grammar.text import shown
 
     print(align_columns(shown(table)))
 

@@ -5,9 +5,8 @@ from typing import Any, Literal
 
 from cyclopts import App
 
-from deltarule.core.atomic import refuse_file
 from deltarule.core.errors import InputError, join_words, pluralise
-from deltarule.core.overwriting import refuse_sources
+from deltarule.files.saving import check_file
 
 app = App(name="ndl", help="Naive discriminative learning: Rescorla-Wagner on a corpus.")
 
@@ -58,7 +57,6 @@ def train(
     import inspect
 
     from deltarule import ndl
-    from deltarule.files.text import read_text
 
     method: Any = ndl.equilibrium if equilibrium else ndl.widrow_hoff if cue_vectors or outcome_vectors else ndl.train
     options = {
@@ -69,7 +67,7 @@ def train(
         "weights": weights,
         "cue_vectors": cue_vectors,
         "outcome_vectors": outcome_vectors,
-        "outcomes": keep and [line.strip() for line in read_text(keep).splitlines()],
+        "outcomes": keep,
         "cores": cores,
     }
     given = {name: value for name, value in options.items() if value is not None}
@@ -157,20 +155,18 @@ def activate(
     """
     _check_out(out, force, [".csv", ".nc"], [*events, weights])
     from deltarule import ndl
-    from deltarule.core.atomic import writing_file
-    from deltarule.files.csv import write_csv
 
     options = {"ignore_missing_cues": ignore_missing_cues, **_reading(duplicates, header)}
     if out.suffix.lower() == ".nc":
         found = ndl.activate(events, weights, **options)
         ndl.save(found, out, force)
         print(
-            f"Wrote the activations of {pluralise(len(found), 'outcome')} for {pluralise(found.shape[1], 'event')} to {out}"
+            f"Wrote the activations of {pluralise(len(found), 'outcome')} "
+            f"for {pluralise(found.shape[1], 'event')} to {out}"
         )
         return
     table = ndl.predict(events, weights, **options)
-    with writing_file(out, force) as draft:
-        write_csv(table, draft)
+    ndl.save(table, out, force)
     share = table["frequency"][table["correct"]].sum() / table["frequency"].sum()
     print(
         f"Wrote {pluralise(len(table), 'event')} to {out}. The best outcome is one of the event's own in {share:.1%}."
@@ -184,5 +180,4 @@ def _reading(duplicates: Duplicates, header: Header) -> dict[str, Any]:
 def _check_out(out: Path, force: bool, endings: list[str], sources: list[Path | None]) -> None:
     if out.suffix.lower() not in endings:
         raise InputError(f"{out} must be the name of a file, ending in {' or '.join(endings)}.")
-    refuse_sources([out], sources)
-    refuse_file(out, force)
+    check_file(out, force, [source for source in sources if source])

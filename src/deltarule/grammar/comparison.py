@@ -14,18 +14,20 @@ from scipy.special import chdtrc
 from deltarule.core import progress
 from deltarule.core.errors import InputError, check_whole, pluralise
 from deltarule.core.numbers import check_array
+from deltarule.display.result import Result
 from deltarule.grammar.batch.problem import Problem
 from deltarule.grammar.batch.solution import solve
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.files.values import prior_from
 from deltarule.grammar.matrices import dense
 from deltarule.grammar.maxent import MaxEntFit
-from deltarule.grammar.results import quoted
 from deltarule.grammar.tableaux import Tableaux
+from deltarule.grammar.text import quoted
 
 
-@dataclass(frozen=True)
-class RatioTest:
+@dataclass(frozen=True, eq=False, repr=False)
+class RatioTest(Result):
+    saves_report = False
     statistic: float
     degrees_of_freedom: int
     p_value: float
@@ -35,6 +37,10 @@ class RatioTest:
         freedom = f"{pluralise(self.degrees_of_freedom, 'degree')} of freedom"
         line = f"chi-squared {self.statistic:.4f} on {freedom}, p = {self.p_value:.4g}"
         return "\n".join([line, *(f"! {warning}" for warning in self.warnings)])
+
+    def tables(self) -> dict[str, pd.DataFrame | None]:
+        row = {"statistic": self.statistic, "degrees_of_freedom": self.degrees_of_freedom, "p_value": self.p_value}
+        return {"test": pd.DataFrame([row])}
 
 
 def compare(fits: Sequence[MaxEntFit] | Mapping[str, MaxEntFit]) -> pd.DataFrame:
@@ -76,7 +82,9 @@ def likelihood_ratio_test(smaller: MaxEntFit, larger: MaxEntFit) -> RatioTest:
         "The frequencies are not whole numbers, and the test assumes counts of tokens.": (small.heard % 1).any(),
     }
     warnings = tuple(text for text, holds in cautions.items() if holds)
-    return RatioTest(statistic, freedom, float(chdtrc(freedom, statistic)), warnings)
+    return RatioTest(
+        statistic, freedom, float(chdtrc(freedom, statistic)), warnings, inputs=smaller.inputs | larger.inputs
+    )
 
 
 def cross_validate(

@@ -8,13 +8,15 @@ import pandas as pd
 from scipy import sparse
 
 from deltarule.core.errors import InputError, join_words, pluralise
+from deltarule.display.result import Result
+from deltarule.files.inputs import recording_inputs
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.matrices import first_largest, totals
-from deltarule.grammar.results import quoted
+from deltarule.grammar.text import quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ranking:
+class Ranking(Result):
     """Each constraint is as high as it can go.
 
     Attributes:
@@ -24,6 +26,7 @@ class Ranking:
         tied: Winners and rivals with the same violations, which no ranking tells apart.
     """
 
+    saves_report = False
     strata: list[list[str]]
     unranked: list[str]
     unexplained: pd.DataFrame
@@ -52,10 +55,16 @@ class Ranking:
             ]
         return "\n".join(lines)
 
-    def __repr__(self) -> str:
-        return self.summary()
+    def tables(self) -> dict[str, pd.DataFrame | None]:
+        strata = {name: at for at, names in enumerate(self.strata, 1) for name in names}
+        return {
+            "ranking": self.weights.to_frame().assign(stratum=pd.Series(strata, dtype="Int64")),
+            "unexplained": self.unexplained if len(self.unexplained) else None,
+            "tied": self.tied if len(self.tied) else None,
+        }
 
 
+@recording_inputs()
 def rank(tableaux: Any, most_frequent: bool = False) -> Ranking:
     """Recursive Constraint Demotion (Tesar & Smolensky, 2000), for data with one winner for each input.
 

@@ -12,14 +12,17 @@ import pandas as pd
 
 from deltarule.core.errors import InputError, check_whole, pluralise
 from deltarule.core.numbers import check_array, check_number
+from deltarule.files.inputs import recording_inputs
 from deltarule.grammar.evaluation import Evaluation, Sampling, evaluate
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.files.values import weights_from
 from deltarule.grammar.results import Grammar
-from deltarule.grammar.tableaux import Stored, Tableaux, fixed_cycle
+from deltarule.grammar.stored import Stored, fixed_cycle
+from deltarule.grammar.tableaux import Tableaux
 from deltarule.grammar.theories import THEORIES, theory_named
 
 if TYPE_CHECKING:
+    from deltarule.display.page import Page
     from deltarule.grammar.online.running import Record
 
 
@@ -99,7 +102,7 @@ class Learning(Grammar):
             )
         return tuple(found)
 
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def tables(self) -> dict[str, pd.DataFrame | None]:
         history = pd.concat([self.history.index.to_series(), self.history], axis=1).reset_index(drop=True)
         runs = pd.concat([self.runs.index.to_series(), self.runs], axis=1).reset_index(drop=True)
         return super().tables() | {"history": history, "curves": self.curves, "runs": runs}
@@ -114,7 +117,13 @@ class Learning(Grammar):
     def _stored(self) -> Stored:
         return replace(self.start, weights=self.values, disharmonies=self.values)
 
+    def _build_page(self) -> Page:
+        from deltarule.grammar.page import build_page
 
+        return build_page(self, learning=self)
+
+
+@recording_inputs()
 def learn(
     tableaux: Any,
     theory: str | None = None,

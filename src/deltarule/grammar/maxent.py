@@ -1,22 +1,29 @@
 """The MaxEnt grammar that fits all the data best."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from deltarule.core.errors import check_whole, pluralise
+from deltarule.files.inputs import recording_inputs
 from deltarule.grammar.batch.problem import Problem
 from deltarule.grammar.batch.solution import DIVERGES, ESTIMATED, UNDETERMINED, Solution, solve
 from deltarule.grammar.evaluation import Evaluation, logarithm
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.files.values import prior_from
 from deltarule.grammar.matrices import rows_of
-from deltarule.grammar.results import Grammar, quoted
+from deltarule.grammar.results import Grammar
+from deltarule.grammar.text import quoted
 from deltarule.grammar.theories import THEORIES
+
+if TYPE_CHECKING:
+    from deltarule.display.page import Page
 
 _PRIOR = "A prior, such as --prior-sd 10 (prior_sd=10 in Python), gives every weight a number."
 
@@ -164,13 +171,19 @@ class MaxEntFit(Grammar):
             )
         return tuple(found)
 
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def tables(self) -> dict[str, pd.DataFrame | None]:
         return super().tables() | ({"combinations": self.combinations} if len(self.combinations) else {})
 
     def _shown_tables(self) -> list[pd.DataFrame]:
         return [self.estimates, self.combinations[self.combinations.index.str.len() <= 80]]
 
+    def _build_page(self) -> Page:
+        from deltarule.grammar.page import build_page
 
+        return build_page(self, combinations=self.combinations)
+
+
+@recording_inputs()
 def fit(
     tableaux: Any,
     prior_sd: Any = None,

@@ -1,34 +1,40 @@
 """The page of a constraint grammar, with its tableaux as linguists draw them."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
 from deltarule.core.errors import pluralise
 from deltarule.display.page import Cell, Page
-from deltarule.grammar import Grammar, Learning, MaxEntFit
 from deltarule.grammar.evaluation import strata_of
 from deltarule.grammar.figures import plot_learning, plot_predictions
 from deltarule.grammar.matrices import dense
-from deltarule.grammar.results import shown
+from deltarule.grammar.text import shown
+
+if TYPE_CHECKING:
+    from deltarule.grammar import Grammar, Learning
 
 _MOST_TABLEAUX, _MOST_CANDIDATES, _MOST_STARS = 100, 20, 5
 _ROOM = 68  # characters of constraints' names that fit across the page
 _HAND = "\N{WHITE RIGHT POINTING INDEX}"
 
 
-def grammar_page(grammar: Grammar) -> Page:
+def build_page(grammar: Grammar, combinations: pd.DataFrame | None = None, learning: Learning | None = None) -> Page:
     page = Page(grammar.title, grammar.score_line)
     page.points(grammar.description)
     page.warnings("Before you trust these numbers", grammar.warnings)
     page.heading(f"{grammar.theory.number.capitalize()}s")
     spread = "lower" in grammar.estimates
     _table(page, grammar.estimates, "Means over the runs; 95% of runs end between lower and upper." * spread)
-    if isinstance(grammar, MaxEntFit) and len(grammar.combinations):
-        _table(page, grammar.combinations, "The data do determine these sums and differences of weights.")
-    if isinstance(grammar, Learning):
+    if combinations is not None and len(combinations):
+        _table(page, combinations, "The data do determine these sums and differences of weights.")
+    if learning is not None:
         page.heading("Learning")
         caption = f"Each constraint's {grammar.theory.number}, and the share of data that the learner got wrong."
-        page.figure(plot_learning(grammar), caption + " Lines are means, and bands hold 95% of the runs." * spread)
+        page.figure(plot_learning(learning), caption + " Lines are means, and bands hold 95% of the runs." * spread)
     if grammar.tableaux.heard.any():
         page.heading("Observed against predicted")
         page.figure(*plot_predictions(grammar))

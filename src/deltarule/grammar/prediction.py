@@ -6,6 +6,7 @@ from typing import Any
 
 from deltarule.core.errors import InputError
 from deltarule.core.numbers import check_number
+from deltarule.files.inputs import recording_inputs
 from deltarule.grammar.evaluation import Evaluation, Sampling, evaluate
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.files.values import Weights, weights_from
@@ -26,6 +27,7 @@ class Prediction(Grammar):
         return evaluate(self.tableaux, self.theory, self.noise, self.values[None], self.sampling)
 
 
+@recording_inputs()
 def predict(
     tableaux: Any,
     weights: Any = None,

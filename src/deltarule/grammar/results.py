@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import math
-import os
-import textwrap
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from deltarule.core.atomic import refuse_existing, updating_folder
-from deltarule.core.errors import join_words, pluralise
-from deltarule.display.text import align_columns
-from deltarule.files.csv import write_csv
+from deltarule.core.errors import pluralise
+from deltarule.display.result import Result
+from deltarule.display.text import align_columns, wrap_text
+from deltarule.files.saving import Writer
 from deltarule.grammar.evaluation import Evaluation, logarithm
-from deltarule.grammar.files.writing import beyond_praat, write_praat_grammar
-from deltarule.grammar.tableaux import Stored, Tableaux
+from deltarule.grammar.stored import Stored
+from deltarule.grammar.tableaux import Tableaux
+from deltarule.grammar.text import quoted, shown
 from deltarule.grammar.theories import Theory
+from deltarule.grammar.writing import beyond_praat, write_praat_grammar
 
-REPORT, PRAAT = "report.html", "grammar.OTGrammar"
-_TABLES = ("weights", "predictions", "statistics", "combinations", "history", "curves", "runs")
+if TYPE_CHECKING:
+    from deltarule.display.page import Page
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Grammar:
+class Grammar(Result):
     """What `fit`, `learn` and `predict` all return."""
 
     tableaux: Tableaux
@@ -121,46 +120,36 @@ class Grammar:
         line = ", ".join(f"{title} {known[name]:z,.4f}" for name, title in titles.items() if name in known)
         return line[:1].upper() + line[1:]
 
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def tables(self) -> dict[str, pd.DataFrame | None]:
         """What `save` writes, by name."""
         return {
             "weights": self.estimates.assign(theory=self.theory.name, noise=self.noise),
             "predictions": self.predictions,
             "statistics": pd.DataFrame([self.statistics]),
+            **dict.fromkeys(("combinations", "history", "curves", "runs")),
         }
 
     def summary(self) -> str:
         """What the command line prints."""
         parts = [
-            "\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in [self.title, *self.description]),
+            "\n".join(wrap_text(line, "    ") for line in [self.title, *self.description]),
             *(align_columns(shown(table)) for table in self._shown_tables() if len(table)),
-            textwrap.fill(self.score_line, 100),
-            "\n".join(
-                textwrap.fill(f"! {warning}", 100, subsequent_indent="  ", break_on_hyphens=False)
-                for warning in self.warnings
-            ),
+            wrap_text(self.score_line),
+            "\n".join(wrap_text(f"! {warning}", "  ") for warning in self.warnings),
         ]
         return "\n\n".join(filter(None, parts))
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """One self-contained page: the weights, observed against predicted, any learning curves, and the tableaux."""
-        from deltarule.grammar.page import grammar_page
+    def _list_files(self) -> dict[str, Writer | None]:
+        """With the grammar for Praat, if Praat can hold it."""
+        write = None
+        if np.isfinite(self.values).all() and not beyond_praat(self.tableaux):
+            write = partial(write_praat_grammar, replace(self.tableaux, stored=self._stored))
+        return super()._list_files() | {"grammar.OTGrammar": write}
 
-        grammar_page(self).save(path)
+    def _build_page(self) -> Page:
+        from deltarule.grammar.page import build_page
 
-    def save(self, folder: str | os.PathLike[str], force: bool = False, report: bool = True) -> None:
-        """Write the tables as CSV, the report, and the grammar for Praat if Praat can hold it."""
-        refuse_existing(Path(folder), files_in(Path(folder)), force)
-        with updating_folder(Path(folder), force, files_in(Path(folder))) as draft:
-            for name, table in self.tables().items():
-                write_csv(table, draft / f"{name}.csv")
-            if np.isfinite(self.values).all() and not beyond_praat(self.tableaux):
-                write_praat_grammar(replace(self.tableaux, stored=self._stored), draft / PRAAT)
-            if report:
-                self.report(draft / REPORT)
-
-    def __repr__(self) -> str:
-        return self.summary()
+        return build_page(self)
 
     @property
     def _stored(self) -> Stored:
@@ -193,23 +182,3 @@ class Grammar:
             "mean_error": float(np.nanmean(np.abs(shares - self._observed))),
             "accuracy": float(heard[attested] @ shares[attested] / heard.sum()),
         }
-
-
-def files_in(folder: Path) -> list[Path]:
-    return [folder / name for name in (*(f"{table}.csv" for table in _TABLES), PRAAT, REPORT)]
-
-
-def quoted(names: Iterable[object], most: int = 8) -> str:
-    return join_words((f'"{name}"' for name in names), most)
-
-
-def shown(table: pd.DataFrame) -> list[tuple[str, ...]]:
-    """The header and the rows as text. Ranking values need their decimals, so all numbers get three."""
-
-    def cell(value: object) -> str:
-        if not isinstance(value, float):
-            return " ".join(str(value).split())
-        return "" if math.isnan(value) else f"{value:z.3g}" if 0 < abs(value) < 0.005 else f"{value:z.3f}"
-
-    table = table.reset_index()
-    return [tuple(table.columns), *(tuple(map(cell, row)) for row in table.itertuples(index=False))]

@@ -6,34 +6,19 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from deltarule.core.errors import InputError, pluralise
+from deltarule.files.saving import as_path, save_files
 from deltarule.grammar.matrices import Matrix, dense, owners_of, totals
-from deltarule.grammar.theories import Theory
+from deltarule.grammar.stored import Stored
+from deltarule.grammar.writing import list_writers
 
 MOST_CONSTRAINTS = 5_000
 LARGEST_VIOLATION, LARGEST_FREQUENCY = 1e9, 1e15
-
-
-@dataclass(frozen=True, eq=False)
-class Stored:
-    """A grammar as Praat stores it. Each of `fixed` is a higher and a lower constraint's position."""
-
-    theory: Theory
-    weights: np.ndarray
-    disharmonies: np.ndarray
-    plasticities: np.ndarray
-    leak: float = 0.0
-    fixed: tuple[tuple[int, int], ...] = ()
-
-    @classmethod
-    def plain(cls, theory: Theory, weights: np.ndarray) -> Stored:
-        return cls(theory, weights, weights, np.ones(len(weights)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +44,7 @@ class Tableaux:
         violations: A row for each candidate; sparse where that is smaller.
         frequencies: Of each candidate. With hidden structure they are 0, and `overt` has the data.
         notes: What the reader should be told about how the file was taken.
+        files: Those that they were read from, which saving never replaces.
     """
 
     name: str
@@ -72,6 +58,7 @@ class Tableaux:
     overt: Overt | None = None
     stored: Stored | None = None
     notes: tuple[str, ...] = ()
+    files: frozenset[Path] = frozenset()
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -125,27 +112,12 @@ class Tableaux:
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> list[Path]:
         """Write a .txt (OTSoft), .csv, .OTGrammar or .Collection file. Returns the files written."""
-        from deltarule.grammar.files.writing import save
-
-        return save(self, Path(path), force)
+        writers = list_writers(self, as_path(path))
+        save_files(writers, force, self.files)
+        return list(writers)
 
     def __repr__(self) -> str:
         sizes = [pluralise(len(self.inputs), "input"), pluralise(len(self.candidates), "candidate")]
         sizes += [] if self.overt is None else [pluralise(len(self.overt.labels), "overt form")]
         sizes += [pluralise(len(self.constraints), "constraint"), f"total frequency {self.heard.sum():,.10g}"]
         return f"{self.name}: {', '.join(sizes)}"
-
-
-def fixed_cycle(fixed: Sequence[tuple[int, int]], constraints: Sequence[str]) -> tuple[int, str] | None:
-    """If the fixed rankings cannot all hold: the position of the one that closes a cycle, and what to say."""
-    sorter: TopologicalSorter[int] = TopologicalSorter()
-    for higher, lower in fixed:
-        sorter.add(lower, higher)
-    try:
-        sorter.prepare()
-    except CycleError as error:
-        cycle = error.args[1]
-        last = max(fixed.index((cycle[at], cycle[at + 1])) for at in range(len(cycle) - 1))
-        chain = " >> ".join(f'"{constraints[at]}"' for at in cycle)
-        return last, f"the fixed rankings form a cycle, {chain}. Remove one of them."
-    return None

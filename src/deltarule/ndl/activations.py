@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 import xarray as xr
 
 from deltarule.core import progress
+from deltarule.files.inputs import list_inputs, recording_inputs
 from deltarule.ndl.reading import Batch, Lists, Reader, refuse_unknown
-from deltarule.ndl.weights import AXES, check_size, labelled, names_on, new_matrix, reading, row_blocks
+from deltarule.ndl.weights import AXES, INPUTS, check_size, labelled, names_on, new_matrix, reading, row_blocks
 
 _OUTCOMES_AT_A_TIME = 32
 _UNKNOWN = (
@@ -20,6 +21,7 @@ _UNKNOWN = (
 )
 
 
+@recording_inputs()
 def activate(
     events: Any,
     weights: Any,
@@ -52,6 +54,7 @@ def activate(
         return labelled(found, {"outcomes": names_on(matrix, "outcomes"), "events": lines}, {})
 
 
+@recording_inputs()
 def predict(
     events: Any,
     weights: Any,
@@ -89,7 +92,9 @@ def predict(
                 "correct": np.bincount(owners, own == best[owners], count) > 0,
             }
             tables.append(pa.table(columns))
-    return pa.concat_tables(tables).to_pandas()
+    table = pa.concat_tables(tables).to_pandas()
+    table.attrs[INPUTS] = sorted(map(str, list_inputs()))
+    return table
 
 
 def _reader(events: Any, matrix: xr.DataArray, remove_duplicates: bool | None, header: bool | None) -> Reader:

@@ -11,9 +11,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
-from deltarule.core.atomic import writing_file
 from deltarule.core.errors import InputError, check_whole, join_words
-from deltarule.core.overwriting import refuse_sources
+from deltarule.files.saving import as_path, save_files
 from deltarule.ndl.files import lines_of, paths_in
 
 Cues: TypeAlias = Literal["trigrams", "bigrams", "words"]
@@ -59,10 +58,9 @@ def events(
     for name, value, known in (("cues", cues, Cues), ("unit", unit, Unit), ("context", context, Context)):
         if value not in get_args(known):
             raise InputError(f"{name} is {value!r}; it may be {join_words(get_args(known), last='or')}.")
-    paths, out = paths_in(corpus), Path(out)
+    paths, out = paths_in(corpus), as_path(out)
     if not paths:
         raise InputError(f"The corpus is a text file, or a list of them; got {corpus!r:.60}.")
-    refuse_sources([out], paths)
     cut, words_in = _cutter(unit, window), _splitter(lower_case, allowed_symbols)
     written: Callable[..., str] = partial(_line, cues, remove_duplicates)
     if unit == "window" and window == 1:  # longer events seldom come twice
@@ -70,14 +68,21 @@ def events(
     contexts = (words for path in paths for words in _contexts(path, context, words_in))
     lines = filter(None, itertools.starmap(written, itertools.chain.from_iterable(map(cut, contexts))))
     count = 0
-    with writing_file(out, force) as draft, draft.open("wb") as raw:
-        with gzip.GzipFile("", "wb", 1, raw, mtime=0) if out.suffix == ".gz" else raw as file:
+
+    def write(draft: Path) -> None:
+        nonlocal count
+        with (
+            draft.open("wb") as raw,
+            gzip.GzipFile("", "wb", 1, raw, mtime=0) if draft.suffix == ".gz" else raw as file,
+        ):
             file.write(b"cues\toutcomes\n")
             while some := list(itertools.islice(lines, _LINES_AT_A_TIME)):
                 file.write("".join(some).encode())
                 count += len(some)
         if not count:
             raise InputError(f"{join_words(paths)} gives no events with these settings.")
+
+    save_files({out: write}, force, paths)
     return count
 
 

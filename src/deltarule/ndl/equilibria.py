@@ -1,6 +1,7 @@
 """The weights at which learning from a corpus would settle (Danks, 2003)."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import xarray as xr
 
 from deltarule.core import progress
 from deltarule.core.numbers import check_number
+from deltarule.files.inputs import recording_inputs
 from deltarule.ndl.learning import MOST_ASYMPTOTE, Saliences, Wanted
 from deltarule.ndl.reading import Reader
 from deltarule.ndl.weights import AXES, check_size, labelled, new_matrix
@@ -16,13 +18,14 @@ _SQUARES_HELD = 4  # matrices of cues by cues, at the height of the decompositio
 _ROWS_AT_A_TIME = 256
 
 
+@recording_inputs()
 def equilibrium(
     events: Any,
     salience: float | Mapping[str, float] = 0.1,
     asymptote: float = 1.0,
     *,
     remove_duplicates: bool | None = None,
-    outcomes: Iterable[str] | None = None,
+    outcomes: Iterable[str] | Path | None = None,
     header: bool | None = None,
 ) -> xr.DataArray:
     """The weights (outcomes, cues) whose expected change is zero, with one rate for all outcomes.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ import xarray as xr
 from deltarule.core.errors import InputError
 from deltarule.core.numbers import check_number
 from deltarule.core.parallel import count_cores
+from deltarule.files.inputs import recording_inputs
+from deltarule.files.text import read_text
 from deltarule.ndl.reading import Batch, Reader
 from deltarule.ndl.spool import Spool, rates_for
 from deltarule.ndl.tiling import backward, forward
@@ -21,6 +24,7 @@ from deltarule.ndl.weights import AXES, check_size, labelled, names_on, new_matr
 MOST_ASYMPTOTE = 1e100  # so that no weight overflows
 
 
+@recording_inputs()
 def train(
     events: Any,
     salience: float | Mapping[str, float] = 0.1,
@@ -31,7 +35,7 @@ def train(
     cores: int | None = None,
     *,
     remove_duplicates: bool | None = None,
-    outcomes: Iterable[str] | None = None,
+    outcomes: Iterable[str] | Path | None = None,
     header: bool | None = None,
 ) -> xr.DataArray:
     """The weights (outcomes, cues) after learning from each event in turn.
@@ -107,7 +111,9 @@ class Saliences:
 class Wanted:
     """Numbers afresh the outcomes that are to be learnt, where those are not all."""
 
-    def __init__(self, names: Iterable[str] | None) -> None:
+    def __init__(self, names: Iterable[str] | Path | None) -> None:
+        if isinstance(names, Path):
+            names = [line.strip() for line in read_text(names).splitlines()]
         self._is_all = names is None
         self.names = dict.fromkeys([names] if isinstance(names, str) else map(str, () if names is None else names))
         self._kept: list[str] = []

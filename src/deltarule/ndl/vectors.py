@@ -13,6 +13,7 @@ from deltarule.core import progress
 from deltarule.core.errors import InputError
 from deltarule.core.numbers import check_array, check_number
 from deltarule.core.parallel import count_cores
+from deltarule.files.inputs import recording_inputs
 from deltarule.files.tables import read_table
 from deltarule.ndl.learning import Saliences, train
 from deltarule.ndl.reading import Batch, Lists, Reader, refuse_unknown
@@ -24,6 +25,7 @@ _BLOCK = 64  # events whose steps one triangular system settles
 _VALUES_AT_A_TIME = 1_000_000
 
 
+@recording_inputs()
 def widrow_hoff(
     events: Any,
     learning_rate: float = 0.01,

@@ -3,30 +3,54 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from deltarule.core.atomic import writing_file
 from deltarule.core.errors import InputError, join_words
+from deltarule.files.csv import write_csv
+from deltarule.files.inputs import list_inputs, note_input, recording_inputs
+from deltarule.files.netcdf import writing_netcdf
+from deltarule.files.saving import as_path, save_files
 
 AXES = ("outcomes", "cues")
+INPUTS = "deltarule_inputs"  # the files that a result came from: in a matrix's `encoding`, or a table's `attrs`
 _VALUES_AT_A_TIME = 1_000_000
 
 
+@recording_inputs()
 def load(path: str | os.PathLike[str]) -> xr.DataArray:
     """The weights in a file that deltarule or pyndl wrote."""
     with reading(path) as weights:
         check_size(weights.shape, list(map(str, weights.dims)))
+        weights.encoding[INPUTS] = list_inputs()
         return weights.load()
 
 
-def save(weights: xr.DataArray, path: str | os.PathLike[str], force: bool = False) -> None:
+def save(weights: xr.DataArray | pd.DataFrame, path: str | os.PathLike[str], force: bool = False) -> None:
     """Write a netCDF file that pyndl can go on from. Only `force` replaces one that is already there."""
-    with writing_file(Path(path), force) as draft:
-        weights.to_netcdf(draft, engine="h5netcdf")
+    if not isinstance(weights, xr.DataArray | pd.DataFrame):
+        raise InputError(f"Only weights, activations or a table of predictions can be saved; got {weights!r:.60}.")
+    write = partial(write_csv, weights) if isinstance(weights, pd.DataFrame) else partial(_write_netcdf, weights)
+    save_files({as_path(path): write}, force, _find_inputs(weights))
+
+
+def _write_netcdf(matrix: xr.DataArray, path: Path) -> None:
+    with writing_netcdf(path) as file:
+        matrix.to_netcdf(file, engine="h5netcdf")
+
+
+def _find_inputs(result: xr.DataArray | pd.DataFrame) -> list[Path]:
+    if isinstance(result, pd.DataFrame):
+        return list(map(Path, result.attrs.get(INPUTS, ())))
+    inputs = list(result.encoding.get(INPUTS, ()))
+    if "source" in result.encoding:  # xarray's own note of a file that it opened
+        inputs.append(Path(result.encoding["source"]))
+    return inputs
 
 
 @contextmanager
@@ -35,8 +59,10 @@ def reading(source: Any, axes: Sequence[str] | None = None) -> Iterator[xr.DataA
     if not isinstance(source, xr.DataArray | str | os.PathLike):
         raise InputError(f"Expected an xarray DataArray, or its netCDF file; got {source!r:.60}.")
     if isinstance(source, xr.DataArray):
+        note_input(*_find_inputs(source))
         yield _checked(source, axes, "The matrix")
         return
+    note_input(source)
     if not Path(source).is_file():
         raise InputError(f"{source}: there is no such file.")
     try:
@@ -94,7 +120,9 @@ def labelled(
         keys = dict.fromkeys([*start.attrs, *attributes])
         attributes = {key: f"{start.attrs.get(key, '')} | {attributes.get(key, '')}" for key in keys}
     coords = {axis: np.array(list(own), object) if axis in AXES else own for axis, own in names.items()}
-    return xr.DataArray(matrix, coords, list(names), attrs=attributes)
+    result = xr.DataArray(matrix, coords, list(names), attrs=attributes)
+    result.encoding[INPUTS] = list_inputs()
+    return result
 
 
 def check_size(shape: Sequence[int], axes: Sequence[str], copies: int = 1) -> None:

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from deltarule.core.errors import InputError, join_words
 from deltarule.grammar.matrices import Matrix, compact, starts_of, unequal_rows
-from deltarule.grammar.tableaux import MOST_CONSTRAINTS, Overt, Stored, Tableaux
+from deltarule.grammar.stored import Stored
+from deltarule.grammar.tableaux import MOST_CONSTRAINTS, Overt, Tableaux
 
 
 @dataclass(frozen=True, eq=False)

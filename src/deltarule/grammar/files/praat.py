@@ -12,10 +12,10 @@ from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.grammar.files.listing import Listing, check_constraints
 from deltarule.grammar.files.praat_tokens import Tokens
 from deltarule.grammar.matrices import BLOCK_CELLS, starts_of
-from deltarule.grammar.tableaux import LARGEST_FREQUENCY, LARGEST_VIOLATION, Overt, Stored, Tableaux, fixed_cycle
+from deltarule.grammar.stored import ARROW, Stored, fixed_cycle
+from deltarule.grammar.tableaux import LARGEST_FREQUENCY, LARGEST_VIOLATION, Overt, Tableaux
 from deltarule.grammar.theories import STRATEGIES
 
-ARROW = r" \-> "
 _FREQUENCY = "a frequency, which is a number from 0 up"
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from deltarule.core.errors import InputError, check_whole, join_words
+from deltarule.files.inputs import note_input, recording_inputs
 from deltarule.files.tables import is_frame
 from deltarule.files.text import opening
 from deltarule.grammar.files.cells import open_file
@@ -25,18 +26,20 @@ def read(source: Any, column: int | None = None) -> Tableaux:
         column: Which column of a Praat Distributions file has the frequencies, from 1, if it has several.
     """
     if isinstance(source, Tableaux):
+        note_input(*source.files)
         return source
     if column is not None:
         check_whole("column", column, 1)
     sources = list(source) if isinstance(source, list | tuple) else [source]
     names = [str(one) if isinstance(one, str | os.PathLike) else "the table" for one in sources]
-    parts = [part for one in sources for part in _parts(one, column)]
+    with recording_inputs() as files:
+        parts = [part for one in sources for part in _parts(one, column)]
     tables = [part for part in parts if isinstance(part, Listing)]
     if not tables:
         raise InputError(
             f"There are no tableaux in {join_words(names) or 'an empty list'}. Give the OTGrammar file too."
         )
-    tableaux = gathered(joined(tables))
+    tableaux = replace(gathered(joined(tables)), files=frozenset(files))
     heard = [part for part in parts if isinstance(part, Heard)]
     return replace(with_frequencies(tableaux, heard), name=join_words(names)) if heard else tableaux
 

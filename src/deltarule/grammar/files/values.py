@@ -13,6 +13,7 @@ import pandas as pd
 from deltarule.core.errors import InputError, join_words, pluralise, suggest
 from deltarule.core.labels import fold_name
 from deltarule.core.numbers import check_array, check_number
+from deltarule.files.inputs import note_input
 from deltarule.grammar.files.cells import Numbers, Sheet, open_file
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.tableaux import Tableaux
@@ -66,6 +67,7 @@ def prior_from(tableaux: Tableaux, sd: Any, variance: Any, mean: Any) -> Prior |
 def weights_from(option: str, given: Any, tableaux: Tableaux, default: np.ndarray | None = None) -> Weights:
     """From numbers, a result, a file with a row for each constraint, or a Praat grammar."""
     if isinstance(getattr(given, "theory", None), Theory):
+        note_input(*given.inputs)
         return Weights(per_constraint(option, given.weights, tableaux), given.theory, given.noise)
     if not isinstance(given, str | os.PathLike):
         return Weights(per_constraint(option, given, tableaux, default))

@@ -16,7 +16,8 @@ from deltarule.grammar.matrices import sizes_of, totals
 from deltarule.grammar.online import loop, updating
 from deltarule.grammar.online.choosing import contests_of, judge_of, unsigned
 from deltarule.grammar.online.sampling import generator
-from deltarule.grammar.tableaux import Stored, Tableaux, fixed_cycle
+from deltarule.grammar.stored import Stored, fixed_cycle
+from deltarule.grammar.tableaux import Tableaux
 from deltarule.grammar.theories import Theory, chosen
 
 MOST_DATA, MOST_RUNS, MOST_STAGES, MOST_CHEWS = 10**11, 10_000, 10_000, 10_000

@@ -1,31 +1,26 @@
 """Tableaux written for OTSoft, maxent.ot and Praat."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from deltarule.core.atomic import refuse_file, updating_folder
 from deltarule.core.errors import InputError
 from deltarule.core.labels import to_label
 from deltarule.files.csv import write_csv
-from deltarule.grammar.files.praat import ARROW
+from deltarule.files.saving import Writer
 from deltarule.grammar.matrices import Matrix, blocks, dense, owners_of
-from deltarule.grammar.tableaux import Stored, Tableaux
+from deltarule.grammar.stored import ARROW, Stored
 from deltarule.grammar.theories import THEORIES
 
+if TYPE_CHECKING:
+    from deltarule.grammar.tableaux import Tableaux
+
 _NO_OUTPUT = "∅"
-
-
-def save(tableaux: Tableaux, path: Path, force: bool) -> list[Path]:
-    writers = _writers(tableaux, path)
-    for file in writers:
-        refuse_file(file, force)
-    with updating_folder(path.parent, force) as draft:
-        for file, write in writers.items():
-            write(draft / file.name)
-    return list(writers)
 
 
 def write_praat_grammar(tableaux: Tableaux, path: Path) -> None:
@@ -46,7 +41,7 @@ def beyond_praat(tableaux: Tableaux) -> str:
     )
 
 
-def _writers(tableaux: Tableaux, path: Path) -> dict[Path, Callable[[Path], None]]:
+def list_writers(tableaux: Tableaux, path: Path) -> dict[Path, Writer]:
     suffix = path.suffix.lower()
     if suffix == ".csv":
         return {path: lambda file: _write_table(tableaux, file)}
@@ -62,7 +57,7 @@ def _writers(tableaux: Tableaux, path: Path) -> dict[Path, Callable[[Path], None
         name = _quoted(re.sub(r"\W", "_", path.stem))
         lines = ["2", '"OTGrammar 2"', name, *_grammar_lines(tableaux), _quoted(kind), name, *heard]
         return {path: lambda file: _write_praat(file, "Collection", lines)}
-    writers: dict[Path, Callable[[Path], None]] = {path: lambda file: write_praat_grammar(tableaux, file)}
+    writers: dict[Path, Writer] = {path: lambda file: write_praat_grammar(tableaux, file)}
     if tableaux.heard.any():
         writers[path.with_suffix(f".{kind}")] = lambda file: _write_praat(file, kind, heard)
     return writers
