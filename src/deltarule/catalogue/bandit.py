@@ -9,6 +9,7 @@ import pandas as pd
 from deltarule.catalogue.parts import drifted
 from deltarule.core.errors import InputError, pluralise
 from deltarule.data import read
+from deltarule.files.inputs import recording_inputs
 from deltarule.language.declarations import State
 from deltarule.language.model import Task
 from deltarule.language.task_trial import TaskTrial
@@ -54,7 +55,9 @@ class Bandit(Task):
         self.reverse_every, self.drift = reverse_every, drift
         self.planned, self.has_win_rates = None, means is None
         if schedule is not None:
-            self.planned, self.has_win_rates = _read_schedule(schedule)
+            with recording_inputs() as files:
+                self.planned, self.has_win_rates = _read_schedule(schedule)
+            self._input_files = tuple(sorted(files))
             arms = self.planned.filter(like="_arm_").to_numpy()
         else:
             arms = np.array([next(given for given in (means, win_rates, (0.2, 0.8)) if given is not None)], float)

@@ -14,9 +14,10 @@ from typing import Any, TypeVar
 
 from deltarule.catalogue.registry import MODELS, TASKS
 from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.files.inputs import note_input, recording_inputs
 from deltarule.files.tables import is_frame
 from deltarule.language.declarations import Declaration
-from deltarule.language.failures import find_user_line, quote_line
+from deltarule.language.failures import find_user_line, list_user_classes, quote_line
 from deltarule.language.model import Model, Task, get_name, variant
 
 Kind = TypeVar("Kind", Model, Task)
@@ -25,16 +26,23 @@ _IN_FILE = re.compile(r"(.+\.py)(?::(\w+))?((?:\+\w+)*)")
 
 def resolve_model(source: object, settings: Mapping[str, Any] | None = None) -> Model:
     """From a class, an instance, `"delta"`, `"delta+lapse"` or `"my_models.py:Optimist"`."""
-    factory, name, freed = _found(source, Model, MODELS)
-    model = _built(factory, name, settings)
+    with recording_inputs() as files:
+        factory, name, freed = _found(source, Model, MODELS)
+        model = _built(factory, name, settings)
+    _note_files(model, files)
     return variant(model, "+".join([name or get_name(model), *freed]), free=freed)
 
 
 def resolve_task(source: object, settings: Mapping[str, Any] | None = None) -> Task:
-    factory, name, freed = _found(source, Task, TASKS)
-    if freed:
-        raise InputError(f'"{source}": a task has no optional parameters. Change its settings with --set NAME=VALUE.')
-    return _built(factory, name, settings)
+    with recording_inputs() as files:
+        factory, name, freed = _found(source, Task, TASKS)
+        if freed:
+            raise InputError(
+                f'"{source}": a task has no optional parameters. Change its settings with --set NAME=VALUE.'
+            )
+        task = _built(factory, name, settings)
+    _note_files(task, files)
+    return task
 
 
 def build_usual_task(model: object, settings: Mapping[str, Any] | None = None) -> Task | None:
@@ -60,6 +68,13 @@ def list_settings(source: object, kind: type[Model] | type[Task]) -> list[str]:
     """The names of the constructor's arguments."""
     factory = _found(source, Model, MODELS)[0] if kind is Model else _found(source, Task, TASKS)[0]
     return list(inspect.signature(factory).parameters)
+
+
+def _note_files(built: Model | Task, files: set[Path]) -> None:
+    """Note the files of its classes and those read to set it up. It keeps the latter, for when it is used again."""
+    if files:
+        built._input_files = tuple(sorted({*built._input_files, *files}))
+    note_input(*built._input_files, *map(inspect.getfile, list_user_classes(built)))
 
 
 def _found(
@@ -127,6 +142,7 @@ def _imported(path: Path) -> ModuleType:
     """The file as a module, run again only if it has changed."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
+    note_input(path)
     source = path.read_bytes()
     name = f"deltarule_user_{hashlib.sha256(bytes(path.resolve()) + source).hexdigest()[:16]}"
     if name in sys.modules:

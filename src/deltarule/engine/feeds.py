@@ -18,18 +18,18 @@ class RecordedFeeds:
         self._nodes: dict[Feed, tuple[Node, Node]] = {}
 
     def value(self, feed: Feed) -> Node:
-        return self._lookup(feed)[0]
+        return self._look_up(feed)[0]
 
     def present(self, feed: Feed) -> Node:
-        return self._lookup(feed)[1]
+        return self._look_up(feed)[1]
 
-    def _lookup(self, feed: Feed) -> tuple[Node, Node]:
+    def _look_up(self, feed: Feed) -> tuple[Node, Node]:
         if feed not in self._nodes:
-            self._nodes[feed] = self._made(feed)
+            self._nodes[feed] = self._make_nodes(feed)
             self.presence.add(self._nodes[feed][1])
         return self._nodes[feed]
 
-    def _made(self, feed: Feed) -> tuple[Node, Node]:
+    def _make_nodes(self, feed: Feed) -> tuple[Node, Node]:
         values = feed.values(self.data)
         span = None if feed.kind in ("number", "cycle") else (0, len(feed.levels) - 1 if feed.kind == "index" else 1)
         if feed.kind in ("resets", "starts") and np.count_nonzero(values) == len(self.data.subjects):
@@ -43,7 +43,7 @@ class RecordedFeeds:
         return (node("index", (value,), span=span) if span else value), present
 
 
-def packed_rows(sources: Sequence[Node], values: Callable[[Node], np.ndarray], offsets: np.ndarray) -> np.ndarray:
+def pack_rows(sources: Sequence[Node], values: Callable[[Node], np.ndarray], offsets: np.ndarray) -> np.ndarray:
     """A row for each trial, and spare rows for the lanes that run past the last subject's end."""
     trials = offsets[-1]
     rows = np.zeros((trials + np.diff(offsets).max(), len(sources)))

@@ -13,15 +13,17 @@ from deltarule.core.labels import fold_name
 from deltarule.core.parallel import count_cores
 from deltarule.data import Trials
 from deltarule.data.roles import USUAL_NAMES
-from deltarule.engine.feeds import RecordedFeeds, packed_rows
-from deltarule.engine.graph import NAN, Node, real, truth, walk
+from deltarule.engine.feeds import RecordedFeeds, pack_rows
+from deltarule.engine.fingerprints import hash_graphs
+from deltarule.engine.foresight import refuse_foresight, trace_predictions
+from deltarule.engine.graph import NAN, TRUE, Node, real, walk
 from deltarule.engine.group import Layout
 from deltarule.engine.kernels import emit_trials_kernel
 from deltarule.engine.objective import Objective, Transform
 from deltarule.engine.paths import Outputs
 from deltarule.engine.running import Job, compile_kernel
-from deltarule.engine.symbols import to_symbolic
-from deltarule.engine.tracing import SymbolicRow, Trace, parameter, trace_step
+from deltarule.engine.symbols import to_node
+from deltarule.engine.tracing import SymbolicRow, Trace, parameter, trace_step, trace_total
 from deltarule.language.binding import Binding, bind_columns
 from deltarule.language.codings import check_codings
 from deltarule.language.interpreter import interpret
@@ -46,20 +48,25 @@ class ScoredModel:
         self._feeds = RecordedFeeds(data)
         self._lengths: np.ndarray | None = None
         self._rows: dict[tuple[Node, ...], np.ndarray] = {}
-        self._trace = bind_columns(model, data, lambda binding: self._traced(binding, _scores))
+        self._trace = bind_columns(model, data, lambda binding: self._trace_model(binding, _trace_scores))
         self.binding = self._trace.binding
         self.names = [entry.name for entry in self.binding.free]
         self._parameters = tuple(map(parameter, self.names))
         if not self.binding.responses:
             raise InputError(f"{get_name(model)} scores nothing. Its step must call trial.choose or trial.observe.")
         check_codings(self.binding, data)
-        self._refuse_foresight()
+        refuse_foresight(self._trace, self._feeds)
         self._refuse_unused_roles()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of what `step` computes and of the free parameters' declarations, but not of the trials' values."""
+        return hash_graphs(self._table_trace.outputs, self._table_trace.recurrence, self.binding.free)
 
     def objective(self, transform: Transform) -> Objective:
         score = self._trace.outputs["total"]
         recurrence = self._trace.recurrence.needed_for([score])
-        feeds, rows = self._packed([score, *recurrence.roots])
+        feeds, rows = self._pack_feeds([score, *recurrence.roots])
         return Objective(
             recurrence, score, self._parameters, transform, feeds, rows, self.data.offsets, self._lengths, self.cores
         )
@@ -85,7 +92,7 @@ class ScoredModel:
             outputs["cut"] = sum((real(cut) * code for code, cut in enumerate(cuts.values(), start=1)), start=real(0))
         outputs["total"] = outputs.pop("scored").select(outputs["total"], NAN)
         nodes = tuple(map(real, outputs.values()))
-        feeds, rows = self._packed([*nodes, *trace.recurrence.needed_for(nodes).roots])
+        feeds, rows = self._pack_feeds([*nodes, *trace.recurrence.needed_for(nodes).roots])
         kernel = compile_kernel(emit_trials_kernel, Layout(self._parameters, (), feeds), trace.recurrence, nodes)
         job = Job(self.data.offsets, np.arange(len(theta)) if subjects is None else subjects, rows, np.empty(0))
         out = np.empty((len(nodes), job.trials))
@@ -112,37 +119,29 @@ class ScoredModel:
                     cause = next(broken, "A lapse rate would allow for it.")
                 where = self.data.locate(self.data.offsets[subject] + position)
                 raise InputError(f"{where}: for {who}, {get_name(self.model)} {problem}{at}. {cause}")
-        raise InputError(f"For {who}, the log-likelihood of {get_name(self.model)} or its slope overflows{at}.")
+        raise InputError(f"For {who}, the log-likelihood of {get_name(self.model)} or its gradient overflows{at}.")
 
     @cached_property
     def _table_trace(self) -> Trace:
-        def outputs(row: SymbolicRow, outcome: Outcome) -> Outputs:
+        def trace_columns(row: SymbolicRow, outcome: Outcome) -> Outputs:
             columns = state_columns(self.binding, row, outcome) | record_columns(self.binding, outcome)
-            found: dict[Hashable, Node] = {("column", name): to_symbolic(x).nodes.item() for name, x in columns.items()}
-            found |= {"total": total_of(row, outcome), "scored": to_symbolic(outcome.is_scored).nodes.item()}
-            return found | ({("cut", outcome.cut_by): truth(True)} if outcome.cut_by else {})
+            outputs: dict[Hashable, Node] = {("column", name): to_node(value) for name, value in columns.items()}
+            outputs |= {"total": trace_total(row, outcome), "scored": to_node(outcome.is_scored)}
+            if outcome.cut_by:
+                outputs["cut", outcome.cut_by] = TRUE
+            return outputs
 
-        return self._traced(self.binding, outputs)
+        return self._trace_model(self.binding, trace_columns)
 
-    def _traced(self, binding: Binding, outputs: Callable[[SymbolicRow, Outcome], Outputs]) -> Trace:
+    def _trace_model(self, binding: Binding, outputs: Callable[[SymbolicRow, Outcome], Outputs]) -> Trace:
         return trace_step(binding, self._feeds, "model", lambda row, outcome: Trial(binding, row, outcome), outputs)
 
-    def _packed(self, roots: list[Node]) -> tuple[tuple[Node, ...], np.ndarray]:
+    def _pack_feeds(self, roots: list[Node]) -> tuple[tuple[Node, ...], np.ndarray]:
         needed = tuple(source for source in walk(roots) if source.op == "feed")
         feeds = next((packed for packed in self._rows if set(needed) <= set(packed)), needed)
         if feeds not in self._rows:
-            self._rows[feeds] = packed_rows(feeds, lambda source: source.key.values(self.data), self.data.offsets)
+            self._rows[feeds] = pack_rows(feeds, lambda source: source.key.values(self.data), self.data.offsets)
         return feeds, self._rows[feeds]
-
-    def _refuse_foresight(self) -> None:
-        """A choice that is predicted from its own reward, or from itself, fits well and means nothing."""
-        for number, column in enumerate(self.binding.choices):
-            used = walk([self._trace.outputs["score", column]], stop=self._feeds.presence)
-            for feed in (source.key for source in used if source.op == "feed" and source.key.column):
-                is_itself = feed.column == column and feed.kind == "number"
-                is_reward = feed.column in ("reward", "outcome", "feedback") and (number == 0 or "choice" in column)
-                if is_itself or is_reward:
-                    raise foresight(self.model, column, feed.column)
 
     def _refuse_unused_roles(self) -> None:
         """A misspelt role would leave the column that it was meant to name unread, without a word."""
@@ -153,19 +152,5 @@ class ScoredModel:
                 raise InputError(f'{get_name(self.model)} reads no column "{role}".{near}')
 
 
-def foresight(model: Model, response: str, column: str) -> InputError:
-    return InputError(
-        f'In {get_name(model)}, the {response} depends on the "{column}" of the same trial, which is not known until '
-        "afterwards. Call trial.choose first and learn after it. If that column was on show beforehand, give it "
-        "another name, such as offer."
-    )
-
-
-def total_of(row: SymbolicRow, outcome: Outcome) -> Node:
-    """The trial's log-likelihood, or NaN where it is unsound; the interpreter then says why."""
-    return row.path.sound.select(to_symbolic(outcome.log_likelihood).nodes.item(), NAN)
-
-
-def _scores(row: SymbolicRow, outcome: Outcome) -> Outputs:
-    scores = {("score", column): to_symbolic(score).nodes.item() for column, score in outcome.scores.items()}
-    return {"total": total_of(row, outcome), **scores}
+def _trace_scores(row: SymbolicRow, outcome: Outcome) -> Outputs:
+    return {"total": trace_total(row, outcome), **trace_predictions(outcome)}

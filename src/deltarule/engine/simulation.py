@@ -1,5 +1,6 @@
 """A model plays a task: both are traced, joined at the responses, and run as one kernel."""
 
+import hashlib
 import zlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,17 +12,18 @@ from deltarule.core.errors import InputError, check_whole, join_words
 from deltarule.core.labels import to_label
 from deltarule.core.parallel import count_cores
 from deltarule.data import Trials, read
-from deltarule.engine.feeds import RecordedFeeds, packed_rows
+from deltarule.engine.feeds import RecordedFeeds, pack_rows
+from deltarule.engine.fingerprints import hash_graphs
+from deltarule.engine.foresight import explain_foresight
 from deltarule.engine.graph import NAN, TRUE, Node, as_index, make_substitution, real, walk
 from deltarule.engine.group import Layout
 from deltarule.engine.kernels import emit_trials_kernel
 from deltarule.engine.paths import Outputs
 from deltarule.engine.recurrence import Recurrence
 from deltarule.engine.running import Job, compile_kernel
-from deltarule.engine.scoring import foresight, total_of
-from deltarule.engine.symbols import to_symbolic
+from deltarule.engine.symbols import to_node
 from deltarule.engine.task_tracing import Draws, Shown, Stage, TracedTask, awaited, list_options
-from deltarule.engine.tracing import SymbolicRow, Trace, parameter, trace_step
+from deltarule.engine.tracing import SymbolicRow, Trace, parameter, trace_step, trace_total
 from deltarule.language.binding import Binding, bind_columns
 from deltarule.language.codings import check_codings
 from deltarule.language.dataset import Feed
@@ -88,6 +90,22 @@ class Simulation:
             self._table(self._task.shown, self._task.recurrence, make_substitution(guesses), (), np.empty((few, 0)))
         )
 
+    @property
+    def fingerprint(self) -> str:
+        """A hash of all that decides the trials, but for the parameters' values: the graphs, schedule and seed."""
+        outputs = {**self._trace.outputs, "sound": self._task.sound}
+        for name, shown in self._stage.shown.items():
+            outputs |= {("shown", name, shown.labels): shown.value, ("is shown", name): shown.present}
+        schedule = self.schedule.table()
+        rows = hashlib.sha256(pd.util.hash_pandas_object(schedule).to_numpy().tobytes()).hexdigest()
+        return hash_graphs(
+            outputs, self._recurrence, self._stage.responses, self.binding.free, list(schedule), rows, self.seed
+        )
+
+    @property
+    def _recurrence(self) -> Recurrence:
+        return self._task.recurrence | self._trace.recurrence | self._stage.memory
+
     def run(self, values: Callable[[Binding], np.ndarray]) -> pd.DataFrame:
         """The study's trials, with the parameters (subjects, free) that `values` gives."""
         while True:
@@ -132,9 +150,9 @@ class Simulation:
 
     def _traced(self, binding: Binding, stage: Stage) -> Trace:
         def outputs(row: SymbolicRow, outcome: Outcome) -> Outputs:
-            found: dict[Hashable, Node] = {"total": total_of(row, outcome)}
+            found: dict[Hashable, Node] = {"total": trace_total(row, outcome)}
             for column, value in outcome.drawn.items():
-                found |= {("value", column): real(to_symbolic(value).nodes.item()), ("present", column): TRUE}
+                found |= {("value", column): real(to_node(value)), ("present", column): TRUE}
             return found
 
         def trial(row: SymbolicRow, outcome: Outcome) -> PlayedTrial:
@@ -150,11 +168,10 @@ class Simulation:
             for column, labels in stage.responses.items()
         }
         sound = self._task.sound & outputs["total"].apply("absolute").apply("less", np.inf)
-        recurrence = self._task.recurrence | self._trace.recurrence | stage.memory
         parameters = tuple(parameter(entry.name) for entry in self.binding.free)
         before = {name: shown for name, shown in stage.shown.items() if not _awaits([shown.value, shown.present])}
         columns = {**before, **drawn, **stage.shown, "": Shown(real(sound))}
-        table = self._table(columns, recurrence, self._joining(drawn), parameters, theta)
+        table = self._table(columns, self._recurrence, self._joining(drawn), parameters, theta)
         if not (sound_rows := table.pop("").to_numpy()).all():
             row = int(sound_rows.argmin())
             values = theta[self.schedule.subjects.index(table["subject"].iloc[row])]
@@ -179,7 +196,7 @@ class Simulation:
                 early = [
                     n for n, column in self._stage.shown.items() if column.value in used and _awaits([column.value])
                 ]
-                raise foresight(self.model, name, next(iter(early), name))
+                raise explain_foresight(self.model, name, next(iter(early), name))
             for name in ready:
                 shown = waiting.pop(name)
                 value = make_substitution(joined)(shown.present.select(shown.value, 0))
@@ -207,7 +224,7 @@ class Simulation:
 
         out = np.empty((len(nodes), offsets[-1]))
         if nodes:
-            job = Job(offsets, np.arange(len(theta)), packed_rows(feeds, filling, offsets), np.empty(0))
+            job = Job(offsets, np.arange(len(theta)), pack_rows(feeds, filling, offsets), np.empty(0))
             kernel = compile_kernel(emit_trials_kernel, Layout(parameters, (), feeds), recurrence, nodes)
             job.run(kernel, np.ascontiguousarray(theta, float), out, job.trials, 1, self.cores)
         table = self.schedule.table()

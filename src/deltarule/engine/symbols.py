@@ -301,7 +301,13 @@ def to_symbolic(value: Any) -> Scalar | Array:
     raise InputError(f"Expected a number or an array of numbers, and got {value!r}.")
 
 
-_as_nodes = np.frompyfunc(lambda item: to_symbolic(item).nodes.item(), 1, 1)
+def to_node(value: Any) -> Node:
+    """The graph of a single number."""
+    single: Node = to_symbolic(value).nodes.item()
+    return single
+
+
+_as_nodes = np.frompyfunc(to_node, 1, 1)
 
 
 def mapped(function: Callable[..., Node], *operands: Any) -> Scalar | Array:
@@ -373,7 +379,7 @@ def _kept_axes(key: tuple[Any, ...]) -> int:
 
 def _indices(key: Any) -> list[Any]:
     entries = list(key)
-    nodes = [to_symbolic(entry).nodes.item() for entry in entries]
+    nodes = [to_node(entry) for entry in entries]
     if not any(entry.truth for entry in nodes):
         return entries
     if any(entry.op != "constant" for entry in nodes):

@@ -9,12 +9,12 @@ import numpy as np
 
 import deltarule.engine.array_functions  # noqa: F401 (it registers NumPy's functions)
 from deltarule.core.errors import InputError
-from deltarule.engine.graph import FALSE, Node, node, real, truth, walk
+from deltarule.engine.graph import FALSE, NAN, Node, node, real, truth, walk
 from deltarule.engine.paths import Outputs, Path, explore, follow, merged
 from deltarule.engine.purity import leaving_no_trace
 from deltarule.engine.recurrence import EPOCH, POSITION, Recurrence, Write, changes_between_trials
 from deltarule.engine.stores import Registers, Table, View, WholeAxis
-from deltarule.engine.symbols import Array, Scalar, to_symbolic
+from deltarule.engine.symbols import Array, Scalar, to_node, to_symbolic
 from deltarule.language.binding import Binding
 from deltarule.language.dataset import Feed
 from deltarule.language.model import get_name
@@ -67,10 +67,10 @@ class SymbolicRow:
         return to_symbolic(value)
 
     def insist(self, condition: Any, problem: Callable[[], str]) -> None:
-        self.path.insist(truth(to_symbolic(condition).nodes.item()))
+        self.path.insist(truth(to_node(condition)))
 
     def recall(self, name: str, initial: Scalar | Array, afresh: Any) -> Scalar | Array:
-        key, afresh, starts = (self.owner, name), truth(to_symbolic(afresh).nodes.item()), initial.nodes
+        key, afresh, starts = (self.owner, name), truth(to_node(afresh)), initial.nodes
         coded = [at for at, axis in enumerate(self.binding.states[name].axes) if isinstance(axis, str)]
         addressed = tuple(
             axis
@@ -166,6 +166,11 @@ def trace_step(
         writes.append(Write(table.name, place[1], (*cells, table.epoch)))
     updates = {state: found_outputs.pop(state) for state in first.updates}
     return Trace(binding, Recurrence(first.initial, updates, tuple(writes), sizes), found_outputs)
+
+
+def trace_total(row: SymbolicRow, outcome: Outcome) -> Node:
+    """The trial's log-likelihood, or NaN where it is unsound; the interpreter then says why."""
+    return row.path.sound.select(to_node(outcome.log_likelihood), NAN)
 
 
 @dataclass

@@ -15,6 +15,8 @@ from deltarule.core.labels import to_label
 from deltarule.language.declarations import Param, State
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import numpy as np
     import pandas as pd
 
@@ -32,6 +34,8 @@ class Model:
     usual_task: Any = None
     """The task that it plays when none is named: a catalogue name, a class or an instance."""
 
+    _input_files: tuple[Path, ...] = ()  # those that were read to set it up, which no result may replace
+
     def step(self, trial: Trial) -> None:
         raise InputError(f"{type(self).__name__} has no step. Add a method `def step(self, trial):`.")
 
@@ -44,6 +48,7 @@ class Task:
     """What a simulated learner faces. Set `options`, declare any `State`s, and write one trial as `step`."""
 
     options: int | Sequence[object] = 2
+    _input_files: tuple[Path, ...] = ()  # as for a model
 
     def played_by(self, model: Model) -> Task:
         """The form of the task for this model, where models expect it laid out in different columns."""
