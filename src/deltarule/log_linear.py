@@ -1,4 +1,7 @@
-"""Log-linear models, in which P(candidate) is the softmax of weights x features, and the updates that fit them."""
+"""Log-linear models, in which P(candidate) is the softmax of weights x features, and the updates that fit them.
+
+The Gradual Learning Algorithm (Boersma & Hayes, 2001) is stochastic gradient ascent on such a model (Jäger, 2007).
+"""
 
 from typing import Any
 
@@ -9,11 +12,26 @@ from deltarule.core.errors import InputError
 from deltarule.core.numbers import check_array, check_number
 from deltarule.rules import gradient_step
 
+__all__ = ["gla_update", "gradient", "hessian", "log_likelihood", "probabilities", "sga_update"]
+
 
 def sga_update(weight: ArrayLike, rate: float, observed: ArrayLike, expected: ArrayLike) -> Any:
     """One step of stochastic gradient ascent: weight + rate x (observed - expected), for one weight or an array.
 
     Features add to a candidate's score. Where they are violations and the weights are penalties, negate both.
+
+    Args:
+        weight: One weight, or an array.
+        rate: The size of the step.
+        observed: The observed candidate's features.
+        expected: Their mean under the model.
+
+    Returns:
+        The new weight, or weights.
+
+    Example:
+        >>> dr.sga_update(1.0, 0.5, observed=1, expected=0.25)
+        1.375
     """
     given = {"weight": weight, "observed": observed, "expected": expected}
     start, seen, predicted = arrays = [check_array(name, values) for name, values in given.items()]
@@ -35,6 +53,19 @@ def gla_update(weight: ArrayLike, rate: float, observed: ArrayLike, hypothesis: 
     """One step of the Gradual Learning Algorithm: `sga_update`, with a sampled candidate's counts as the expectation.
 
     Counts add to a candidate's score. Where they are violations and the weights are penalties, swap the two.
+
+    Args:
+        weight: One weight, or an array.
+        rate: The size of the step.
+        observed: The observed candidate's features.
+        hypothesis: The sampled candidate's counts.
+
+    Returns:
+        The new weight, or weights.
+
+    Example:
+        >>> dr.gla_update(1.0, 0.5, observed=2, hypothesis=1)
+        1.5
     """
     for name, given in (("observed", observed), ("hypothesis", hypothesis)):
         counts = check_array(name, given, low=0)
@@ -50,31 +81,79 @@ def probabilities(weights: ArrayLike, features: ArrayLike, offsets: ArrayLike = 
         weights: A number, or one for each feature.
         features: For each candidate, a number or a row.
         offsets: What else adds to each candidate's score.
+
+    Returns:
+        An array that sums to 1.
+
+    Example:
+        >>> dr.log_linear.probabilities(np.log(3), [1, 0]).round(2).tolist()
+        [0.75, 0.25]
     """
-    return np.exp(_scored(weights, features, offsets)[1])
+    return np.exp(_score_candidates(weights, features, offsets)[1])
 
 
 def log_likelihood(weights: ArrayLike, features: ArrayLike, observed: ArrayLike, offsets: ArrayLike = 0.0) -> float:
-    """The log probability of the candidate at the position `observed`, or its mean over a list of positions."""
-    log_probabilities = _scored(weights, features, offsets)[1]
-    return float(log_probabilities[_positions(observed, len(log_probabilities))].mean())
+    """The log probability of the candidate at the position `observed`, or its mean over a list of positions.
+
+    Args:
+        weights: A number, or one for each feature.
+        features: For each candidate, a number or a row.
+        observed: The observed candidate's position, from 0, or a list of such positions.
+        offsets: What else adds to each candidate's score.
+
+    Returns:
+        A natural logarithm.
+
+    Example:
+        >>> round(dr.log_linear.log_likelihood(0, [1, 0], observed=0), 3)
+        -0.693
+    """
+    log_probabilities = _score_candidates(weights, features, offsets)[1]
+    return float(log_probabilities[_check_positions(observed, len(log_probabilities))].mean())
 
 
 def gradient(weights: ArrayLike, features: ArrayLike, observed: ArrayLike, offsets: ArrayLike = 0.0) -> Any:
-    """The slope of `log_likelihood` along each weight: the features observed minus those that the model expects."""
-    table, log_probabilities = _scored(weights, features, offsets)
-    return table[_positions(observed, len(table))].mean(axis=0) - np.exp(log_probabilities) @ table
+    """The gradient of `log_likelihood`: the features observed minus those that the model expects.
+
+    Args:
+        weights: A number, or one for each feature.
+        features: For each candidate, a number or a row.
+        observed: The observed candidate's position, from 0, or a list of such positions.
+        offsets: What else adds to each candidate's score.
+
+    Returns:
+        A derivative for each weight.
+
+    Example:
+        >>> float(dr.log_linear.gradient(0, [1, 0], observed=0))
+        0.5
+    """
+    table, log_probabilities = _score_candidates(weights, features, offsets)
+    return table[_check_positions(observed, len(table))].mean(axis=0) - np.exp(log_probabilities) @ table
 
 
 def hessian(weights: ArrayLike, features: ArrayLike, offsets: ArrayLike = 0.0) -> Any:
-    """The curvature of `log_likelihood`, whatever was observed: minus the features' covariance under the model."""
-    table, log_probabilities = _scored(weights, features, offsets)
+    """The Hessian of `log_likelihood`, whatever was observed: minus the features' covariance under the model.
+
+    Args:
+        weights: A number, or one for each feature.
+        features: For each candidate, a number or a row.
+        offsets: What else adds to each candidate's score.
+
+    Returns:
+        A second derivative for each pair of weights.
+
+    Example:
+        >>> float(dr.log_linear.hessian(0, [1, 0]))
+        -0.25
+    """
+    table, log_probabilities = _score_candidates(weights, features, offsets)
     shares = np.exp(log_probabilities)
     centred = table - shares @ table
     return -(centred.T * shares) @ centred
 
 
-def _scored(weights: ArrayLike, features: ArrayLike, offsets: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+def _score_candidates(weights: ArrayLike, features: ArrayLike, offsets: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """The features, and each candidate's log probability."""
     theta, table = check_array("weights", weights), check_array("features", features)
     rest = check_array("offsets", offsets)
@@ -91,7 +170,7 @@ def _scored(weights: ArrayLike, features: ArrayLike, offsets: ArrayLike) -> tupl
     return table, scores - np.log(np.exp(scores).sum())
 
 
-def _positions(observed: ArrayLike, candidates: int) -> np.ndarray:
+def _check_positions(observed: ArrayLike, candidates: int) -> np.ndarray:
     positions = np.ravel(observed)
     if positions.dtype.kind not in "iu" or not positions.size or positions.min() < 0 or positions.max() >= candidates:
         raise InputError(f"observed is {observed!r:.60}; give a candidate's position, from 0 to {candidates - 1}.")

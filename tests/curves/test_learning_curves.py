@@ -138,3 +138,11 @@ def test_the_command_refuses_bad_input(deltarule, tmp_path, bad):
     status, out, errors = deltarule("curves", *bad.split(), "--out", "c.png")
     assert (status, out, list(tmp_path.iterdir())) == (2, "", [])
     assert bad.split()[1] in errors
+
+
+def test_curves_never_replace_their_outcomes(deltarule, tmp_path):
+    (path := tmp_path / "curves.csv").write_text("1\n0\n")
+    assert "which they come from" in deltarule("curves", "--outcomes", path, "--out", "curves.csv", "--force")[2]
+    with pytest.raises(dr.InputError, match="which they come from"):
+        dr.curves.compare_rates(0.5, path).save(tmp_path, force=True)
+    assert path.read_text() == "1\n0\n"

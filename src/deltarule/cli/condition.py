@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from deltarule.cli.options import Repeated, shared_out, values
-from deltarule.core.overwriting import refuse_shared_folder, refuse_sources
+from deltarule.cli.options import Repeated, values
+from deltarule.files.saving import check_folder
 
 
 def condition(
@@ -47,32 +47,26 @@ def condition(
         no_report: Do not write report.html.
         force: Replace results that are already in the folder.
     """
-    from deltarule.catalogue.designs.sources import read_design
-    from deltarule.catalogue.lookup import list_settings, resolve_model
-    from deltarule.conditioning.experiment import model_for, run_design
-    from deltarule.conditioning.run import REPORT, files_in
-    from deltarule.core.atomic import refuse_existing, updating_folder
-    from deltarule.language.model import Model, get_name, get_parameters, split_entry
+    import deltarule as dr
 
-    plan = read_design("\n".join(design), order, notation, outcome, context, configural)
-    names = model or [get_name(model_for(plan))]
-    settings = shared_out("--set", values("--set", set), [list_settings(name, Model) for name in names])
-    models = list(map(resolve_model, names, settings))
-    refuse_shared_folder([get_name(one) for one in models])
-    folders = [out / get_name(one) for one in models]
-    written = [out / REPORT, *(path for folder in folders for path in files_in(folder))]
-    refuse_sources(written, design)
-    refuse_existing(out, written, force)
-    takers = [get_parameters(one) for one in models]
-    shares = shared_out("--param", values("--param", param), takers, lambda name: split_entry(name)[0])
-    results = [run_design(plan, one, own, runs, seed, cores) for one, own in zip(models, shares, strict=True)]
-    with updating_folder(out, force, outdated=[out / REPORT]) as draft:
-        for run in results:
-            run.write(draft / run.model)
-        if not no_report:
-            results[0].report(draft / REPORT, beside=results[1:])
-    for note in dict.fromkeys(note for run in results for note in run.notes):
+    check_folder(out, [] if no_report else ["report.html"], force)
+    results = dr.conditioning.compare_models(
+        "\n".join(design),
+        model or [],
+        values("--param", param),
+        settings=values("--set", set),
+        notation=notation,
+        order=order,
+        outcome=outcome,
+        context=context,
+        configural=configural,
+        runs=runs,
+        seed=seed,
+        cores=cores,
+    )
+    results.save(out, force, report=not no_report)
+    for note in results.notes:
         print(note, file=sys.stderr)
-    for run in results:
-        print(run.summary(), end="\n\n")
-    print(f"Results are in {', '.join(map(str, folders))}" + f"; open {out / REPORT}" * (not no_report))
+    folders = ", ".join(str(out / run.model) for run in results)
+    page = "" if no_report else f"; open {out / 'report.html'}"
+    print(f"{results.summary()}\n\nResults are in {folders}{page}")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from deltarule.cli.options import Repeated, values
+from deltarule.files.saving import check_folder
 
 
 def phenomena(
@@ -30,13 +31,11 @@ def phenomena(
         cores: How many to use; by default, all.
         force: Replace results that are already in the folder.
     """
-    from deltarule import conditioning
-    from deltarule.conditioning.scorecard import FILES
-    from deltarule.core.atomic import refuse_existing
+    import deltarule as dr
 
     if out:
-        refuse_existing(out, [out / name for name in FILES], force)
-    result = conditioning.phenomena(
+        check_folder(out, ["phenomena.csv", "parameters.csv", "report.html"], force)
+    result = dr.phenomena(
         model or [],
         values("--param", param),
         ranges=values("--range", range),
@@ -47,4 +46,6 @@ def phenomena(
     )
     if out:
         result.save(out, force)
-    print(result.summary() + f"\n\nResults are in {out}" * bool(out))
+    print(result.summary())
+    if out:
+        print(f"\nResults are in {out}")

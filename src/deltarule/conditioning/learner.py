@@ -8,7 +8,7 @@ import numpy as np
 
 from deltarule.catalogue.designs.design import Design, Phase
 from deltarule.conditioning.steps import Steps
-from deltarule.conditioning.values import Values
+from deltarule.conditioning.values import DesignValues
 from deltarule.core.errors import InputError
 from deltarule.engine.feeds import RecordedFeeds
 from deltarule.engine.graph import ZERO, Node, make_substitution, node, real, truth, walk
@@ -25,6 +25,10 @@ from deltarule.language.trial import Trial
 
 # A quantity's name, and the cue that it belongs to, if any.
 Key = tuple[str, str | None]
+
+MOST_CORRECTION = 2  # a trial that removes more than twice its error leaves a larger one
+RUNAWAY = 1e6  # a strength this many times the largest reward or parameter has diverged
+_WIDE_RUNS = 1000  # from this many runs on, the wider kernel repays its compilation
 
 # A run's states begin with these: the largest `correction` so far, that trial's kind, and the latest response.
 WORST, WORST_KIND, RESPONSE = range(3)
@@ -54,12 +58,16 @@ class Learner:
     """
 
     def __init__(self, model: Model, design: Design, params: Mapping[str, Any]) -> None:
-        self.name, self.design, values = get_name(model), design, Values(model, design, params)
+        self.name, self.design, values = get_name(model), design, DesignValues(model, design, params)
         steps = self._steps = Steps(design, scales_rewards="asymptote" not in get_parameters(model))
         binding = self.binding = Binding(values.model, steps, None)
         try:
             trace = trace_step(
-                binding, RecordedFeeds(steps), "model", lambda row, out: _Unanswered(binding, row, out), self._traced
+                binding,
+                RecordedFeeds(steps),
+                "model",
+                lambda row, out: _Unanswered(binding, row, out),
+                self._list_outputs,
             )
         except InputError as error:
             raise InputError(
@@ -75,13 +83,13 @@ class Learner:
         response = outputs.setdefault(("expected", None), summed)
         shuffled = (phase for phases in design.groups.values() for phase in phases if phase.is_random)
         for number in sorted({design.types[kind] for phase in shuffled for _, kind in phase.items if kind.is_probe}):
-            outputs[probe_key(number)] = _KIND.equals(number).select(response, 0)
+            outputs[name_probe(number)] = _KIND.equals(number).select(response, 0)
         self.keys: list[Key] = list(outputs)
 
         correction = truth(allowed).select(outputs.get(("correction", None), ZERO), np.inf)
         recurrence = trace.recurrence.needed_for([*outputs.values(), correction])
         used = {x.key for x in walk([*outputs.values(), correction, *recurrence.roots]) if x.op == "parameter"}
-        self.theta, self.params = values.settled(binding, used)
+        self.theta, self.params = values.settle(binding, used)
 
         kinds, places = np.divmod(np.arange(len(steps.is_idle)), steps.shape[1])
         self._columns: dict[Node, np.ndarray] = {_KIND: kinds, _IS_FIRST: places == 0, _IS_IDLE: steps.is_idle}
@@ -89,14 +97,13 @@ class Learner:
         for entry, usual in zip(binding.free, self.theta.tolist(), strict=True):
             if values.is_changed(entry):
                 feed = replacements[parameter(entry.name)] = node("feed", key=("setting", entry.name))
-                self._columns[feed] = np.array([*(values.on_trial(entry, usual, x) for x in design.types), usual])[
-                    kinds
-                ]
-        rewritten = make_substitution(replacements)
-        self._outputs = tuple(map(rewritten, outputs.values()))
-        self._recurrence = _watched(recurrence.mapped(rewritten), rewritten(correction), rewritten(response), steps)
+                by_kind = [values.compute_on_trial(entry, usual, kind) for kind in design.types]
+                self._columns[feed] = np.array([*by_kind, usual])[kinds]
+        rewrite = make_substitution(replacements)
+        self._outputs = tuple(map(rewrite, outputs.values()))
+        self._recurrence = _add_watches(recurrence.mapped(rewrite), rewrite(correction), rewrite(response), steps)
 
-    def dealer(self, runs: int, with_curves: bool = True) -> tuple[Dealer, np.ndarray]:
+    def build_dealer(self, runs: int, with_curves: bool = True) -> tuple[Dealer, np.ndarray]:
         """The compiled model, and the states that a run starts with, as a column."""
         outputs = self._outputs if with_curves else ()
         recurrence = self._recurrence.needed_for([*outputs, *_WATCHES[: RESPONSE if with_curves else None]])
@@ -105,10 +112,13 @@ class Learner:
         rows = np.array(columns, float).T.reshape(*self._steps.shape, len(feeds))
         layout = Layout(tuple(parameter(entry.name) for entry in self.binding.free), (), feeds)
         initial = np.array([[recurrence.initial[state]] for state in recurrence.updates])
-        return Dealer(layout, recurrence, outputs, rows, is_wide=runs >= 1000), initial
+        return Dealer(layout, recurrence, outputs, rows, is_wide=runs >= _WIDE_RUNS), initial
 
-    def urns(self, phases: Sequence[Phase], then_look: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """The phases as a `Dealer` takes them. With `then_look`, an idle trial follows, to show the final states."""
+    def fill_urns(self, phases: Sequence[Phase], is_last: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The phases as a `Dealer` takes them: urns from which trials are drawn, and the items in those urns.
+
+        A trial shows the states from before it, so where these phases are a group's last, one idle trial is added.
+        """
         urns: list[tuple[int, ...]] = []
         items: list[tuple[int, int]] = []
 
@@ -125,11 +135,11 @@ class Learner:
             else:
                 for part in [counts] if phase.blocks > 1 else ([item] for item in counts):
                     add(part, phase.blocks)
-        if then_look:
+        if is_last:
             add([(len(self.design.types), 1)])
         return np.array(urns), np.array(items)
 
-    def _traced(self, row: SymbolicRow, outcome: Outcome) -> Outputs:
+    def _list_outputs(self, row: SymbolicRow, outcome: Outcome) -> Outputs:
         if outcome.cut_by not in (None, "cues"):
             raise InputError(
                 f"It learns from its own {outcome.cut_by}; let it play dr.ConditioningTask in dr.simulate."
@@ -143,24 +153,24 @@ class Learner:
             for name, state in self.binding.states.items()
             if state.axes in ((), ("cue",)) and not name.startswith("_")
         }
-        found: dict[Hashable, Node] = {"allowed": to_symbolic(outcome.allowed).nodes.item()}
+        outputs: dict[Hashable, Node] = {"allowed": to_symbolic(outcome.allowed).nodes.item()}
         for name, nodes in (shown | {name: to_symbolic(x).nodes for name, x in outcome.records.items()}).items():
             if nodes.shape == (len(cues),):
-                found |= {(name, cue): entry for cue, entry in zip(cues, nodes, strict=True)}
+                outputs |= {(name, cue): entry for cue, entry in zip(cues, nodes, strict=True)}
             elif nodes.shape == (len(cues),) * 2:
                 for (to, other), (at, cue) in itertools.product(enumerate(cues), repeat=2):
-                    found[f"{name}[{other}]", cue] = nodes[at, to]
+                    outputs[f"{name}[{other}]", cue] = nodes[at, to]
             elif not nodes.shape:
-                found[name, None] = nodes.item()
-        return found
+                outputs[name, None] = nodes.item()
+        return outputs
 
 
-def probe_key(kind: int) -> Key:
+def name_probe(kind: int) -> Key:
     """The response on the trials that are this kind of probe, and 0 on the others."""
     return f"_probe {kind}", None
 
 
-def _watched(recurrence: Recurrence, correction: Node, response: Node, steps: Steps) -> Recurrence:
+def _add_watches(recurrence: Recurrence, correction: Node, response: Node, steps: Steps) -> Recurrence:
     """With the design's own states first, and with idle rows changing nothing."""
     worst, worst_kind, _ = _WATCHES
     is_worse = correction > worst

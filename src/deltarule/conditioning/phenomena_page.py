@@ -1,16 +1,25 @@
 """The report of which model shows which effect."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.figure import Figure
 
-from deltarule.conditioning.classic import MODELS, PHENOMENA
-from deltarule.conditioning.scorecard import SMALLEST_EFFECT, Phenomena, written
+from deltarule.conditioning.classic import MODELS, PHENOMENA, SMALLEST_EFFECT
+from deltarule.conditioning.wording import format_effect
 from deltarule.core.errors import pluralise
 from deltarule.display.page import Cell, Page
 from deltarule.display.style import INK, drawing, shorten
 
+if TYPE_CHECKING:
+    from deltarule.conditioning.scorecard import Phenomena
 
-def page_of(result: Phenomena) -> Page:
+_DARK = 0.6  # from this share on, a cell is too dark for black text
+
+
+def build_page(result: Phenomena) -> Page:
     effects = result.effects
     page = Page("Phenomena of conditioning", f"{pluralise(effects.shape[1], 'model')} on {len(effects)} experiments")
     page.paragraph(
@@ -19,7 +28,7 @@ def page_of(result: Phenomena) -> Page:
     )
     page.heading("At the reference values")
     rows = [
-        [name, *(Cell(written(x), "number" + " strong shaded" * bool(x > SMALLEST_EFFECT)) for x in row)]
+        [name, *(Cell(format_effect(x), "number strong shaded" if x > SMALLEST_EFFECT else "number") for x in row)]
         for name, row in effects.iterrows()
     ]
     page.grid(["", *effects.columns], rows, "The first response less the second. Effects that are shown are shaded.")
@@ -51,11 +60,12 @@ def plot_shares(result: Phenomena) -> Figure:
         axes = figure.subplots()
         axes.imshow(shares.to_numpy(), cmap="Blues", vmin=0, vmax=1.15, aspect="auto")
         for (row, column), share in np.ndenumerate(shares.to_numpy()):
-            text = "" if np.isnan(share) else f"{100 * share:.0f}" + " \N{BULLET}" * bool(is_shown[row, column])
-            axes.text(column, row, text, ha="center", va="center", size=9, color="white" if share > 0.6 else INK)
+            mark = " \N{BULLET}" if is_shown[row, column] else ""
+            text = "" if np.isnan(share) else f"{100 * share:.0f}{mark}"
+            axes.text(column, row, text, ha="center", va="center", size=9, color="white" if share > _DARK else INK)
         names = [shorten(name, 24) for name in shares.columns]
         is_long = max(map(len, names)) > 6
-        axes.set_xticks(range(len(names)), names, rotation=45 * is_long, ha="left" if is_long else "center")
+        axes.set_xticks(range(len(names)), names, rotation=45 if is_long else 0, ha="left" if is_long else "center")
         axes.set_yticks(range(len(shares)), shares.index)
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
         axes.spines[:].set_visible(False)

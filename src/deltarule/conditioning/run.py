@@ -3,36 +3,52 @@
 from __future__ import annotations
 
 import os
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from deltarule.catalogue.designs.design import Design
-from deltarule.conditioning.learner import Key, probe_key
-from deltarule.core.atomic import refuse_existing, updating_folder
-from deltarule.core.errors import pluralise
-from deltarule.display.text import align_columns
-from deltarule.files.csv import write_csv
+from deltarule.conditioning.learner import Key, name_probe
+from deltarule.conditioning.wording import describe_values
+from deltarule.core.errors import InputError, pluralise
+from deltarule.display.result import Result
+from deltarule.display.text import align_columns, wrap_text
+from deltarule.files.inputs import note_input, recording_inputs
+from deltarule.files.saving import Writer
 
-TABLES = ("strengths", "trials", "final", "probes")
-FIGURE, REPORT = "strengths.png", "report.html"
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from deltarule.display.page import Page
+
 _MOST_PRINTED_PROBES = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run:
-    """A trial's values are those from before its learning. Where the order is random, they are means over `runs`.
+class Run(Result):
+    """What one model learnt from a design, as `dr.condition` returns it.
+
+    A trial's values are those from before its learning. Where the order is random, they are means over `runs`.
 
     Attributes:
+        model: Its name.
+        design: The groups and their phases.
         group_params: The values that each group had, with a parameter's name where another is tied to it.
+        runs: How many random orders were averaged.
+        keys: Each quantity's name, and the cue that it belongs to, if any.
+        strength: The name of the quantity that is the cues' strength.
         values: For each group, an array with a row for each of `keys`, and a column for each trial and one more.
         notes: What the user should know of how the design was read.
+
+    Example:
+        >>> run = dr.condition("2A+ | 1#A")
+        >>> run.probes["response"].round(2).tolist()
+        [0.36]
     """
 
     model: str
@@ -79,11 +95,11 @@ class Run:
         """The `response` to each probe. Probes of one kind that are shuffled into one block all get their mean."""
         design, rows = self.design, []
         for group, phases in design.groups.items():
-            kinds, ends = design.sequence(group), np.cumsum([phase.length for phase in phases])
+            kinds, ends = design.order_trials(group), np.cumsum([phase.length for phase in phases])
             for number, (phase, end) in enumerate(zip(phases, ends, strict=True), start=1):
                 own = slice(end - phase.length, end)
                 for kind in dict.fromkeys(kind for _, kind in phase.items if kind.is_probe):
-                    key = probe_key(design.types[kind]) if phase.is_random else ("expected", None)
+                    key = name_probe(design.types[kind]) if phase.is_random else ("expected", None)
                     values, is_own = self.values[group][self.keys.index(key), own], kinds[own] == design.types[kind]
                     responses = values[is_own]
                     if phase.is_random:
@@ -93,7 +109,12 @@ class Run:
         return pd.DataFrame(rows, columns=["group", "phase", "probe", "presentation", "response"])
 
     def by_cue(self, group: str, name: str | None = None) -> np.ndarray:
-        """(cues, trials + 1): a group's strengths, or another quantity, before each trial and after the last."""
+        """An array with a row for each cue: its strength before each trial, and after the last.
+
+        Args:
+            group: The group's name.
+            name: Another of `quantities`, to give in place of the strength.
+        """
         first = self.keys.index((name or self.strength, self.design.cues[0]))
         return self.values[group][first : first + len(self.design.cues)]
 
@@ -102,95 +123,162 @@ class Run:
         """The names of what the model keeps for each cue, the strength first."""
         return list(dict.fromkeys([self.strength, *(name for name, cue in self.keys if cue is not None)]))
 
+    @property
+    def last_probes(self) -> pd.DataFrame:
+        """Each probe's last presentation in each phase."""
+        return self.probes.drop_duplicates(["group", "phase", "probe"], keep="last").drop(columns="presentation")
+
     def plot(
-        self, path: str | os.PathLike[str] | None = None, *, show: str = "strength", beside: Sequence[Run] = ()
-    ) -> Any:
-        """A Matplotlib figure with a panel for each group. With a `path`, it is saved there too.
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        show: str = "strength",
+        beside: Sequence[Run] = (),
+        force: bool = False,
+    ) -> Figure:
+        """A Matplotlib figure with a panel for each group.
 
         Args:
+            path: A file to save it in too.
             show: What to draw for each cue, such as "associability".
             beside: Other models' runs of the same design, to draw side by side.
+            force: Replace a file of that name that is not one of deltarule's figures.
         """
-        from deltarule.conditioning.figures import plot_runs
+        return Runs([self, *beside]).plot(path, show=show, force=force)
 
-        return plot_runs([self, *beside], show, path)
-
-    def report(self, path: str | os.PathLike[str], *, beside: Sequence[Run] = ()) -> None:
-        """Write one self-contained page, with any other models' runs of the same design side by side."""
-        from deltarule.conditioning.figures import page_of
-
-        page_of([self, *beside]).save(path)
-
-    def save(self, folder: str | os.PathLike[str], force: bool = False) -> None:
-        """Write the tables as CSV files, the figure and the report. Only `force` replaces results already there."""
-        refuse_existing(Path(folder), [*files_in(Path(folder)), Path(folder) / REPORT], force)
-        with updating_folder(Path(folder), force) as draft:
-            self.write(draft)
-            self.report(draft / REPORT)
-
-    def write(self, folder: Path) -> None:
-        """The tables and the figure, straight into a folder."""
-        folder.mkdir(exist_ok=True)
-        for name in TABLES:
-            write_csv(getattr(self, name), folder / f"{name}.csv")
-        self.plot(folder / FIGURE)
+    def tables(self) -> dict[str, pd.DataFrame | None]:
+        return {"strengths": self.strengths, "trials": self.trials, "final": self.final, "probes": self.probes}
 
     def summary(self) -> str:
-        """What the command line prints."""
         rows = [(str(group), *(f"{x: .4f}" for x in row)) for group, row in self.final.iterrows()]
-        mean = f", as means over {pluralise(self.runs, 'random order')}" * (self.runs > 1)
-        heads = (textwrap.fill(line, 100, subsequent_indent="    ") for line in self.settings())
+        mean = f", as means over {pluralise(self.runs, 'random order')}" if self.runs > 1 else ""
+        heads = (wrap_text(line, indent="    ") for line in self.describe_params())
         table = align_columns([("group", *(f" {cue}" for cue in self.design.cues)), *rows])
         parts = ["\n".join(heads), f"Strengths after the last trial{mean}:\n{table}"]
-        last = self.last_probes()
+        last = self.last_probes[["group", "phase", "probe", "response"]]
         if 0 < len(last) <= _MOST_PRINTED_PROBES:
             rows = [(group, str(phase), probe, f"{x: .4f}") for group, phase, probe, x in last.itertuples(index=False)]
             parts.append(f"Responses to probes:\n{align_columns([('group', 'phase', 'probe', ' response'), *rows])}")
         return "\n\n".join(parts)
 
-    def settings(self) -> list[str]:
+    def describe_params(self) -> list[str]:
         """The model and its values, and then those of any group that has others."""
-        lines = [f"{self.model}: {described(self.params)}"]
+        lines = [f"{self.model}: {describe_values(self.params)}"]
         for group, own in self.group_params.items():
             if others := {name: value for name, value in own.items() if value != self.params.get(name)}:
-                lines.append(f"For {group}: {described(others)}")
+                lines.append(f"For {group}: {describe_values(others)}")
         return lines
 
-    def last_probes(self) -> pd.DataFrame:
-        """Each probe's last presentation in each phase."""
-        return self.probes.drop_duplicates(["group", "phase", "probe"], keep="last").drop(columns="presentation")
+    def _list_files(self) -> dict[str, Writer | None]:
+        return super()._list_files() | {"strengths.png": self._write_figure}
 
-    def __repr__(self) -> str:
-        return self.summary()
+    def _write_figure(self, path: Path) -> None:
+        from deltarule.display.style import write_figure
+
+        write_figure(self.plot(), path)
+
+    def _build_page(self) -> Page:
+        return Runs([self])._build_page()
 
     @cached_property
     def _index(self) -> pd.DataFrame:
-        design, lengths = self.design, [self.design.length(group) for group in self.values]
+        design, lengths = self.design, [self.design.count_trials(group) for group in self.values]
         kinds = []
         for group, phases in design.groups.items():
             is_random = np.repeat([phase.is_random for phase in phases], [phase.length for phase in phases])
-            kinds.append(np.where(is_random, len(design.types), design.sequence(group)))
+            kinds.append(np.where(is_random, len(design.types), design.order_trials(group)))
         labels = pd.Categorical([*map(str, design.types), "random"]).take(np.concatenate(kinds))
         return pd.DataFrame(
             {
                 "group": pd.Categorical.from_codes(np.repeat(np.arange(len(lengths)), lengths), list(self.values)),
-                "phase": np.concatenate([design.phase_numbers(group) for group in self.values]).astype(np.int32),
+                "phase": np.concatenate([design.number_phases(group) for group in self.values]).astype(np.int32),
                 "trial": np.concatenate([np.arange(1, length + 1, dtype=np.int32) for length in lengths]),
                 "trial_type": labels.remove_unused_categories(),
             }
         )
 
 
-def described(params: Mapping[str, float | str]) -> str:
-    """`salience=0.2, learning_rate=1`, with the entries of a parameter listed only where they differ."""
-    entries: dict[str, dict[str, float | str]] = {}
-    for name, value in params.items():
-        entries.setdefault(name.partition("[")[0], {})[name] = value
-    shown: dict[str, float | str] = {}
-    for name, own in entries.items():
-        shown |= own if len(set(own.values())) > 1 or len(own) == 1 else {name: next(iter(own.values()))}
-    return ", ".join(f"{name}={x if isinstance(x, str) else format(x, 'g')}" for name, x in shown.items())
+@dataclass(frozen=True, eq=False, repr=False)
+class Runs(Result):
+    """Several models' runs of one design. `save` gives each model a folder, and the report has them side by side.
+
+    Attributes:
+        runs: In order. `result[0]` and `result["pearce"]` pick one.
+
+    Example:
+        >>> runs = dr.conditioning.Runs([dr.condition("10AB+", model) for model in ("mackintosh", "pearce")])
+        >>> runs["pearce"].final.shape
+        (1, 2)
+    """
+
+    runs: Sequence[Run]
+
+    def __post_init__(self) -> None:
+        if not (self.runs and all(isinstance(run, Run) and run.design.groups == self.design.groups for run in self)):
+            raise InputError("Only runs of the same design, from dr.condition, can be shown side by side.")
+        object.__setattr__(self, "inputs", self.inputs.union(*(run.inputs for run in self)))
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self.runs)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __getitem__(self, model: int | str) -> Run:
+        return {run.model: run for run in self}[model] if isinstance(model, str) else self.runs[model]
+
+    @property
+    def design(self) -> Design:
+        """The one that all the models ran."""
+        return self.runs[0].design
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know of how the design was read."""
+        return list(dict.fromkeys(note for run in self for note in run.notes))
+
+    @property
+    def final(self) -> pd.DataFrame:
+        """The strengths after the last trial: a row for each model and group, and a column for each cue."""
+        return pd.concat([run.final for run in self], keys=[run.model for run in self], names=["model"])
+
+    @property
+    def last_probes(self) -> pd.DataFrame:
+        """The response to each probe at its last presentation in each phase, with a column for each model."""
+        responses = [run.last_probes.set_index(["group", "phase", "probe"])["response"] for run in self]
+        return pd.concat(responses, axis=1, keys=[run.model for run in self])
+
+    @recording_inputs()
+    def plot(
+        self, path: str | os.PathLike[str] | None = None, *, show: str = "strength", force: bool = False
+    ) -> Figure:
+        """A Matplotlib figure with a panel for each group, and a column for each model.
+
+        Args:
+            path: A file to save it in too.
+            show: What to draw for each cue, such as "associability".
+            force: Replace a file of that name that is not one of deltarule's figures.
+        """
+        from deltarule.conditioning.figures import plot_runs
+
+        note_input(*self.inputs)
+        return plot_runs(self.runs, show, path, force)
+
+    def summary(self) -> str:
+        return "\n\n".join(run.summary() for run in self)
+
+    def _list_files(self) -> dict[str, Writer | None]:
+        check_distinct([run.model for run in self])
+        return {f"{run.model}/{name}": write for run in self for name, write in run._list_files().items()}
+
+    def _build_page(self) -> Page:
+        from deltarule.conditioning.page import build_page
+
+        return build_page(self)
 
 
-def files_in(folder: Path) -> list[Path]:
-    return [folder / name for name in (*(f"{table}.csv" for table in TABLES), FIGURE)]
+def check_distinct(models: Sequence[str]) -> None:
+    """Each model gets a folder of its name, and some file systems ignore letter case."""
+    folded = [name.casefold() for name in models]
+    if twice := [name for name in models if folded.count(name.casefold()) > 1]:
+        raise InputError(f'Two of the models are called "{twice[0]}". Give each its own name.')

@@ -42,7 +42,7 @@ class Steps:
         return self.column_of(name) == "cues"
 
     def levels(self, name: str, response: bool = False) -> tuple[str, ...]:
-        return tuple(sorted(set(filter(None, self._labels(name)))))
+        return tuple(sorted(set(filter(None, self._list_labels(name)))))
 
     choice_levels = levels
 
@@ -54,7 +54,7 @@ class Steps:
 
     def codes(self, name: str, levels: Sequence[str], response: bool = False) -> np.ndarray:
         index = {level: at for at, level in enumerate(levels)}
-        return np.array([index.get(text, -1) for text in self._labels(name)])
+        return np.array([index.get(text, -1) for text in self._list_labels(name)])
 
     def cues(self) -> np.ndarray:
         return self._cues
@@ -68,5 +68,5 @@ class Steps:
     def locate(self, position: int) -> str:
         return self.name
 
-    def _labels(self, name: str) -> list[str]:
+    def _list_labels(self, name: str) -> list[str]:
         return ["+".join(row.cues) if self.is_text(name) else f"{getattr(row, name):g}" for row in self._rows]

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from deltarule.core.errors import InputError
-from deltarule.curves import curve_variance, expected_curve, learning_curve
-from deltarule.curves.learning import Rates, checked_rates
+from deltarule.curves.learning import Rates, check_rates, learning_curve
+from deltarule.curves.theory import curve_variance, expected_curve
 from deltarule.display.style import INK, PALETTE, drawing, pick_ramp, pick_visible
 
 _MOST_IN_LEGEND, _MOST_DRAWN, _MOST_WITH_THEORY = 12, 100, 3
@@ -24,13 +24,30 @@ def plot_curves(
     *,
     win_rate: float | None = None,
     path: str | os.PathLike[str] | None = None,
+    force: bool = False,
 ) -> Figure:
-    """A Matplotlib figure of `learning_curve`. With a `path`, it is saved there too.
+    """A Matplotlib figure of `learning_curve`.
 
     The true `win_rate` is marked, or without it the mean outcome. With it, up to three rates also get their expected
     curve, and a band of two standard deviations. Of more than 100 rates, 100 are drawn.
+
+    Args:
+        outcomes: A number for each trial.
+        learning_rate: From 0 to 1, or "mean" for the rate 1/t. A list of rates gives a result for each.
+        initial: The expectation before the first trial.
+        win_rate: The true probability of a win, if it is known.
+        path: A file to save it in too.
+        force: Replace a file of that name that is not one of deltarule's figures.
+
+    Returns:
+        The figure.
+
+    Example:
+        >>> figure = dr.plot_curves(dr.slot_machine(0.7), [0.1, "mean"], win_rate=0.7)
+        >>> figure.axes[0].get_xlabel()
+        'Trial'
     """
-    rates = np.unique(checked_rates(learning_rate))
+    rates = np.unique(check_rates(learning_rate))
     if not (rates.size and np.size(outcomes)):
         raise InputError("There is nothing to draw. Give at least one outcome and one rate.")
     rates = rates[np.unique(np.linspace(0, len(rates) - 1, _MOST_DRAWN).round().astype(int))]
@@ -40,7 +57,7 @@ def plot_curves(
     colours = list(scale.to_rgba(constant) if scale else PALETTE if is_few else pick_ramp(len(constant)))[
         : len(constant)
     ]
-    with drawing(8, 4.2, path) as figure:
+    with drawing(8, 4.2, path, force) as figure:
         axes = figure.subplots()
         for value, colour in zip(rates, [*colours, "#000000"], strict=False):
             rate: Rates = "mean" if np.isnan(value) else value

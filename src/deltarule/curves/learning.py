@@ -1,5 +1,6 @@
-"""Learning curves for one rate or many."""
+"""Learning curves for one rate or many, by the delta rule (Widrow & Hoff, 1960; Bush & Mosteller, 1955)."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -13,8 +14,9 @@ from deltarule.rules import Quantity, delta_rule
 Rate: TypeAlias = float | Literal["mean"]
 Rates: TypeAlias = Rate | Sequence[Rate] | np.ndarray
 
+USUAL_WIN_RATE, USUAL_TRIALS = 0.7, 100
 MOST_VALUES = 250_000_000  # rates times trials; 2 GB
-_LARGEST_OUTCOME = 1e150  # so that errors and their squares stay finite
+LARGEST_OUTCOME = 1e150  # so that errors and their squares stay finite
 _WORTH_COMPILING = 20_000  # fewer updates take Python less time than loading a kernel takes
 
 
@@ -26,34 +28,59 @@ def learning_curve(outcomes: ArrayLike, learning_rate: Rates, initial: float = 0
         learning_rate: From 0 to 1, or "mean" for the rate 1/t, which gives the mean of the outcomes so far. A list of
             rates gives a row for each.
         initial: The expectation before the first trial.
+
+    Returns:
+        An array with an entry for each trial.
+
+    Example:
+        >>> dr.learning_curve([1, 1, 0, 1], 0.5).tolist()
+        [0.0, 0.5, 0.75, 0.375]
     """
     seen = check_array("outcomes", outcomes)
     if seen.ndim != 1:
         raise InputError(f"outcomes has shape {seen.shape}; give one number for each trial, as in [1, 0, 1].")
-    if max(np.abs(seen).max(initial=0), abs(check_number("initial", initial))) > _LARGEST_OUTCOME:
-        raise InputError(f"Outcomes and the initial value must be within ±{_LARGEST_OUTCOME:g}. Rescale them.")
-    rates = checked_rates(learning_rate, len(seen))
+    if max(np.abs(seen).max(initial=0), abs(check_number("initial", initial))) > LARGEST_OUTCOME:
+        raise InputError(f"Outcomes and the initial value must be within ±{LARGEST_OUTCOME:g}. Rescale them.")
+    rates = check_rates(learning_rate, len(seen))
     is_mean = np.isnan(rates).ravel()
-    curves = _curves(seen, None if is_mean.all() else np.nan_to_num(rates).ravel(), float(initial))
+    curves = _compute_curves(seen, None if is_mean.all() else np.nan_to_num(rates).ravel(), float(initial))
     if is_mean.all() and len(is_mean) != 1:
         curves = curves.repeat(len(is_mean), axis=0)
     elif is_mean.any() and not is_mean.all():
-        curves[is_mean] = _curves(seen, None, float(initial))
+        curves[is_mean] = _compute_curves(seen, None, float(initial))
     return curves.reshape(*rates.shape, len(seen))
 
 
-def slot_machine(win_rate: float = 0.7, trials: int = 100, seed: int = 0) -> np.ndarray:
-    """Outcomes that are each 1 with probability `win_rate`, and otherwise 0."""
+def slot_machine(win_rate: float = USUAL_WIN_RATE, trials: int = USUAL_TRIALS, seed: int = 0) -> np.ndarray:
+    """Draw a series of wins and losses.
+
+    Args:
+        win_rate: The probability of a win on each trial.
+        trials: How many to draw.
+        seed: The same seed gives the same outcomes.
+
+    Returns:
+        An array with 1 for a win and 0 for a loss.
+
+    Example:
+        >>> dr.slot_machine(win_rate=1, trials=3).tolist()
+        [1.0, 1.0, 1.0]
+    """
     check_number("win_rate", win_rate, 0, 1)
     check_whole("trials", trials, 1, MOST_VALUES)
     check_whole("seed", seed, 0)
     return (np.random.default_rng(seed).random(trials) < win_rate).astype(float)
 
 
-def checked_rates(learning_rate: Any, trials: int = 1) -> np.ndarray:
+def list_rates(learning_rate: Rates) -> list[Rate]:
+    """One rate or several, as a list."""
+    return ["mean" if math.isnan(rate) else rate for rate in check_rates(learning_rate).ravel().tolist()]
+
+
+def check_rates(learning_rate: Any, trials: int = 1) -> np.ndarray:
     """One rate or a row of them, with NaN for "mean"."""
 
-    def checked(rate: Any) -> float:
+    def check(rate: Any) -> float:
         if not isinstance(rate, str):
             return check_number("learning_rate", rate, 0, 1)
         if rate != "mean":
@@ -62,7 +89,7 @@ def checked_rates(learning_rate: Any, trials: int = 1) -> np.ndarray:
 
     given = learning_rate.tolist() if isinstance(learning_rate, np.ndarray) else learning_rate
     is_one = isinstance(given, str) or not isinstance(given, Iterable)
-    rates = np.array(checked(given) if is_one else [checked(rate) for rate in given], float)
+    rates = np.array(check(given) if is_one else [check(rate) for rate in given], float)
     if rates.size * trials > MOST_VALUES:
         raise InputError(
             f"{rates.size:,} rates over {trials:,} trials are {rates.size * trials:,} values, and the limit is "
@@ -71,11 +98,11 @@ def checked_rates(learning_rate: Any, trials: int = 1) -> np.ndarray:
     return rates
 
 
-def _mean_rate(position: Quantity) -> Quantity:
+def _compute_mean_rate(position: Quantity) -> Quantity:
     return 1 / (position + 1)
 
 
-def _curves(outcomes: np.ndarray, rates: np.ndarray | None, initial: float) -> np.ndarray:
+def _compute_curves(outcomes: np.ndarray, rates: np.ndarray | None, initial: float) -> np.ndarray:
     """A row for each rate; without `rates`, one row for the running mean. Both routes give the same digits."""
     curves = np.empty((1 if rates is None else len(rates), len(outcomes)))
     if curves.size >= _WORTH_COMPILING:
@@ -84,7 +111,7 @@ def _curves(outcomes: np.ndarray, rates: np.ndarray | None, initial: float) -> n
     for curve, rate in zip(curves, [None] if rates is None else rates.tolist(), strict=True):
         values = [initial]
         for position, outcome in enumerate(outcomes.tolist()):
-            values.append(delta_rule(values[-1], outcome, _mean_rate(position) if rate is None else rate))
+            values.append(delta_rule(values[-1], outcome, _compute_mean_rate(position) if rate is None else rate))
         curve[:] = values[:-1]
     return curves
 
@@ -100,7 +127,7 @@ def _fill_in_lanes(curves: np.ndarray, outcomes: np.ndarray, rates: np.ndarray |
     rate, start = node("parameter", key="rate"), node("parameter", key="initial")
     outcome, carried = node("feed", key="outcome"), node("state", key="expectation")
     value = POSITION.equals(0).select(start, carried)
-    update = delta_rule(value, outcome, _mean_rate(POSITION) if rates is None else rate)
+    update = delta_rule(value, outcome, _compute_mean_rate(POSITION) if rates is None else rate)
     recurrence = Recurrence({carried: 0.0}, {carried: update}, (), {})
     kernel = compile_kernel(emit_trials_kernel, Layout((rate, start), (), (outcome,)), recurrence, (value,))
     inputs = np.full((len(curves), 2), initial)

@@ -1,4 +1,4 @@
-"""Scores, and the choice probabilities that follow from their ratios."""
+"""Scores, and the choice probabilities that follow from their ratios: the choice rule of Luce (1959)."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Actions:
     count: int
     names: tuple[Hashable, ...] | None = None
 
-    def position(self, action: Any) -> int:
+    def locate(self, action: Any) -> int:
         if self.names is not None and action in self.names:
             return self.names.index(action)
         if self.names is None and isinstance(action, Integral) and 0 <= int(action) < self.count:
@@ -28,22 +28,22 @@ class Actions:
         known = join_words(map(repr, self.names)) if self.names else f"numbered from 0 to {self.count - 1}"
         raise InputError(f"There is no action {action!r}. The actions are {known}.")
 
-    def indicator(self, action: Any) -> np.ndarray:
-        return 1.0 * (np.arange(self.count) == self.position(action))
+    def indicate(self, action: Any) -> np.ndarray:
+        return np.where(np.arange(self.count) == self.locate(action), 1.0, 0.0)
 
-    def shown(self, values: np.ndarray) -> Any:
+    def label(self, values: np.ndarray) -> Any:
         """An array with the actions last, in the form that the user gave."""
         return values.copy() if self.names is None else dict(zip(self.names, values.T.tolist(), strict=True))
 
-    def aligned(self, what: str, given: Any) -> np.ndarray:
+    def align(self, what: str, given: Any) -> np.ndarray:
         """A number from 0 for each of these actions, in their order."""
-        actions, values = by_action(what, given)
+        actions, values = read_by_action(what, given)
         if actions.count != self.count or values.ndim != 1:
             raise InputError(f"{what} has shape {values.shape}; give one number for {pluralise(self.count, 'action')}.")
-        return values if actions.names is None else values[np.argsort([self.position(a) for a in actions.names])]
+        return values if actions.names is None else values[np.argsort([self.locate(a) for a in actions.names])]
 
 
-def by_action(what: str, given: Any, low: float = 0.0) -> tuple[Actions, np.ndarray]:
+def read_by_action(what: str, given: Any, low: float = 0.0) -> tuple[Actions, np.ndarray]:
     """From a list, a table of states by actions, or a dict by action. A pandas Series with names counts as a dict."""
     if hasattr(given, "keys") and np.ndim(given) == 1 and all(isinstance(name, str) for name in given.index):
         given = dict(given)
@@ -60,25 +60,29 @@ class RationalAction:
 
     Args:
         scores: A list, a table with a row for each state, or a dict by action. Results take the same form.
+
+    Example:
+        >>> dr.luce.RationalAction({"left": 4, "right": 1}).policy
+        {'left': 0.8, 'right': 0.2}
     """
 
     def __init__(self, scores: Any) -> None:
-        self.actions, self.values = by_action("scores", scores)
+        self.actions, self.values = read_by_action("scores", scores)
         self._logs: np.ndarray | None = None
 
     @classmethod
     def from_log_scores(cls, log_scores: Any) -> RationalAction:
         """The scores exp(log_scores), whose policy is the softmax, even where they are too large to write down."""
-        return cls.of_logs(*by_action("log_scores", log_scores, -np.inf))
+        return cls.from_logs(*read_by_action("log_scores", log_scores, -np.inf))
 
     @classmethod
-    def of_values(cls, actions: Actions, values: np.ndarray) -> RationalAction:
+    def from_values(cls, actions: Actions, values: np.ndarray) -> RationalAction:
         agent = cls(values)
         agent.actions = actions
         return agent
 
     @classmethod
-    def of_logs(cls, actions: Actions, logs: np.ndarray) -> RationalAction:
+    def from_logs(cls, actions: Actions, logs: np.ndarray) -> RationalAction:
         agent = cls.__new__(cls)
         with np.errstate(over="ignore"):
             agent.actions, agent.values, agent._logs = actions, np.exp(logs), logs
@@ -91,11 +95,11 @@ class RationalAction:
 
     @property
     def scores(self) -> Any:
-        return self.actions.shown(self.values)
+        return self.actions.label(self.values)
 
     @property
     def log_scores(self) -> Any:
-        return self.actions.shown(self.logs)
+        return self.actions.label(self.logs)
 
     @property
     def total(self) -> Any:
@@ -105,27 +109,41 @@ class RationalAction:
     @property
     def policy(self) -> Any:
         """Each action's probability. Where a state's total is 0, they are all 0."""
-        return self.actions.shown(self._probabilities())
+        return self.actions.label(self._normalise())
 
     def restricted(self, subset: Iterable[Any]) -> RationalAction:
-        """The same scores with only these actions on offer, in this order."""
-        kept = [self.actions.position(action) for action in subset]
+        """The same scores with only these actions on offer, in this order.
+
+        Args:
+            subset: The actions to keep.
+        """
+        kept = [self.actions.locate(action) for action in subset]
         if not kept or len(set(kept)) < len(kept):
             raise InputError("A subset needs at least one action, and each only once.")
         actions = Actions(len(kept), self.actions.names and tuple(self.actions.names[at] for at in kept))
         if self._logs is None:
-            return self.of_values(actions, self.values[..., kept])
-        return self.of_logs(actions, self._logs[..., kept])
+            return self.from_values(actions, self.values[..., kept])
+        return self.from_logs(actions, self._logs[..., kept])
 
     def log_probability(self, action: Any, state: int = 0) -> float:
-        """Minus infinity for an action whose score is 0."""
-        logs = self._row(self.logs, state)
-        own = logs[self.actions.position(action)]
+        """The log of an action's probability: minus infinity where its score is 0.
+
+        Args:
+            action: Its name, or its position from 0.
+            state: The row of the scores, from 0.
+        """
+        logs = self._pick_row(self.logs, state)
+        own = logs[self.actions.locate(action)]
         return float(own if own == -np.inf else own - np.logaddexp.reduce(logs))
 
     def sample(self, rng: np.random.Generator, state: int = 0) -> Any:
-        """An action drawn from the policy."""
-        probabilities = self._row(self._probabilities(), state)
+        """An action drawn from the policy.
+
+        Args:
+            rng: A NumPy generator.
+            state: The row of the scores, from 0.
+        """
+        probabilities = self._pick_row(self._normalise(), state)
         if not probabilities.any():
             raise InputError(f"Every score in state {state} is 0, so no action can be drawn there.")
         position = int(rng.choice(self.actions.count, p=probabilities))
@@ -134,7 +152,7 @@ class RationalAction:
     def __repr__(self) -> str:
         return f"RationalAction({self.scores if self.actions.names else self.values.tolist()})"
 
-    def _probabilities(self) -> np.ndarray:
+    def _normalise(self) -> np.ndarray:
         # Scaling by the largest first keeps the total from overflowing.
         if self._logs is None:
             top = self.values.max(axis=-1, keepdims=True)
@@ -145,7 +163,7 @@ class RationalAction:
         return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1)
 
     @staticmethod
-    def _row(table: np.ndarray, state: int) -> np.ndarray:
+    def _pick_row(table: np.ndarray, state: int) -> np.ndarray:
         rows = np.atleast_2d(table)
         if not (isinstance(state, Integral) and 0 <= state < len(rows)):
             raise InputError(f"There is no state {state!r}. The states are numbered from 0 to {len(rows) - 1}.")

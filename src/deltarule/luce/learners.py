@@ -1,11 +1,11 @@
-"""The alpha model, and the two models that are called the beta model."""
+"""The alpha model, and the two that are called the beta model (Luce, 1959; Bush & Mosteller, 1955)."""
 
 import math
 from typing import Any
 
 from deltarule.core.errors import InputError, check_whole
 from deltarule.core.numbers import check_number
-from deltarule.luce.choice import RationalAction, as_agent, by_action
+from deltarule.luce.choice import RationalAction, as_agent, read_by_action
 from deltarule.rules import bush_mosteller, luce_alpha, luce_beta
 
 _MOST_STEPS = 10**18
@@ -18,6 +18,10 @@ class LinearLearner:
         retention: The share of a score that is kept, strictly between 0 and 1. A larger one learns more slowly.
         reinforcement: A number from 0 for each action.
         learning_rate: Instead of `retention`: 1 minus it.
+
+    Example:
+        >>> dr.luce.LinearLearner(0.5, [4, 0]).update([2, 2]).scores.tolist()
+        [3.0, 1.0]
     """
 
     def __init__(
@@ -30,27 +34,41 @@ class LinearLearner:
         if learning_rate is not None:
             retention = 1 - check_number("learning_rate", learning_rate, 0, 1, ends=False)
         self.retention = check_number("retention", retention, 0, 1, ends=False)
-        actions, values = by_action("reinforcement", reinforcement)
-        self.reinforcement = actions.shown(values)
+        actions, values = read_by_action("reinforcement", reinforcement)
+        self.reinforcement = actions.label(values)
 
     @property
     def learning_rate(self) -> float:
         return 1 - self.retention
 
     def update(self, agent: RationalAction, reinforcement: Any = None) -> RationalAction:
-        """The agent after one step, with this trial's `reinforcement` or else the learner's own."""
-        return _blended(agent, self.reinforcement if reinforcement is None else reinforcement, self.retention)
+        """The agent after one step, with this trial's `reinforcement` or else the learner's own.
+
+        Args:
+            agent: A `RationalAction`, or its scores.
+            reinforcement: A number from 0 for each action.
+        """
+        return _blend(agent, self.reinforcement if reinforcement is None else reinforcement, self.retention)
 
     def iterate(self, agent: RationalAction, n: int) -> RationalAction:
-        """The agent after `n` steps. They amount to one step that retains retention^n, so any number is as quick."""
+        """The agent after `n` steps. They amount to one step that retains retention^n, so any number is as quick.
+
+        Args:
+            agent: A `RationalAction`, or its scores.
+            n: How many steps.
+        """
         check_whole("n", n, 0, _MOST_STEPS)
-        return _blended(agent, self.reinforcement, self.retention**n)
+        return _blend(agent, self.reinforcement, self.retention**n)
 
     closed_form = iterate
 
     def limit(self, agent: RationalAction) -> RationalAction:
-        """Where the steps lead: every state's scores are the reinforcement, so choices match it in proportion."""
-        return _blended(agent, self.reinforcement, 0.0)
+        """Where the steps lead: every state's scores are the reinforcement, so choices match it in proportion.
+
+        Args:
+            agent: A `RationalAction`, or its scores.
+        """
+        return _blend(agent, self.reinforcement, 0.0)
 
     def __repr__(self) -> str:
         return f"LinearLearner({self.retention}, {self.reinforcement})"
@@ -61,22 +79,37 @@ class BetaModel:
 
     Args:
         rate: A learning rate, strictly between 0 and 1.
+
+    Example:
+        >>> dr.luce.BetaModel(0.5).update([0.5, 0.5], chosen=0).tolist()
+        [0.75, 0.25]
     """
 
     def __init__(self, rate: float) -> None:
         self.rate = check_number("rate", rate, 0, 1, ends=False)
 
     def update(self, probabilities: Any, chosen: Any) -> Any:
-        """The probabilities after one choice. They are not rescaled to sum to 1."""
-        actions, values = by_action("probabilities", probabilities)
-        return actions.shown(bush_mosteller(values, actions.indicator(chosen), self.rate))
+        """The probabilities after one choice. They are not rescaled to sum to 1.
+
+        Args:
+            probabilities: A list, or a dict by action.
+            chosen: The action's name, or its position from 0.
+        """
+        actions, values = read_by_action("probabilities", probabilities)
+        return actions.label(bush_mosteller(values, actions.indicate(chosen), self.rate))
 
     def iterate(self, probabilities: Any, chosen: Any, n: int) -> Any:
-        """The probabilities after the same choice `n` times."""
+        """The probabilities after the same choice `n` times.
+
+        Args:
+            probabilities: A list, or a dict by action.
+            chosen: The action's name, or its position from 0.
+            n: How many steps.
+        """
         check_whole("n", n, 0, _MOST_STEPS)
-        actions, values = by_action("probabilities", probabilities)
+        actions, values = read_by_action("probabilities", probabilities)
         rate = -math.expm1(n * math.log1p(-self.rate))
-        return actions.shown(bush_mosteller(values, actions.indicator(chosen), rate))
+        return actions.label(bush_mosteller(values, actions.indicate(chosen), rate))
 
     def __repr__(self) -> str:
         return f"BetaModel({self.rate})"
@@ -88,6 +121,10 @@ class MultiplicativeLearner:
     Args:
         factor: Above 0. It applies to a rewarded choice.
         penalty_factor: For an unrewarded choice; by default the same.
+
+    Example:
+        >>> dr.luce.MultiplicativeLearner(3).update([1, 1], chosen=0).policy.round(2).tolist()
+        [0.75, 0.25]
     """
 
     def __init__(self, factor: float, penalty_factor: float | None = None) -> None:
@@ -97,20 +134,33 @@ class MultiplicativeLearner:
         )
 
     def update(self, agent: RationalAction, chosen: Any, rewarded: bool = True) -> RationalAction:
-        """The agent after one choice."""
+        """The agent after one choice.
+
+        Args:
+            agent: A `RationalAction`, or its scores.
+            chosen: The action's name, or its position from 0.
+            rewarded: Whether `factor` applies, and not `penalty_factor`.
+        """
         return self.iterate(agent, chosen, 1, rewarded)
 
     def iterate(self, agent: RationalAction, chosen: Any, n: int, rewarded: bool = True) -> RationalAction:
-        """The agent after the same choice and outcome `n` times."""
+        """The agent after the same choice and outcome `n` times.
+
+        Args:
+            agent: A `RationalAction`, or its scores.
+            chosen: The action's name, or its position from 0.
+            n: How many steps.
+            rewarded: Whether `factor` applies, and not `penalty_factor`.
+        """
         check_whole("n", n, 0, _MOST_STEPS)
         agent, log_factor = as_agent(agent), n * math.log(self.factor if rewarded else self.penalty_factor)
-        return agent.of_logs(agent.actions, luce_beta(agent.logs, agent.actions.indicator(chosen), log_factor))
+        return agent.from_logs(agent.actions, luce_beta(agent.logs, agent.actions.indicate(chosen), log_factor))
 
     def __repr__(self) -> str:
         return f"MultiplicativeLearner({self.factor}, {self.penalty_factor})"
 
 
-def _blended(agent: RationalAction, reinforcement: Any, retention: float) -> RationalAction:
+def _blend(agent: RationalAction, reinforcement: Any, retention: float) -> RationalAction:
     agent = as_agent(agent)
-    received = agent.actions.aligned("reinforcement", reinforcement)
-    return agent.of_values(agent.actions, luce_alpha(agent.values, received, retention))
+    received = agent.actions.align("reinforcement", reinforcement)
+    return agent.from_values(agent.actions, luce_alpha(agent.values, received, retention))

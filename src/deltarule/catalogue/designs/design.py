@@ -61,46 +61,53 @@ class TrialType:
         """One for each period, except that an outcome at the very end is just the reward of the period before."""
         periods = self.periods
         is_merged = len(periods) > 1 and not periods[-1].cues and not periods[-2].has_outcome
-        last = len(periods) - 1 - is_merged
-        return tuple(
-            Step(cues, self.magnitude * any(p.has_outcome for p in periods[at : at + 2]), together, at > 0, at < last)
-            for at, (cues, together) in enumerate(periods[: last + 1])
-        )
+        last = len(periods) - (2 if is_merged else 1)
+        steps = []
+        for at, (cues, together) in enumerate(periods[: last + 1]):
+            is_rewarded = any(period.has_outcome for period in periods[at : at + 2])
+            steps.append(Step(cues, self.magnitude if is_rewarded else 0.0, together, at > 0, at < last))
+        return tuple(steps)
 
-    def with_cues(self, context: str | None, configural: bool) -> "TrialType":
+    def add_cues(self, context: str | None, configural: bool) -> "TrialType":
         """With a context beside the cues, and with a cue of its own for each compound."""
 
-        def extended(cues: tuple[str, ...]) -> tuple[str, ...]:
+        def extend(cues: tuple[str, ...]) -> tuple[str, ...]:
             present = sorted({*cues, context} if context else cues)
-            return tuple(sorted(present + [configural_cue(present)] * (configural and len(present) > 1)))
+            if configural and len(present) > 1:
+                present.append(name_configural_cue(present))
+            return tuple(sorted(present))
 
         kept = len(self.steps)
-        periods = [period._replace(cues=extended(period.cues)) for period in self.periods[:kept]]
+        periods = [period._replace(cues=extend(period.cues)) for period in self.periods[:kept]]
         return replace(self, periods=(*periods, *self.periods[kept:]))
 
     def __str__(self) -> str:
-        def written(cues: tuple[str, ...]) -> str:
-            return "".join(_bracketed(cue) for cue in cues if not elements_of(cue))
+        def write(cues: tuple[str, ...]) -> str:
+            return "".join(_bracket(cue) for cue in cues if not list_elements(cue))
 
-        mark, size = "#" * self.is_probe, f"{{{self.magnitude:g}}}" * (self.magnitude != 1)
+        mark = "#" if self.is_probe else ""
         if self.outcome:
-            return mark + ">".join(written(cues) + _bracketed(self.outcome) * has for cues, has in self.periods)
-        sign = "+" * (1 + self.is_doubled) + size if self.periods[-1].has_outcome else "-" * (not self.is_probe)
-        return mark + ">".join(written(step.cues) for step in self.steps) + sign
+            outcome = _bracket(self.outcome)
+            return mark + ">".join(write(cues) + (outcome if has else "") for cues, has in self.periods)
+        if self.periods[-1].has_outcome:
+            sign = ("++" if self.is_doubled else "+") + ("" if self.magnitude == 1 else f"{{{self.magnitude:g}}}")
+        else:
+            sign = "" if self.is_probe else "-"
+        return mark + ">".join(write(step.cues) for step in self.steps) + sign
 
 
-def configural_cue(elements: list[str]) -> str:
-    return f"q({' '.join(elements) if any(_bracketed(cue) != cue for cue in elements) else ''.join(elements)})"
+def name_configural_cue(elements: list[str]) -> str:
+    return f"q({' '.join(elements) if any(_bracket(cue) != cue for cue in elements) else ''.join(elements)})"
 
 
-def elements_of(cue: str) -> list[str]:
+def list_elements(cue: str) -> list[str]:
     """The cues whose compound a configural cue stands for; none for any other cue."""
     if not cue.startswith("q("):
         return []
     return cue[2:-1].split() if " " in cue else re.findall(SHORT_CUE, cue[2:-1])
 
 
-def _bracketed(cue: str) -> str:
+def _bracket(cue: str) -> str:
     return cue if re.fullmatch(SHORT_CUE, cue) else f"({cue})"
 
 
@@ -113,7 +120,7 @@ class Phase:
     is_random: bool = False
 
     @classmethod
-    def of(cls, items: list[tuple[int, TrialType]], interleaved: bool, shuffled: bool) -> "Phase":
+    def arrange(cls, items: list[tuple[int, TrialType]], interleaved: bool, shuffled: bool) -> "Phase":
         items = [item for item in items if item[0]]
         matters = len({kind for _, kind in items}) > 1 and not all(kind.is_probe for _, kind in items)
         blocks = math.gcd(*(count for count, _ in items)) if interleaved and matters else 1
@@ -143,7 +150,7 @@ class Design:
     keys: Mapping[str, Mapping[str, str]] | None = None
 
     def __post_init__(self) -> None:
-        total = sum(map(self.length, self.groups))
+        total = sum(map(self.count_trials, self.groups))
         if not total:
             raise InputError('The design has no trials. Write one such as "10A+ | 10AB+".')
         if total > MOST_TRIALS:
@@ -166,10 +173,10 @@ class Design:
         """The columns, besides cues and reward, that it takes to describe these trials."""
         return tuple(name for name in TIMING if any(getattr(step, name) for kind in self.types for step in kind.steps))
 
-    def length(self, group: str) -> int:
+    def count_trials(self, group: str) -> int:
         return sum(phase.length for phase in self.groups[group])
 
-    def sequence(self, group: str, rng: np.random.Generator | None = None) -> np.ndarray:
+    def order_trials(self, group: str, rng: np.random.Generator | None = None) -> np.ndarray:
         """The number of each trial's kind. Without `rng`, nothing is shuffled."""
         parts = [np.empty(0, np.intp)]
         for phase in (phase for phase in self.groups[group] if phase.length):
@@ -178,7 +185,7 @@ class Design:
             parts.append((rng.permuted(blocks, axis=1) if rng and phase.is_random else blocks).ravel())
         return np.concatenate(parts)
 
-    def phase_numbers(self, group: str) -> np.ndarray:
+    def number_phases(self, group: str) -> np.ndarray:
         """Each trial's phase, from 1."""
         lengths = [phase.length for phase in self.groups[group]]
         return np.repeat(np.arange(1, len(lengths) + 1), lengths)

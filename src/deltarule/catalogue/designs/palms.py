@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Collection, Mapping
 
-from deltarule.catalogue.designs.design import SHORT_CUE, configural_cue
+from deltarule.catalogue.designs.design import SHORT_CUE, name_configural_cue
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.core.labels import NUMBER, fold_name
 
@@ -33,9 +34,9 @@ def read_keys(line: str, place: str) -> dict[str, str]:
         key, cue = _OTHER_NAMES.get(written, written), ""
         if match := _KEY_FOR_CUE.fullmatch(key):
             compound = sorted(re.findall(SHORT_CUE, (match[3] or "").upper()))
-            key, cue = match[1], "." + (configural_cue(compound) if compound else match[2].upper())
+            key, cue = match[1], "." + (name_configural_cue(compound) if compound else match[2].upper())
         if key in _KNOWN:
-            keys[key + cue] = _checked(key, value, f'{place}: {written} is "{value}"')
+            keys[key + cue] = _check_value(key, value, f'{place}: {written} is "{value}"')
         elif key not in _UNUSED:
             raise InputError(
                 f'{place}: PALMS has no key "{written}".{suggest(key, _KNOWN)} '
@@ -44,11 +45,13 @@ def read_keys(line: str, place: str) -> dict[str, str]:
     return keys
 
 
-def _checked(key: str, value: str, problem: str) -> str:
+def _check_value(key: str, value: str, problem: str) -> str:
     if key == "model":
         spellings = {fold_name(name): ours for theirs, ours in MODELS.items() for name in (theirs, ours)}
         if (known := spellings.get(fold_name(value.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))) is None:
-            raise InputError(f"{problem}; it may be {join_words(MODELS, last='or')}. Give any other with --model.")
+            raise InputError(
+                f"{problem}; it may be {join_words(MODELS, last='or')}. Give any other with {spell_option('model')}."
+            )
         return known
     if key == "configural_cues" and value.lower() not in ("true", "false"):
         raise InputError(f"{problem}; it must be True or False.")
@@ -59,13 +62,13 @@ def _checked(key: str, value: str, problem: str) -> str:
     return value.lower()
 
 
-def parameter_values(
+def translate_keys(
     keys: Mapping[str, str], parameters: Collection[str], cues: Collection[str], is_palms_model: bool
 ) -> tuple[dict[str, float], list[str]]:
     """The values for a model with these parameters, and the parameters for which PALMS's defaults stand in."""
     has_attention = "associability" in parameters
     sources = {  # the most specific key last
-        "associability": ["alpha", *["alpha_mack"] * ("uncertainty" in parameters)],
+        "associability": ["alpha", "alpha_mack"] if "uncertainty" in parameters else ["alpha"],
         "uncertainty": ["alpha", "alpha_hall"],
         "salience": ["salience" if has_attention else "alpha"],
         "learning_rate": ["beta"],

@@ -10,8 +10,9 @@ from typing import Any, get_args
 import pandas as pd
 
 from deltarule.catalogue.designs.design import MOST_CHARACTERS, Design, Phase
-from deltarule.catalogue.designs.notation import Cell, Notation, Order, Style, cells_in
+from deltarule.catalogue.designs.notation import Conventions, Notation, Order, PhaseText, split_phases
 from deltarule.catalogue.designs.palms import read_keys
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words
 from deltarule.core.labels import clean_text, fold_name, to_label
 from deltarule.files.tables import Table, from_frame, is_frame, read_table
@@ -29,9 +30,9 @@ _PALMS_NAME = re.compile(r"([^|]{0,200}):(?=\s*[0-9][^|]*[+-])|([^|]*)\|")
 
 
 @dataclass(frozen=True)
-class _Group:
+class _GroupText:
     name: str
-    cells: list[Cell]
+    cells: list[PhaseText]
     keys: Mapping[str, str] | None = None  # of a PALMS file
     notation: Notation | None = None  # where the file's form shows it
 
@@ -51,18 +52,18 @@ def read_design(
     for name, word in (("outcome", outcome), ("context", "X" if context is None else context)):
         if not (isinstance(word, str) and re.fullmatch(r"[^\W\d]\w*", word)):
             raise InputError(f"The {name} is {word!r:.60}; it must be a letter or one word.")
-    groups: dict[str, _Group] = {}
-    for group in _groups(source):
+    groups: dict[str, _GroupText] = {}
+    for group in _read_groups(source):
         name = clean_text(re.sub(f"{_CONFIGURAL}$", "", group.name)) or f"group {len(groups) + 1}"
         if name in groups:
             raise InputError(f'The design has two groups called "{name}". Give each its own name.')
         groups[name] = group
 
     def read_as(own: Notation) -> dict[str, tuple[Phase, ...]]:
-        style = Style(own, order, outcome, context, bool(configural))
-        return {name: _phases(group, style) for name, group in groups.items()}
+        conventions = Conventions(own, order, outcome, context, bool(configural))
+        return {name: _parse_group(group, conventions) for name, group in groups.items()}
 
-    marked = {notation} if notation else _marked(list(groups.values()), outcome)
+    marked = {notation} if notation else _detect_notations(list(groups.values()), outcome)
     phases = read_as(next(iter(marked)) if len(marked) == 1 else "palms")
     if len(marked) != 1:
         _refuse_ambiguity(groups, phases, read_as("calmr"))
@@ -70,53 +71,53 @@ def read_design(
     return Design(phases, marked == {"palms"}, keys or None)
 
 
-def _marked(groups: list[_Group], outcome: str) -> set[Notation]:
+def _detect_notations(groups: list[_GroupText], outcome: str) -> set[Notation]:
     by_form = {group.notation for group in groups if group.notation}
-    return by_form or {name for group in groups for cell in group.cells for name in cell.notations(outcome)}
+    return by_form or {name for group in groups for cell in group.cells for name in cell.detect_notations(outcome)}
 
 
-def _phases(group: _Group, style: Style) -> tuple[Phase, ...]:
+def _parse_group(group: _GroupText, conventions: Conventions) -> tuple[Phase, ...]:
     if re.search(f"{_CONFIGURAL}$", group.name) or (group.keys or {}).get("configural_cues") == "true":
-        style = replace(style, configural=True)
-    return tuple(cell.phase(style) for cell in group.cells)
+        conventions = replace(conventions, configural=True)
+    return tuple(cell.parse(conventions) for cell in group.cells)
 
 
-def _refuse_ambiguity(groups: Mapping[str, _Group], *readings: Mapping[str, tuple[Phase, ...]]) -> None:
+def _refuse_ambiguity(groups: Mapping[str, _GroupText], *readings: Mapping[str, tuple[Phase, ...]]) -> None:
     is_either = "the design could be in PALMS's notation or in calmr's"
-    fix = 'Say which with --notation palms or --notation calmr (notation="palms" in Python)'
+    fix = f"Say which with {spell_option('notation', 'palms')} or {spell_option('notation', 'calmr')}"
     for name, group in groups.items():
         for cell, palms, calmr in zip(group.cells, *(reading[name] for reading in readings), strict=True):
             if palms.items != calmr.items:
                 cell.refuse(f"{is_either}, and only calmr tells small letters from capitals. {fix}.", cell.start)
             if palms != calmr:
                 problem = "PALMS runs these trials as listed (A A B B), where calmr interleaves them (A B A B)"
-                cell.refuse(f"{is_either}, and {problem}. {fix}, or give --order.", cell.start)
+                cell.refuse(f"{is_either}, and {problem}. {fix}, or give {spell_option('order')}.", cell.start)
 
 
-def _groups(source: Any) -> Iterator[_Group]:
+def _read_groups(source: Any) -> Iterator[_GroupText]:
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_file_name(source)):
         path = Path(source)
         if path.suffix.lower() in _TABLE_SUFFIXES:
-            return _in_table(read_table(path, ["group"]))
-        return _in_text(read_text(path), str(path), is_palms=path.suffix.lower() == ".rw")
+            return _read_rows(read_table(path, ["group"]))
+        return _read_lines(read_text(path), str(path), is_palms=path.suffix.lower() == ".rw")
     if isinstance(source, str):
-        return _in_text(source, "The design")
+        return _read_lines(source, "The design")
     if isinstance(source, pd.DataFrame) and source.index.inferred_type == "string" and not source.index.name:
         source = source.rename_axis("group")
     if is_frame(source):
-        return _in_table(from_frame(source, "The design"))
+        return _read_rows(from_frame(source, "The design"))
     if isinstance(source, list | tuple) and source and all(isinstance(one, str) and ":" in one for one in source):
-        return _in_text("\n".join(source), "The design")
+        return _read_lines("\n".join(source), "The design")
     if isinstance(source, Mapping):
-        return (_Group(str(name), _in_cells(cells, f'Group "{name}"')) for name, cells in source.items())
-    return iter([_Group("", _in_cells(source, "The design"))])
+        return (_GroupText(str(name), _read_cells(cells, f'Group "{name}"')) for name, cells in source.items())
+    return iter([_GroupText("", _read_cells(source, "The design"))])
 
 
 def _is_file_name(text: str) -> bool:
     return bool(_FILE_NAME.fullmatch(text)) or os.path.isfile(text)  # noqa: PTH113 (it never raises)
 
 
-def _in_text(text: str, name: str, is_palms: bool = False) -> Iterator[_Group]:
+def _read_lines(text: str, name: str, is_palms: bool = False) -> Iterator[_GroupText]:
     _check_length(text, name)
     lines = text.splitlines()
     is_palms = is_palms or any(line.lstrip().startswith("@") for line in lines)
@@ -128,8 +129,8 @@ def _in_text(text: str, name: str, is_palms: bool = False) -> Iterator[_Group]:
             keys, unused = keys | read_keys(line, place), unused or place
         elif line.strip() and not line.lstrip().startswith("#"):
             named = (_PALMS_NAME if is_palms else _GROUP_NAME).match(line)
-            group = _Group(
-                (named[1] or named[2] or "") if named else "", cells_in(line, place, named.end() if named else 0)
+            group = _GroupText(
+                (named[1] or named[2] or "") if named else "", split_phases(line, place, named.end() if named else 0)
             )
             yield replace(group, keys=keys, notation="palms") if is_palms else group
             unused = None
@@ -137,20 +138,20 @@ def _in_text(text: str, name: str, is_palms: bool = False) -> Iterator[_Group]:
         raise InputError(f"{unused}: an @ line applies to the groups below it, and there are none. Move it up.")
 
 
-def _in_cells(cells: Any, place: str) -> list[Cell]:
+def _read_cells(cells: Any, place: str) -> list[PhaseText]:
     """From text, or from phases in order: a list, or a dict by their names. A missing one is empty."""
     if isinstance(cells, str):
         _check_length(cells, place)
-        return cells_in(cells, place)
+        return split_phases(cells, place)
     is_ordered = isinstance(cells, Iterable) and not isinstance(cells, Set | bytes)
-    found: list[Cell] = []
+    phases: list[PhaseText] = []
     for cell in cells.values() if isinstance(cells, Mapping) else cells if is_ordered else [cells]:
         text = "" if pd.isna(cell) is True else cell
         if not isinstance(text, str):
             raise InputError(f'{place}: found {text!r:.60}, expected phases in order, such as ["10A+", "10AB+/10C-"].')
         _check_length(text, place)
-        found += cells_in(text, f"{place}, phase {len(found) + 1}")
-    return found
+        phases += split_phases(text, f"{place}, phase {len(phases) + 1}")
+    return phases
 
 
 def _check_length(text: str, place: str) -> None:
@@ -160,7 +161,7 @@ def _check_length(text: str, place: str) -> None:
         )
 
 
-def _in_table(table: Table) -> Iterator[_Group]:
+def _read_rows(table: Table) -> Iterator[_GroupText]:
     needs = f"{table.name} needs a header row, a column of groups, and then a column for each phase."
     if len(table.columns) < 2 or any(map(_TRIALS.search, table.header[1:])):
         raise InputError(needs)
@@ -175,5 +176,5 @@ def _in_table(table: Table) -> Iterator[_Group]:
     for row, name in enumerate(names):
         cells = [column[row] for column in columns]
         if is_flagged:
-            cells = [cell + "!" * (flag[row] == "1") for cell, flag in zip(cells[::2], flags, strict=True)]
-        yield _Group(name, _in_cells(cells, table.locate(row)), notation="calmr" if is_flagged else None)
+            cells = [f"{cell}!" if flag[row] == "1" else cell for cell, flag in zip(cells[::2], flags, strict=True)]
+        yield _GroupText(name, _read_cells(cells, table.locate(row)), notation="calmr" if is_flagged else None)
