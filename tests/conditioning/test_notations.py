@@ -43,10 +43,10 @@ def test_each_notation_keeps_its_meaning(design, options, expected):
 @pytest.mark.parametrize(
     ("design", "message"),
     [
-        ("10A/10B", "could be in PALMS's notation or in calmr's.* --notation"),
+        ("10A/10B", "could be in PALMS's notation or in calmr's.* notation="),
         ("10A+/10B- | 1#A", "could be in PALMS's notation or in calmr's"),
         ("10a | 10A", "small letters"),
-        ("10A>(food)", r"The outcome \(US\) is nowhere.* --outcome"),
+        ("10A>(food)", r"The outcome \(US\) is nowhere.* outcome="),
         ("10A>US", r"write \(US\)"),
         ("10A(US)+", "not both"),
         ("2A(US", "character 3"),

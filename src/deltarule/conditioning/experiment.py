@@ -114,7 +114,7 @@ def compare_models(
     Example:
         >>> runs = dr.conditioning.compare_models("20A- | 3A+", ["rescorla_wagner", "pearce_kaye_hall"])
         >>> runs.final["A"].round(2).tolist()
-        [0.49, 0.03]
+        [0.49, 0.04]
     """
     plan = read_design(design, order, notation, outcome, context, configural)
     sources = (list(models) if isinstance(models, list | tuple) else [models]) or [_name_usual_model(plan)]

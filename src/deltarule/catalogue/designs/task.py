@@ -33,8 +33,8 @@ class ConditioningTask(Task):
     Example:
         >>> task = dr.ConditioningTask("rand/10A+/10B-")
         >>> truth = {"salience": 0.2, "baseline": 10, "sensitivity": 80, "noise": 8}
-        >>> len(dr.simulate("rescorla_wagner", task, truth, subjects=3).subjects)
-        3
+        >>> len(dr.simulate("rescorla_wagner", task, truth, subjects=3))
+        60
     """
 
     options = ("no", "yes")
