@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import deltarule as dr
-from deltarule.study.selection import frequencies_and_exceedance
+from deltarule.study.selection import estimate_frequencies
 
 NESTED = ["delta", "delta+lapse+stickiness"]
 PLAIN = {"learning_rate": dr.Beta(3, 5), "inverse_temperature": dr.LogNormal(1.5, 0.3)}
@@ -81,11 +81,11 @@ def test_held_out_trials_are_scored_by_the_posterior_predictive():
 
 def test_random_effects_selection_with_certain_and_with_no_evidence():
     certain = np.repeat(np.eye(2) * 100, [14, 6], axis=0)
-    frequencies, exceedance = frequencies_and_exceedance(certain)
+    frequencies, exceedance = estimate_frequencies(certain)
     chance = special.expit(20 * np.log(0.5) - special.betaln(15, 7))
     assert frequencies == pytest.approx([15 / 22, 7 / 22])
     assert exceedance[0] == pytest.approx((1 - chance) * stats.beta(15, 7).sf(0.5) + chance / 2, abs=1e-4)
-    assert np.ravel(frequencies_and_exceedance(np.zeros((20, 3)))) == pytest.approx(1 / 3, abs=1e-6)
+    assert np.ravel(estimate_frequencies(np.zeros((20, 3)))) == pytest.approx(1 / 3, abs=1e-6)
 
 
 @settings(max_examples=15)
@@ -93,10 +93,10 @@ def test_random_effects_selection_with_certain_and_with_no_evidence():
 def test_selection_ignores_each_subjects_own_offset_and_the_models_order(seed, models):
     rng = np.random.default_rng(seed)
     evidence, order = rng.normal(size=(12, models)) * 3, rng.permutation(models)
-    found = np.array(frequencies_and_exceedance(evidence))
-    assert found.sum(axis=1) == pytest.approx(1)
-    assert frequencies_and_exceedance(evidence[:, order] + rng.normal(size=(12, 1)) * 1e4) == pytest.approx(
-        found[:, order], abs=1e-6
+    shares = np.array(estimate_frequencies(evidence))
+    assert shares.sum(axis=1) == pytest.approx(1)
+    assert estimate_frequencies(evidence[:, order] + rng.normal(size=(12, 1)) * 1e4) == pytest.approx(
+        shares[:, order], abs=1e-6
     )
 
 

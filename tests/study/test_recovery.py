@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import wilson_collins
 from scipy import stats
 
 import deltarule as dr
@@ -16,14 +15,17 @@ PUBLISHED = {
 
 @pytest.mark.parametrize("least_weight", [0, 1])
 def test_wilson_and_collins_confusion_matrices(least_weight):
-    found = wilson_collins.study(least_weight)
-    counts = np.rint(found.confusion.to_numpy() * 100).astype(int).ravel()
+    models = ["random", "win_stay_lose_shift", "delta_from_half", "choice_kernel", "delta_choice_kernel"]
+    params = dict.fromkeys(["bias", "lapse", "learning_rate", "kernel_rate"], dr.Uniform(0, 1))
+    params |= dict.fromkeys(["inverse_temperature", "stickiness"], dr.Exponential(1, least_weight))
+    result = dr.recover(models, dr.tasks.Bandit([0.2, 0.8]), params, method="ml", subjects=100, trials=1000)
+    counts = np.rint(result.confusion.to_numpy() * 100).astype(int).ravel()
     pairs = zip(counts, np.ravel(PUBLISHED[least_weight]), strict=True)
     assert (
         min(stats.fisher_exact([[ours, 100 - ours], [theirs, 100 - theirs]]).pvalue for ours, theirs in pairs)
         > 0.05 / 25
     )
-    assert found.inversion.to_numpy() == pytest.approx((found.confusion / found.confusion.sum()).to_numpy())
+    assert result.inversion.to_numpy() == pytest.approx((result.confusion / result.confusion.sum()).to_numpy())
 
 
 class Level(dr.Model):
@@ -34,12 +36,12 @@ class Level(dr.Model):
 
 
 def test_recovery_follows_the_theory_of_a_mean_as_trials_grow():
-    found = dr.recover(Level, dr.Task, {"level": dr.Normal(0, 0.5)}, "ml", subjects=3000, trials=[4, 36]).parameters
-    trials = found["trials"].to_numpy()
-    assert found["correlation"].to_numpy() == pytest.approx(np.sqrt(0.25 / (0.25 + 1 / trials)), abs=0.025)
-    assert found["rmse"].to_numpy() == pytest.approx(trials**-0.5, rel=0.04)
-    assert found["bias"].to_numpy() == pytest.approx(0, abs=0.025)
-    assert found["coverage"].to_numpy() == pytest.approx(0.95, abs=0.012)
+    result = dr.recover(Level, dr.Task, {"level": dr.Normal(0, 0.5)}, "ml", subjects=3000, trials=[4, 36]).parameters
+    trials = result["trials"].to_numpy()
+    assert result["correlation"].to_numpy() == pytest.approx(np.sqrt(0.25 / (0.25 + 1 / trials)), abs=0.025)
+    assert result["rmse"].to_numpy() == pytest.approx(trials**-0.5, rel=0.04)
+    assert result["bias"].to_numpy() == pytest.approx(0, abs=0.025)
+    assert result["coverage"].to_numpy() == pytest.approx(0.95, abs=0.012)
 
 
 def test_parameters_drawn_from_a_fit_spread_as_its_population_does():
@@ -51,9 +53,9 @@ def test_parameters_drawn_from_a_fit_spread_as_its_population_does():
 
 def test_learning_rate_and_temperature_trade_off_on_ones_own_schedule():
     schedule = pd.DataFrame({"win_rate_1": [0.3] * 60, "win_rate_2": 0.7})
-    found = dr.recover("delta", schedule, {"learning_rate": 0.1, "inverse_temperature": 4}, "ml", subjects=200)
-    assert found.parameters["trials"].tolist() == [60, 60]
-    assert found.tradeoffs["correlation"].item() < -0.5
+    result = dr.recover("delta", schedule, {"learning_rate": 0.1, "inverse_temperature": 4}, "ml", subjects=200)
+    assert result.parameters["trials"].tolist() == [60, 60]
+    assert result.tradeoffs["correlation"].item() < -0.5
 
 
 def test_a_stopped_study_goes_on_where_it_stopped_and_only_if_it_is_the_same(deltarule, monkeypatch, tmp_path):
@@ -85,7 +87,8 @@ def test_a_stopped_study_goes_on_where_it_stopped_and_only_if_it_is_the_same(del
     assert deltarule(*command, "--out", "parts", "--no-report", "--param", "bias=0.5")[0] == 130
     assert deltarule(*command, "--out", "parts", "--no-report")[0] == 0
     assert [study.trials for study in calls] == [30, 30, 60, 30, 30, 60, 60, 60]
-    for file in (tmp_path / "parts").iterdir():
+    assert not (tmp_path / "parts" / ".deltarule-checkpoint").exists()
+    for file in (tmp_path / "parts").glob("*.csv"):
         assert file.read_bytes() == (tmp_path / "whole" / file.name).read_bytes()
     assert pd.read_csv("whole/confusion.csv").columns.tolist() == ["subjects", "trials", "simulated", "delta", "random"]
 

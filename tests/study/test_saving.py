@@ -40,6 +40,7 @@ def test_saving_replaces_results_only_when_forced_and_spares_other_files(fit, tm
         fit.save(tmp_path)
     fit.save(tmp_path, force=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == [
+        ".deltarule.json",
         "fit.nc",
         "group.csv",
         "notes.txt",

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from deltarule.catalogue.lookup import resolve_model
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError
+from deltarule.inference.options import names_published_priors
 from deltarule.language.distributions import parse_distribution
 from deltarule.language.model import Model
 
@@ -48,6 +49,14 @@ def check_dict(name: str, given: Any, example: Mapping[str, object]) -> Mapping[
 def check_conditions(by: Conditions | None) -> Conditions:
     given = check_dict("by", by, {"learning_rate": "drug"})
     return {name: list_texts(f'by["{name}"]', columns) for name, columns in given.items()}
+
+
+def split_priors(priors: Priors | None) -> tuple[Mapping[str, Any], bool]:
+    """The priors that are stated one by one, and whether the others are a published set."""
+    name, stated = (priors, None) if isinstance(priors, str) else (None, priors)
+    if isinstance(priors, tuple) and len(priors) == 2 and isinstance(priors[0], str):
+        name, stated = priors
+    return check_dict("priors", stated, {"learning_rate": "Beta(2,2)"}), names_published_priors(name)
 
 
 def parse_params(params: Any) -> Any:

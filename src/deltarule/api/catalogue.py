@@ -30,7 +30,7 @@ def model(name: AnyModel, /, **settings: Any) -> Model:
 
     Example:
         >>> dr.model("igt_orl", payscale=100).payscale
-        100
+        100.0
     """
     return resolve_model(name, settings)
 
@@ -74,7 +74,7 @@ def set_up(
     Example:
         >>> (orl, delta), _ = dr.set_up(["igt_orl", "delta"], settings={"payscale": 100})
         >>> orl.payscale
-        100
+        100.0
     """
     names, settings = list_models(models), check_dict("settings", settings, {"payscale": 100})
     takers = [list_settings(name, Model) for name in names]

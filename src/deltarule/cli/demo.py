@@ -3,6 +3,8 @@
 import tempfile
 from pathlib import Path
 
+import deltarule as dr
+
 _MODELS = ("delta", "delta+stickiness", "win_stay_lose_shift")
 _PEOPLE, _TRIALS, _SECONDS_A_TRIAL = 60, 160, 4.0
 
@@ -16,11 +18,9 @@ def demo(*, out: Path | None = None, force: bool = False) -> None:
     """
     import numpy as np
 
-    import deltarule as dr
-    from deltarule.cli.delivery import deliver, refuse_output
-
     out = out or Path(tempfile.mkdtemp(prefix="deltarule-demo-"))
-    refuse_output(out, _MODELS, force)
+    dr.Analysis.check_folder(out, _MODELS, force)
+    dr.Recovery.check_folder(out / "recovery", force, report=True)
     print(
         f"A simulated study: {_PEOPLE} people choose {_TRIALS} times between two arms, which swap every 40 trials.\n"
         "All follow the delta rule, and the patients among them learn more slowly.\n"
@@ -36,11 +36,12 @@ def demo(*, out: Path | None = None, force: bool = False) -> None:
 
     fits = dr.fit(_MODELS, trials, formulas="learning_rate ~ group")
     recovery = dr.recover(_MODELS[::2], task, {"delta": fits[0]}, subjects=_PEOPLE, trials=_TRIALS)
-    deliver(fits, out, force, task, with_report=True)
-    recovery.save(out / "recovery", force)
-    recovery.report(out / "recovery" / "report.html")
-    fits[0].save_events(out / "regressors", "error", force=force)
+    analysis = dr.analyse(fits, task)
+    fits[0].save_events(out / "regressors", "error", force=force)  # first, as its files have not been checked yet
+    recovery.save(out / "recovery", force, report=True)
+    analysis.save(out, force)
     print(
+        f"{analysis}\n\nResults are in {out}. Open {out / 'report.html'} to read them.\n"
         f"Beside them are a recovery study ({out / 'recovery' / 'report.html'}) and regressors for fMRI.\n"
         f"The estimated learning rates correlate with the true ones at "
         f"{np.corrcoef(fits[0].subjects['learning_rate'], rates)[0, 1]:.2f}.\n\n"

@@ -25,7 +25,7 @@ class _Display:
         elif not done or time.monotonic() < self.next_shown:
             return
         elif sys.stderr.isatty():
-            self.bar = self.bar or _started_bar()
+            self.bar = self.bar or _start_bar()
             self.bar.update(self.bar.task_ids[0], description=title, completed=done, total=total)
         else:
             print(f"{title}: {done / total:.0%}", file=sys.stderr, flush=True)
@@ -45,7 +45,7 @@ def showing_progress() -> Iterator[None]:
         yield
 
 
-def _started_bar() -> Any:
+def _start_bar() -> Any:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
-from deltarule.cli.fit_options import Grouping, Holding, Searching, models_and_task, request_from
-from deltarule.cli.options import Reading
+import deltarule as dr
+from deltarule.cli.fit_options import Grouping, Holding, Searching
+from deltarule.cli.options import Reading, values
+from deltarule.files.inputs import note_input
 
 
 def fit(
@@ -38,15 +40,17 @@ def fit(
         scheduler: The address of a Dask scheduler, whose workers get the models or the chains.
         force: Replace results that are already in the folder.
     """
-    from deltarule.cli.delivery import deliver, refuse_output
     from deltarule.core.executors import connecting_to
-    from deltarule.language.model import get_name
-    from deltarule.study.fitting import fit_all
-    from deltarule.study.sharing import shared_among
 
-    models, played = models_and_task(model, task, holding)
-    refuse_output(out, [get_name(one) for one in models], force, sources=[*data, task])
-    requests = shared_among(models, request_from(holding, grouping, searching, method=method, seed=seed, cores=cores))
+    models, played = dr.set_up(model, task, values("--set", holding.set))
+    options = holding.to_keywords() | grouping.to_keywords() | searching.to_keywords()
+    note_input(*data, *filter(None, [grouping.covariates]))
+    dr.Analysis.check_folder(out, models, force, not no_report)
     trials = reading.read(data)
+    dr.Analysis.check_folder(out, models, force, not no_report)  # now that the files of a folder or a pattern are known
     with connecting_to(scheduler) as executor:
-        deliver(fit_all(models, trials, requests, executor), out, force, played, not no_report, executor)
+        fits = dr.fit(models, trials, method, seed=seed, cores=cores, executor=executor, **options)
+        analysis = dr.analyse(fits, played, checks=not no_report, executor=executor)
+    analysis.save(out, force, not no_report)
+    invitation = "" if no_report else f". Open {out / 'report.html'} to read them."
+    print(f"{analysis}\n\nResults are in {out}{invitation}")

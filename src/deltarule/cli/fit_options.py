@@ -1,19 +1,12 @@
 """The options that say how models are fitted."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cyclopts import Parameter
 
-from deltarule.cli.options import Repeated, pairs, shared_out, values
-
-if TYPE_CHECKING:
-    from deltarule.inference.options import FitOptions
-    from deltarule.language.model import Model, Task
+from deltarule.cli.options import Repeated, pairs, values
 
 
 @Parameter(name="*", group="The model")
@@ -27,6 +20,10 @@ class Holding:
     """NAME=DISTRIBUTION, such as "learning_rate=Beta(2,2)". NAME:sd and NAME:effects are the group's."""
     priors: str | None = None
     """hbayesdm restores that package's bounds and priors."""
+
+    def to_keywords(self) -> dict[str, Any]:
+        stated = pairs("--prior", self.prior)
+        return {"fixed": values("--fix", self.fix), "priors": (self.priors, stated) if self.priors else stated}
 
 
 @Parameter(name="*", group="Groups and conditions")
@@ -45,6 +42,16 @@ class Grouping:
     by: Repeated = None
     """NAME=COLUMN gives each subject a value of the parameter for each condition, with any method."""
 
+    def to_keywords(self) -> dict[str, Any]:
+        return {
+            "formulas": self.formula,
+            "reference": pairs("--reference", self.reference),
+            "covariates": self.covariates,
+            "correlate": self.correlate,
+            "shared": self.shared,
+            "by": pairs("--by", self.by),
+        }
+
 
 @Parameter(name="*", group="The search")
 @dataclass(frozen=True)
@@ -60,30 +67,5 @@ class Searching:
     remedies: int | None = None
     """How often nuts may sample on or start again when its checks fail; by default 3."""
 
-
-def request_from(holding: Holding, grouping: Grouping, searching: Searching, **common: Any) -> FitOptions:
-    from deltarule.inference.options import FitOptions, names_published_priors
-
-    return FitOptions(
-        fixed=values("--fix", holding.fix),
-        priors=pairs("--prior", holding.prior),
-        published_priors=names_published_priors(holding.priors),
-        by=pairs("--by", grouping.by),
-        formulas=grouping.formula or (),
-        reference=pairs("--reference", grouping.reference),
-        covariates=grouping.covariates,
-        shared=grouping.shared or (),
-        correlate=grouping.correlate,
-        **{name: value for name, value in vars(searching).items() if value is not None},
-        **common,
-    )
-
-
-def models_and_task(names: Sequence[str], task: str | None, holding: Holding) -> tuple[list[Model], Task | None]:
-    """Each `--set` goes to the models, or the task, whose class takes it."""
-    from deltarule.catalogue.lookup import list_settings, resolve_model, resolve_task
-    from deltarule.language.model import Model, Task
-
-    takers = [*(list_settings(name, Model) for name in names), list_settings(task, Task) if task else []]
-    *of_models, of_task = shared_out("--set", values("--set", holding.set), takers)
-    return list(map(resolve_model, names, of_models)), resolve_task(task, of_task) if task else None
+    def to_keywords(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+import deltarule as dr
 from deltarule.core.errors import InputError, join_words, suggest
 
 # An option that may be given several times, with a value that may begin with a minus sign.
@@ -29,10 +30,8 @@ class Reading:
     derive: Repeated = None
     """NAME=EXPRESSION: add a column, such as "reward=gain + loss"."""
 
-    def read(self, sources: Sequence[object]) -> Any:
-        from deltarule.data import read
-
-        return read(
+    def read(self, sources: Sequence[object]) -> "dr.Trials":
+        return dr.read(
             list(sources),
             columns=pairs("--column", self.column),
             missing=self.missing,
@@ -44,14 +43,14 @@ class Reading:
 
 
 def pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
-    found: dict[str, str] = {}
+    by_name: dict[str, str] = {}
     for text in given or ():
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (name and equals):
             raise InputError(f'{option} takes NAME=VALUE, and got "{text}".')
-        if found.setdefault(name, value) != value:
-            raise InputError(f"{option} gives {name} two values, {found[name]} and {value}.")
-    return found
+        if by_name.setdefault(name, value) != value:
+            raise InputError(f"{option} gives {name} two values, {by_name[name]} and {value}.")
+    return by_name
 
 
 def values(option: str, given: Iterable[str] | None) -> dict[str, Any]:
@@ -69,16 +68,6 @@ def shared_out(
             choices = f"It can be {join_words(known, most=30, last='or')}." if known else "There are none to give."
             raise InputError(f'{option}: there is no "{name}".{suggest(name, known)} {choices}')
     return [{name: value for name, value in given.items() if key(name) in taker} for taker in takers]
-
-
-def parameter_values(given: Iterable[str] | None) -> dict[str, Any]:
-    """`--param`: numbers, or distributions to draw from."""
-    from deltarule.language.distributions import parse_distribution
-
-    return {
-        name: parse_distribution(value, f"--param {name}") if isinstance(value, str) and "(" in value else value
-        for name, value in values("--param", given).items()
-    }
 
 
 def literal(text: str) -> Any:

@@ -2,16 +2,17 @@
 
 import shutil
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from deltarule.cli.fit_options import Holding, models_and_task
-from deltarule.cli.options import Repeated, pairs, parameter_values, values
+import deltarule as dr
+from deltarule.cli.fit_options import Holding
+from deltarule.cli.options import Repeated, values
 from deltarule.core.errors import InputError
 
 Sizes = Annotated[list[str] | None, Parameter(consume_multiple=True)]
-_UNFINISHED = ".unfinished"
+_CHECKPOINT = ".deltarule-checkpoint"
 
 
 def recover(
@@ -52,42 +53,32 @@ def recover(
         scheduler: The address of a Dask scheduler, whose workers get the studies.
         force: Replace results that are already in the folder.
     """
-    import deltarule as dr
-    from deltarule.cli.delivery import REPORT
-    from deltarule.core.atomic import refuse_existing, updating_folder
     from deltarule.core.executors import connecting_to
-    from deltarule.study.recovery import files_in
 
-    if holding.prior and holding.priors:
-        raise InputError("Give --prior or --priors, and not both.")
-    models, played = models_and_task(model, task, holding)
-    refuse_existing(out, [*files_in(out), out / REPORT], force)
-    params = parameter_values(param) | {fit.model: fit for fit in map(dr.load, like or ())}
+    models, played = dr.set_up(model, task, values("--set", holding.set))
+    params = values("--param", param) | {fit.model: fit for fit in map(dr.load, like or ())}
+    dr.Recovery.check_folder(out, force, not no_report)
     with connecting_to(scheduler) as executor:
-        found = dr.recover(
+        recovery = dr.recover(
             models,
             played,
             params,
             method,
-            _sizes("--subjects", subjects) or 100,
-            _sizes("--trials", trials) or None,
+            _parse_sizes("--subjects", subjects) or 100,
+            _parse_sizes("--trials", trials) or None,
             seed,
             replicates=replicates,
-            fixed=values("--fix", holding.fix),
-            priors=holding.priors or pairs("--prior", holding.prior),
             cores=cores,
             executor=executor,
-            checkpoint=out / _UNFINISHED,
+            checkpoint=out / _CHECKPOINT,
+            **holding.to_keywords(),
         )
-    with updating_folder(out, force, outdated=[out / REPORT]) as draft:
-        found.write(draft)
-        if not no_report:
-            found.report(draft / REPORT)
-    shutil.rmtree(out / _UNFINISHED, ignore_errors=True)
-    print(f"{found.summary()}\n\nResults are in {out}")
+    recovery.save(out, force, not no_report)
+    shutil.rmtree(out / _CHECKPOINT, ignore_errors=True)
+    print(f"{recovery}\n\nResults are in {out}")
 
 
-def _sizes(option: str, given: list[str] | None) -> list[Any]:
+def _parse_sizes(option: str, given: list[str] | None) -> list[int]:
     words = [word.strip() for text in given or () for word in text.split(",")]
     if not all(word.isdecimal() for word in words):
         raise InputError(f"{option} takes whole numbers, such as {option} 50 100 200.")

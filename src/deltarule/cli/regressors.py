@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+import deltarule as dr
+from deltarule.cli.options import literal
 from deltarule.core.errors import pluralise
 
 
@@ -26,26 +28,17 @@ def regressors(
         fit: The folder of a fit, such as results/delta.
         name: A value that the model recorded, such as error, or a state. Repeat it for several.
         out: The folder for the files.
-        format: BIDS events files, FSL's three-column files, or one table with the input's rows, which needs no onsets.
+        format: BIDS events files, FSL's three-column files, or one table of the input's rows, which needs no onsets.
         at: Use each subject's own estimates, or the group's for everyone.
         onset: The column of times, in seconds from the start of each run.
         duration: A column or a number of seconds; by default the column duration, or 0.
         task: The task's label in the files' names.
         no_centre: Leave each run's mean in the regressors.
-        force: Replace files that are already there.
+        force: Replace regressors that deltarule wrote there earlier.
     """
-    from deltarule.cli.options import literal
-    from deltarule.core.atomic import refuse_file, writing_file
-    from deltarule.files.csv import write_csv
-    from deltarule.study.fit import load
-
+    lasting = None if duration is None else literal(duration)
+    written = dr.load(fit).save_events(out, name, format, at=at, onset=onset, duration=lasting, task=task, centre=not no_centre, force=force)
     if format == "csv":
-        refuse_file(path := out / "regressors.csv", force)
-        table = load(fit).regressors(name, at)
-        with writing_file(path, force) as draft:
-            write_csv(table, draft)
-        print(f"Wrote {path}")
+        print(f"Wrote {written[0]}")
     else:
-        options = {"onset": onset, "duration": duration and literal(duration), "task": task, "centre": not no_centre}
-        written = load(fit).save_events(out, name, format, at=at, force=force, **options)  # type: ignore[arg-type]
         print(f"Wrote {pluralise(len(written), 'file')} to {out}, such as {written[0].name}")

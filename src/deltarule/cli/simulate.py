@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from deltarule.cli.options import Repeated, parameter_values, shared_out, values
-from deltarule.core.atomic import refuse_file
+import deltarule as dr
+from deltarule.cli.options import Repeated, values
 from deltarule.core.errors import InputError, pluralise
 
 
@@ -35,25 +35,13 @@ def simulate(
         cores: How many to use; by default, all.
         force: Replace the file if it exists.
     """
-    import deltarule as dr
-    from deltarule.catalogue.lookup import build_usual_task, list_settings, resolve_model, resolve_task
-    from deltarule.core.atomic import writing_file
-    from deltarule.files.csv import write_csv
-    from deltarule.language.model import Model, Task
+    from deltarule.files.saving import as_path, check_file
 
     if out.suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"Simulated trials are written as CSV. Name the file {out.with_suffix('.csv')}.")
-    refuse_file(out, force)
-    settings, takes = values("--set", set), list_settings(model, Model)
-    learner = resolve_model(model, {name: value for name, value in settings.items() if name in takes})
-    if (source := task or learner.usual_task) is None:
-        raise InputError(f"{model} has no usual task. Name one with --task; `deltarule models` lists them.")
-    of_task = shared_out("--set", settings, [takes, list_settings(source, Task)])[1]
-    played = resolve_task(task, of_task) if task else build_usual_task(learner, of_task)
-    assert played
-    table = dr.simulate(learner, played, parameter_values(param) or None, subjects, trials, seed, cores)
-    with writing_file(out, force) as draft:
-        write_csv(table, draft)
-    print(
-        f"Wrote {pluralise(len(table), 'simulated trial')} of {pluralise(table['subject'].nunique(), 'subject')} to {out}"
-    )
+    (learner,), played = dr.set_up(model, task, values("--set", set), usual_task=True)
+    check_file(as_path(out), force)
+    table = dr.simulate(learner, played, values("--param", param) or None, subjects, trials, seed, cores)
+    dr.save_table(table, out, force)
+    people = pluralise(table["subject"].nunique(), "subject")
+    print(f"Wrote {pluralise(len(table), 'simulated trial')} of {people} to {out}")

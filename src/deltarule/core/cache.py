@@ -9,6 +9,7 @@ from pathlib import Path
 import platformdirs
 
 MOST_CACHED_FILES = 2_000
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def cache_folder() -> Path:
@@ -21,7 +22,8 @@ def load_code(path: Path) -> bytes | None:
     except OSError:
         return None
     # Damaged object code would crash the process, so LLVM sees only what matches its checksum.
-    return content[32:] if content[:32] == _checksum(path, content[32:]) else None
+    checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    return code if checksum == _compute_checksum(path, code) else None
 
 
 def save_code(path: Path, code: bytes) -> None:
@@ -29,7 +31,7 @@ def save_code(path: Path, code: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         draft = path.with_name(f".draft-{secrets.token_hex(4)}-{path.name}")
         try:
-            draft.write_bytes(_checksum(path, code) + code)
+            draft.write_bytes(_compute_checksum(path, code) + code)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -39,5 +41,5 @@ def save_code(path: Path, code: bytes) -> None:
                 Path(old).unlink()
 
 
-def _checksum(path: Path, code: bytes) -> bytes:
+def _compute_checksum(path: Path, code: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + code).digest()

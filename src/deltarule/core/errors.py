@@ -6,7 +6,15 @@ from numbers import Integral
 
 
 class InputError(ValueError):
-    """Something the user gave cannot be used. The message says where, what and how to fix it."""
+    """Something the user gave cannot be used. The message says where, what and how to fix it.
+
+    Example:
+        >>> try:
+        ...     dr.model("delt")
+        ... except dr.InputError as error:
+        ...     print(error)
+        There is no model "delt". Did you mean "delta"? ...
+    """
 
 
 def join_words(items: Iterable[object], most: int = 12, last: str = "and") -> str:

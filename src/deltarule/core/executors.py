@@ -12,18 +12,18 @@ from deltarule.core import progress
 from deltarule.core.advice import advising_for, is_command_line
 from deltarule.core.errors import InputError
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 SECONDS_TO_CONNECT = 4
 _packing = threading.Lock()  # cloudpickle's list of modules to send whole is global
 
 
 def stream_jobs(
-    work: Callable[..., Result],
+    work: Callable[..., Returned],
     orders: Sequence[tuple[Any, ...]],
     executor: Any,
     title: str,
     travelling: Sequence[type] = (),
-) -> Iterator[tuple[int, Result]]:
+) -> Iterator[tuple[int, Returned]]:
     """`work(*order)` for each order, with the order's number, as they finish. Without an executor, here and in turn.
 
     The modules of the `travelling` classes are sent whole, so that workers need not have them.
@@ -56,14 +56,14 @@ def stream_jobs(
 
 
 def run_jobs(
-    work: Callable[..., Result],
+    work: Callable[..., Returned],
     orders: Sequence[tuple[Any, ...]],
     executor: Any,
     title: str,
     travelling: Sequence[type] = (),
-) -> list[Result]:
-    found = dict(stream_jobs(work, orders, executor, title, travelling))
-    return [found[number] for number in range(len(orders))]
+) -> list[Returned]:
+    results = dict(stream_jobs(work, orders, executor, title, travelling))
+    return [results[number] for number in range(len(orders))]
 
 
 @contextmanager

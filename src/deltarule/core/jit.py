@@ -59,22 +59,22 @@ class _DiskCache(NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        code = load_code(self._path(sig, target_context.codegen()))
+        code = load_code(self._locate(sig, target_context.codegen()))
         return code and CompileResult._rebuild(target_context, *pickle.loads(code))  # type: ignore[no-untyped-call]
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if not cres.library.has_dynamic_globals:
-            save_code(self._path(sig, cres.codegen), dumps(cres._reduce()))  # type: ignore[no-untyped-call]
+            save_code(self._locate(sig, cres.codegen), dumps(cres._reduce()))  # type: ignore[no-untyped-call]
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _locate(self, signature: Any, codegen: Any) -> Path:
         function = self._function
         captured = [cell.cell_contents for cell in function.__closure__ or ()]
-        versions = sys.version, numba.__version__, codegen.magic_tuple(), _sources(Path(inspect.getfile(function)))
+        versions = sys.version, numba.__version__, codegen.magic_tuple(), _hash_sources(Path(inspect.getfile(function)))
         identity = repr((function.__module__, function.__qualname__, captured, signature, versions))
         return cache_folder() / f"{hashlib.sha256(identity.encode()).hexdigest()}.loop"
 
 
 @cache
-def _sources(file: Path) -> str:
+def _hash_sources(file: Path) -> str:
     files = [_RULES, Path(__file__), *sorted(file.parent.glob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

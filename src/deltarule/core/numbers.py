@@ -13,8 +13,11 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
     """A finite number between `low` and `high`, which are themselves allowed only with `ends`."""
     is_number = isinstance(value, Real) and math.isfinite(value)
     if not (is_number and (low <= value <= high if ends else low < value < high)):
-        limits = [f"{'at least' if ends else 'above'} {low:g}"] * math.isfinite(low)
-        limits += [f"{'at most' if ends else 'below'} {high:g}"] * math.isfinite(high)
+        limits = []
+        if math.isfinite(low):
+            limits.append(f"{'at least' if ends else 'above'} {low:g}")
+        if math.isfinite(high):
+            limits.append(f"{'at most' if ends else 'below'} {high:g}")
         shown = value if isinstance(value, Real) else f"{value!r:.60}"
         raise InputError(f"{name} is {shown}; it must be a number that is {' and '.join(limits) or 'finite'}.")
     return float(value)

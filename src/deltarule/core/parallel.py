@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 from deltarule.core.errors import check_whole
 
 Piece = TypeVar("Piece")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _pools: dict[int, ThreadPoolExecutor] = {}  # by process, since a forked child inherits no threads
 
@@ -22,9 +22,9 @@ def count_cores(cores: int | None) -> int:
     return int(cores)
 
 
-def run_in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece], cores: int) -> list[Result]:
+def run_in_threads(work: Callable[[Piece], Returned], pieces: Sequence[Piece], cores: int) -> list[Returned]:
     """`work` on each piece. The calling thread takes its share, so Ctrl-C is heard after at most one piece."""
-    results: list[Result | None] = [None] * len(pieces)
+    results: list[Returned | None] = [None] * len(pieces)
     waiting, stop = iter(range(len(pieces))), threading.Event()
 
     def take_pieces() -> None:
@@ -47,4 +47,4 @@ def run_in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece], cor
                 helper.result()
     finally:
         stop.set()
-    return cast(list[Result], results)
+    return cast(list[Returned], results)

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 # Told the stage's title, how much of it is done, and its total.
 Listener = Callable[[str, float, float], None]
 
+_SHARE_OF_A_STAGE = 0.9  # a part may have further stages, so that no stage alone completes it
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
@@ -30,12 +31,12 @@ def as_part(title: str, number: int, parts: int) -> Iterator[None]:
     """Whatever is reported inside counts as this one of several parts, so that there is one bar for them all."""
     outer, furthest = _listener.get(), 0.0
 
-    def within(_: str, done: float, total: float) -> None:
+    def report_within(_: str, done: float, total: float) -> None:
         nonlocal furthest
-        furthest = max(furthest, 0.9 * done / total)
+        furthest = max(furthest, _SHARE_OF_A_STAGE * done / total)
         if outer:
             outer(title, number + furthest, parts)
 
-    within(title, 0, 1)
-    with reporting_to(within):
+    report_within(title, 0, 1)
+    with reporting_to(report_within):
         yield

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from deltarule.display.text import format_number
 from deltarule.files.ownership import SIGNATURE
 from deltarule.files.saving import save_signed
 
-_DOTS_PER_INCH = 130
+_DOTS_PER_INCH, _CSS_PIXELS_PER_INCH = 130, 96
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,12 @@ class Page:
         self, header: Sequence[object], rows: Iterable[Sequence[object]], caption: str = "", folded: str = ""
     ) -> None:
         """A table of text, numbers and `Cell`s. With `folded`, it opens when that title is clicked."""
-        body = [[_cell(value) for value in row] for row in rows]
+        body = [[_make_cell(value) for value in row] for row in rows]
         numeric = [
             any("number" in row[at].style for row in body if len(row) == len(header)) for at in range(len(header))
         ]
         head = [
-            x if isinstance(x, Cell) else Cell(str(x), "number" * right)
+            x if isinstance(x, Cell) else Cell(str(x), "number" if right else "")
             for x, right in zip(header, numeric, strict=True)
         ]
         self.parts.append({"kind": "table", "head": head, "body": body, "caption": caption, "folded": folded})
@@ -75,11 +76,11 @@ class Page:
         figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
         source = base64.b64encode(image.getvalue()).decode()
         self.parts.append(
-            {"kind": "figure", "source": source, "caption": caption, "width": round(figure.get_figwidth() * 96)}
+            {"kind": "figure", "source": source, "caption": caption, "width": round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)}
         )
 
     def html(self) -> str:
-        return _template().render(page=self, signature=SIGNATURE)
+        return _load_template().render(page=self, signature=SIGNATURE)
 
     def write(self, path: Path) -> None:
         path.write_text(self.html(), encoding="utf-8")
@@ -88,19 +89,19 @@ class Page:
         save_signed(Path(path), self.write)
 
 
-def _cell(value: object) -> Cell:
+def _make_cell(value: object) -> Cell:
     if isinstance(value, Cell):
         return value
     if isinstance(value, bool):
         return Cell("yes" if value else "no")
-    if isinstance(value, int | float):
-        return Cell(
-            f"{value:,}" if isinstance(value, int) else "" if value != value else format_number(value), "number"
-        )
+    if isinstance(value, int):
+        return Cell(f"{value:,}", "number")
+    if isinstance(value, float):
+        return Cell("" if math.isnan(value) else format_number(value), "number")
     return Cell("" if value is None else str(value))
 
 
 @cache
-def _template() -> jinja2.Template:
+def _load_template() -> jinja2.Template:
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     return jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 from deltarule.core.errors import InputError
 from deltarule.files.csv import write_csv
 from deltarule.files.inputs import list_inputs
-from deltarule.files.saving import Writer, as_path, save_folder, save_signed
+from deltarule.files.saving import Writer, as_path, check_folder, save_folder, save_signed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,3 +83,20 @@ class Result:
 
     def _write_page(self, path: Path) -> None:
         self._build_page().write(path)
+
+
+def check_results_folder(
+    folder: str | os.PathLike[str], files: Sequence[str], optional: Sequence[str], force: bool, report: bool
+) -> None:
+    """Refuse now what `Result.save` would, for results that will have these files and may have the optional ones."""
+    if report:
+        check_folder(as_path(folder), [*files, REPORT], force, lacking=optional)
+    else:
+        check_folder(as_path(folder), files, force, lacking=[*optional, REPORT])
+
+
+def check_result(given: object, kind: str, maker: str) -> None:
+    """Refuse anything but a result of the class named. It goes by name so that a figure need not import the class."""
+    if not isinstance(given, Result) or type(given).__name__ != kind:
+        shown = repr(given) if isinstance(given, str | os.PathLike) else f"a {type(given).__name__}"
+        raise InputError(f"Expected a {kind}, as {maker} returns it, and got {shown:.60}.")

@@ -86,9 +86,9 @@ def _move_arrivals(folder: Path) -> None:
             target = folder / path.relative_to(arriving)
             target.parent.mkdir(parents=True, exist_ok=True)
             path.replace(target)
-    except PermissionError:
+    except PermissionError as error:
         raise InputError(
-            f"{target} cannot be replaced. Close the program that has it open; the new results are kept, and will move "
-            f"into place when deltarule next uses {folder}."
+            f"{error.filename2 or error.filename} cannot be replaced. Close the program that has it open; the new "
+            f"results are kept, and will move into place when deltarule next uses {folder}."
         ) from None
     shutil.rmtree(arriving, ignore_errors=True)

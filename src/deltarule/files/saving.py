@@ -22,10 +22,10 @@ Files = Mapping[str, Writer | None]
 _LONGEST_NAME = 255  # in bytes, on every usual file system
 
 
-def as_path(path: object) -> Path:
-    """A path that the user gave to write to."""
+def as_path(path: object, verb: str = "write") -> Path:
+    """A path that the user gave."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
-        raise InputError(f"Expected the name of a file or folder to write, and got {path!r:.60}.")
+        raise InputError(f"Expected the name of a file or folder to {verb}, and got {path!r:.60}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for a name such as ~$book.xlsx)
 
 
@@ -53,6 +53,8 @@ def check_folder(
     """Refuse, before any long work, what `save_folder` would. Returns those of the `lacking` files that must go."""
     if len({name.casefold() for name in names}) < len(names):  # some file systems ignore letter case
         raise InputError(f"Two of the results would have the same name in {folder}. Give each model its own name.")
+    if outside := [name for name in names if Path(name).anchor or ".." in Path(name).parts]:
+        raise InputError(f'"{outside[0]}" would lie outside {folder}. Give the model a plain name.')
     with explaining_write_errors(folder):
         _check_writable(folder)
         finish_saving(folder)
@@ -107,6 +109,8 @@ def check_file(path: Path, force: bool, inputs: Collection[Path] = ()) -> None:
             raise InputError(f"{path} is a folder; give the name of a file to write.")
         if not path.exists():
             return
+        if not path.is_file():
+            raise InputError(f"{path} is a device or a pipe; give the name of a file to write.")
         _refuse_inputs([path], inputs)
         if not force:
             raise InputError(

@@ -1,6 +1,7 @@
 """Simulated studies, with parameters that are given or drawn."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,15 @@ from deltarule.language.model import Model, Task
 
 # Stands in for a bound from data that do not exist yet. Such bounds are response times in seconds.
 _USUAL_SMALLEST = 0.4
+_USUAL_WIDTH = 1.5  # of a default prior, on the link scale
+# Plausible choose_values spread over this share of the default prior's width.
+_BOUNDED_SPREAD, _UNBOUNDED_SPREAD = 2 / 3, 1 / 3
+
+
+class SimulatedStudy(NamedTuple):
+    trials: pd.DataFrame
+    truth: pd.DataFrame  # each subject's parameters
+    simulation: Simulation
 
 
 def simulate(
@@ -27,7 +37,7 @@ def simulate(
     seed: int,
     cores: int | None,
 ) -> pd.DataFrame:
-    table, truth = simulate_study(model, task, params, subjects, trials, seed, cores, fill=params is None)
+    table, truth, _ = simulate_study(model, task, params, subjects, trials, seed, cores, fill=params is None)
     given = ParameterValues(model, {} if params is None else params)
     lengths = table.groupby("subject", sort=False, observed=True).size().to_numpy()
     drawn = [name for name in truth if params is None or given.is_drawn(name)]
@@ -43,24 +53,24 @@ def simulate_study(
     seed: int,
     cores: int | None,
     fill: bool,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The trials, and each subject's parameters. With `fill`, those that are not given get plausible values."""
+) -> SimulatedStudy:
+    """With `fill`, parameters that are not given get plausible values."""
     given = ParameterValues(model, {} if params is None else params)
     who = given.subjects if given.subjects and subjects in (None, given.count) else subjects
     simulation = Simulation(given.model, task, given.count if who is None else who, trials, seed, cores)
     used: dict[str, np.ndarray] = {}
 
-    def values(binding: Binding) -> np.ndarray:
+    def choose_values(binding: Binding) -> np.ndarray:
         rng = np.random.default_rng([seed, 1])
-        otherwise = partial(_plausible, simulation=simulation, rng=rng) if fill else None
+        otherwise = partial(_draw_plausible, simulation=simulation, rng=rng) if fill else None
         theta = given.array(binding, simulation.schedule.subjects, rng, otherwise)
         used.update(zip((entry.name for entry in binding.free), theta.T, strict=True))
         return theta
 
-    return simulation.run(values), pd.DataFrame(used)
+    return SimulatedStudy(simulation.run(choose_values), pd.DataFrame(used), simulation)
 
 
-def _plausible(entry: Entry, simulation: Simulation, rng: np.random.Generator) -> np.ndarray:
+def _draw_plausible(entry: Entry, simulation: Simulation, rng: np.random.Generator) -> np.ndarray:
     """Values from the parameter's own prior, or else from the middle of its default one."""
     param, noise = entry.param, NumpyNoise(rng, len(simulation.schedule.subjects))
     link = Link(*(_USUAL_SMALLEST if isinstance(bound, Smallest) else bound for bound in (param.low, param.high)))
@@ -71,5 +81,5 @@ def _plausible(entry: Entry, simulation: Simulation, rng: np.random.Generator) -
     if param.prior is not None:
         return draw_within_range(entry, param.prior, len(simulation.schedule.subjects), rng)
     scale = derive_scale(entry, link, simulation.pilot)
-    centre, width = (scale.centre, scale.width) if scale else (0.0, 1.5)
-    return link.natural(centre + width * noise.normal() * (2 / 3 if link.is_bounded else 1 / 3))
+    centre, width = (scale.centre, scale.width) if scale else (0.0, _USUAL_WIDTH)
+    return link.natural(centre + width * noise.normal() * (_BOUNDED_SPREAD if link.is_bounded else _UNBOUNDED_SPREAD))

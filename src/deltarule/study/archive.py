@@ -6,7 +6,8 @@ A sampler's draws are in the groups `posterior` and `sample_stats`, as ArviZ exp
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +17,21 @@ import numpy as np
 import pandas as pd
 
 from deltarule.core.errors import InputError
+from deltarule.files.netcdf import writing_netcdf
 
 FORMAT_VERSION = 1
 _GROUP = "deltarule"
 _AXES = ("chain", "draw", "subject")
+_ROWS_IN_A_CHUNK = 1 << 16
 
 
 Draws = Mapping[str, Mapping[str, np.ndarray]]
 
 
-def write_archive(path: Path, tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any], draws: Draws) -> None:
-    with h5netcdf.File(path, "w") as file:
+def write_archive(path: Path, tables: Mapping[str, pd.DataFrame], records: Mapping[str, Any], draws: Draws) -> None:
+    with writing_netcdf(path) as target, h5netcdf.File(target, "w") as file:
         own = file.create_group(_GROUP)
-        own.attrs.update(format_version=FORMAT_VERSION, settings=json.dumps(settings))
+        own.attrs.update(format_version=FORMAT_VERSION, settings=json.dumps(records))
         for name, table in tables.items():
             _write_table(own.create_group(name), table)
         for name, variables in draws.items():
@@ -36,14 +39,26 @@ def write_archive(path: Path, tables: Mapping[str, pd.DataFrame], settings: Mapp
 
 
 def read_archive(path: Path) -> tuple[dict[str, pd.DataFrame], dict[str, Any], Draws]:
+    """The tables, the records and the draws, in today's form whichever version saved them."""
+    with h5netcdf.File(path, "r", decode_vlen_strings=True) as file:
+        own = file[_GROUP]
+        if own.attrs["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was saved by a later version of deltarule. Upgrade to open it.")
+        tables = {name: _read_table(group) for name, group in own.groups.items()}
+        draws = {name: _read_draws(group) for name, group in file.groups.items() if name != _GROUP}
+        return tables, _migrate(json.loads(own.attrs["settings"])), draws
+
+
+def _migrate(records: dict[str, Any]) -> dict[str, Any]:
+    """Supply what earlier versions did not save. A change that they could not read also raises `FORMAT_VERSION`."""
+    records.setdefault("inputs", [])
+    return records
+
+
+@contextmanager
+def explaining_damage(path: Path) -> Iterator[None]:
     try:
-        with h5netcdf.File(path, "r", decode_vlen_strings=True) as file:
-            own = file[_GROUP]
-            if own.attrs["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{path} was saved by a later version of deltarule. Upgrade to open it.")
-            tables = {name: _read_table(group) for name, group in own.groups.items()}
-            draws = {name: _read_draws(group) for name, group in file.groups.items() if name != _GROUP}
-            return tables, json.loads(own.attrs["settings"]), draws
+        yield
     except InputError:
         raise
     except (OSError, KeyError, ValueError, RuntimeError):
@@ -59,9 +74,9 @@ def _write_draws(group: h5netcdf.Group, variables: Mapping[str, np.ndarray], sub
     for name, values in variables.items():
         stored = values.astype(np.int8) if values.dtype == bool else values
         variable = group.create_variable(name.replace("/", "|"), _AXES[: values.ndim], data=stored, fletcher32=True)
-        variable.attrs.update(
-            {"long_name": name, **({"dtype": "bool"} if values.dtype == bool else {})}
-        )  # as xarray does
+        variable.attrs["long_name"] = name
+        if values.dtype == bool:
+            variable.attrs["dtype"] = "bool"  # as xarray does
 
 
 def _read_draws(group: h5netcdf.Group) -> dict[str, np.ndarray]:
@@ -84,7 +99,7 @@ def _write_table(group: h5netcdf.Group, table: pd.DataFrame) -> None:
             group.dimensions[f"label_{number}"] = len(labels)
             group.create_variable(f"labels_{number}", (f"label_{number}",), h5py.string_dtype(), data=labels)
         # The checksum makes a damaged file an error and not a wrong number.
-        chunks = (min(max(len(table), 1), 1 << 16),)
+        chunks = (min(max(len(table), 1), _ROWS_IN_A_CHUNK),)
         group.create_variable(f"column_{number}", ("row",), data=values, chunks=chunks, fletcher32=True)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from deltarule.data import Trials
 
 _MOST_BINS, _MOST_OPTIONS = 20, 8
+_LENGTH_QUANTILE = 0.75  # curves end where a quarter of the subjects still have trials
+_LEAST_LOSSES = 0.05  # with a smaller share of rewards at or below 0, wins are those above the median
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Measure:
     cells: np.ndarray
     values: np.ndarray
 
-    def by_subject(self, offsets: np.ndarray) -> np.ndarray:
+    def average_by_subject(self, offsets: np.ndarray) -> np.ndarray:
         """(subjects, levels), NaN where a subject has no trial in a cell."""
         used, size = (self.cells >= 0) & ~np.isnan(self.values), len(self.levels)
         places = (np.arange(len(offsets) - 1).repeat(np.diff(offsets)) * size + self.cells)[used]
@@ -34,42 +36,43 @@ class Measures:
 
     def __init__(self, data: Trials, choices: Mapping[str, Sequence[str]], measured: Sequence[str]) -> None:
         self.choices, self.measured = choices, measured
-        self.length = int(np.quantile(np.diff(data.offsets), 0.75))
+        self.length = int(np.quantile(np.diff(data.offsets), _LENGTH_QUANTILE))
         self.width = -(-self.length // _MOST_BINS)
-        rewards = _rewards(data)
-        for column, options in choices.items() if rewards is not None else ():
-            rewards = np.where(data.codes(column, options, response=True) < 0, np.nan, rewards)  # type: ignore[arg-type]
-        self.threshold = (
-            None if rewards is None or np.isnan(rewards).all() else _win_threshold(rewards[~np.isnan(rewards)])
-        )
+        self.threshold: float | None = None
+        if (rewards := _read_rewards(data)) is not None:
+            is_known = ~np.isnan(rewards)
+            for column, options in choices.items():
+                is_known &= data.codes(column, options, response=True) >= 0
+            if is_known.any():
+                self.threshold = _choose_win_threshold(rewards[is_known])
 
-    def of(self, data: Trials, labels: Mapping[str, Sequence[str]]) -> Iterator[Measure]:
+    def measure(self, data: Trials, labels: Mapping[str, Sequence[str]]) -> Iterator[Measure]:
         """`labels` are how these trials write each choice's options."""
-        rewards = None if self.threshold is None else _rewards(data)
+        rewards = None if self.threshold is None else _read_rewards(data)
         for column in self.measured:
-            yield self.by_trial(data, f"{column} by trial", data.numbers(column, response=True))
+            yield self.bin_by_trial(data, f"{column} by trial", data.numbers(column, response=True))
         if not self.choices:
             return
         (column, options), *_ = self.choices.items()
         chosen = data.codes(column, labels[column], response=True)
         if rewards is not None:
-            yield self.by_trial(data, "reward by trial", np.where(chosen < 0, np.nan, rewards))
+            yield self.bin_by_trial(data, "reward by trial", np.where(chosen < 0, np.nan, rewards))
         if len(options) <= _MOST_OPTIONS:
             for at, option in enumerate(options):
                 yield Measure("share of choices", [option], np.where(chosen < 0, -1, 0), 1.0 * (chosen == at))
         if rewards is not None:
-            yield from self._staying(data, labels, chosen, rewards)
+            yield from self._measure_repeats(data, labels, chosen, rewards)
 
-    def by_trial(self, data: Trials, check: str, values: np.ndarray) -> Measure:
+    def bin_by_trial(self, data: Trials, check: str, values: np.ndarray) -> Measure:
         position = np.arange(len(data)) - data.offsets[:-1].repeat(np.diff(data.offsets))
         firsts = range(0, self.length, self.width)
         middles = [f"{(first + min(first + self.width, self.length) + 1) / 2:g}" for first in firsts]
         return Measure(check, middles, np.where(position < self.length, position // self.width, -1), values)
 
-    def _staying(
+    def _measure_repeats(
         self, data: Trials, labels: Mapping[str, Sequence[str]], chosen: np.ndarray, rewards: np.ndarray
     ) -> Iterator[Measure]:
-        previous = _previous_trials(data)
+        previous = _find_previous_trials(data)
         answered = np.all([data.codes(name, labels[name], response=True) >= 0 for name in self.choices], axis=0)
         usable = (previous >= 0) & answered & (answered & ~np.isnan(rewards))[previous]
         lost, stayed = (rewards <= self.threshold)[previous], 1.0 * (chosen == chosen[previous])
@@ -77,7 +80,7 @@ class Measures:
             ["a win", "a loss"] if self.threshold == 0 else [f"over {self.threshold:g}", f"{self.threshold:g} or less"]
         )
         yield Measure("repeating a choice after", words, np.where(usable, lost, -1), stayed)
-        if (reached := _second_states(data, labels)) is not None and len(labels[next(iter(self.choices))]) == 2:
+        if (reached := _find_second_states(data, labels)) is not None and len(labels[next(iter(self.choices))]) == 2:
             matches = reached == chosen
             rare = (matches != (matches[answered].mean() > 0.5))[previous]
             levels = [
@@ -88,20 +91,20 @@ class Measures:
             yield Measure("repeating the first choice after", levels, np.where(usable, 2 * lost + rare, -1), stayed)
 
 
-def _rewards(data: Trials) -> np.ndarray | None:
+def _read_rewards(data: Trials) -> np.ndarray | None:
     if data.has("reward") and not data.is_text("reward"):
         return data.numbers("reward")
     return data.numbers("gain") - abs(data.numbers("loss")) if data.has("gain") and data.has("loss") else None
 
 
-def _win_threshold(rewards: np.ndarray) -> float:
-    if rewards.min() <= 0 < rewards.max() and (rewards <= 0).mean() > 0.05:
+def _choose_win_threshold(rewards: np.ndarray) -> float:
+    if rewards.min() <= 0 < rewards.max() and (rewards <= 0).mean() > _LEAST_LOSSES:
         return 0.0
     median = float(np.median(rewards))
     return median if median < rewards.max() else float(rewards.min())
 
 
-def _previous_trials(data: Trials) -> np.ndarray:
+def _find_previous_trials(data: Trials) -> np.ndarray:
     """Each trial's predecessor since learning last started afresh, with the same stimulus if there is one; else -1."""
     runs = np.cumsum(data.resets())
     if stimulus := next((name for name in ("stimulus", "cue", "type", "cond") if data.has(name)), None):
@@ -112,7 +115,7 @@ def _previous_trials(data: Trials) -> np.ndarray:
     return previous
 
 
-def _second_states(data: Trials, labels: Mapping[str, Sequence[str]]) -> np.ndarray | None:
+def _find_second_states(data: Trials, labels: Mapping[str, Sequence[str]]) -> np.ndarray | None:
     """In a two-step task, the state that the first choice led to, as 0 or 1."""
     if "level2_choice" in labels:
         return data.codes("level2_choice", labels["level2_choice"], response=True) // 2

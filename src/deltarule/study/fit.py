@@ -1,29 +1,39 @@
-"""A fitted model."""
+"""A fitted model, and how it is saved and loaded. Nothing here imports the engine until it is needed."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from deltarule.core.atomic import finish_update, refuse_existing, updating_folder
 from deltarule.core.errors import InputError, join_words
-from deltarule.files.csv import write_csv
-from deltarule.study.regressors import event_files, regressors
-from deltarule.study.summary import summary
+from deltarule.display.result import Result
+from deltarule.files.drafts import finish_saving
+from deltarule.files.inputs import note_input
+from deltarule.files.saving import Writer, as_path, save_folder
+from deltarule.study.records import ARCHIVE, FILES, OPTIONAL_FILES, OPTIONAL_TABLES, TABLES, Criteria, FitSettings, ReadingRecord
+from deltarule.study.regressors import list_regressor_files, tabulate_regressors
+from deltarule.study.summary import summarise_fit, summarise_fit_as_html
 
-ARCHIVE = "fit.nc"
-TABLES = ("subjects", "group", "contrasts", "trials")
+if TYPE_CHECKING:
+    from deltarule.display.page import Page
+    from deltarule.inference.methods.method import Method
+    from deltarule.study.origin import Origin
+
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Result):
     """Estimates, and what is needed to judge them. Intervals are 95%.
 
     Attributes:
+        model: The model's name.
+        method: The name of the method of inference.
         subjects: A row for each subject, indexed by id: the estimates, their intervals and how well they fit.
         group: The group's estimates, a row for each parameter and term.
         trials: The input's rows, with the state before each trial, what `step` recorded, and the `probability` of
@@ -34,7 +44,18 @@ class Fit:
         settings: The version, the seed, the priors and the other options of the fit.
         contrasts: With a formula, the difference between every pair of groups or conditions, on the natural scale.
         draws: For `nuts`, the `posterior` and the `sample_stats`: arrays (chains, draws) or (chains, draws, subjects).
+        at_group: The model's columns of `trials`, at the group's medians.
+        origin: The model and the trials themselves. They are not saved, so a loaded fit has None.
+
+    Example:
+        >>> fit = dr.fit("delta", dr.simulate("delta", subjects=5), method="map")
+        >>> fit.group["parameter"].tolist()
+        ['learning_rate', 'inverse_temperature']
+        >>> [path.name for path in fit.save("results")]
+        ['subjects.csv', 'group.csv', 'trials.csv', 'fit.nc']
     """
+
+    saves_report = False
 
     model: str
     method: str
@@ -42,39 +63,55 @@ class Fit:
     group: pd.DataFrame
     trials: pd.DataFrame
     warnings: tuple[str, ...]
-    criteria: Mapping[str, float]
-    reading: Mapping[str, Any]
-    settings: Mapping[str, Any]
+    criteria: Criteria
+    reading: ReadingRecord
+    settings: FitSettings
     contrasts: pd.DataFrame | None = None
     draws: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
-    at_group: pd.DataFrame | None = None  # the model's columns of `trials`, at the group's medians
-    origin: Any = None  # the model and data themselves, which are not saved
+    at_group: pd.DataFrame | None = None
+    origin: Origin | None = None
+
+    @property
+    def method_record(self) -> Method:
+        """The method's title, its sentences for a paper and their references."""
+        from deltarule.inference.methods import get_method
+
+        return get_method(self.method)
 
     @property
     def is_pooled(self) -> bool:
-        return self.method in ("em", "nuts")
+        """Whether the subjects informed each other's estimates."""
+        return self.method_record.is_pooled
 
     def summary(self) -> str:
         """What the command line prints."""
-        return summary(self)
+        return summarise_fit(self)
 
-    def __repr__(self) -> str:
-        return self.summary()
+    def tables(self) -> dict[str, pd.DataFrame | None]:
+        """The tables that `save` writes, by name."""
+        return {name: getattr(self, name) for name in (*TABLES, *OPTIONAL_TABLES)}
 
-    def _repr_html_(self) -> str:
-        from deltarule.study.notebook import fit_as_html
+    def report(self, path: str | os.PathLike[str], task: Any = None, *, force: bool = False) -> None:
+        """Write one self-contained HTML page, with a predictive check.
 
-        return fit_as_html(self)
+        Args:
+            path: The file to write. An earlier report of that name is replaced.
+            task: What the model plays in the check, as in `dr.predictive_check`.
+            force: Replace any other file of that name too.
+        """
+        from deltarule.study.analysis import analyse_fits
 
-    def report(self, path: str | os.PathLike[str], task: Any = None) -> None:
-        """Write one self-contained HTML page. `task` is for its predictive check, as in `dr.predictive_check`."""
-        from deltarule.study.page import write_report
-
-        write_report([self], path, task)
+        path = as_path(path)
+        analyse_fits([self], task).report(path, force=force)
 
     def regressors(self, names: str | Sequence[str], at: str = "subject") -> pd.DataFrame:
-        """Recorded values or states for each of the input's rows, at each subject's estimates or at the "group"'s."""
-        return regressors(self, [names] if isinstance(names, str) else names, at)
+        """A table of the model's values for each of the input's rows.
+
+        Args:
+            names: States, or values that `step` recorded.
+            at: Use each "subject"'s own estimates, or the "group"'s for everyone.
+        """
+        return tabulate_regressors(self, names, at)
 
     def save_events(
         self,
@@ -89,69 +126,99 @@ class Fit:
         centre: bool = True,
         force: bool = False,
     ) -> list[Path]:
-        """Write regressors as BIDS events files or FSL's three-column files, for each subject and run.
+        """Write regressors for imaging software, and return the files' paths.
 
         Args:
+            folder: It is made if need be. Files in it that deltarule did not write are never replaced.
+            names: States, or values that `step` recorded.
+            format: "bids" events files or "fsl" three-column files, for each subject and run; or one "csv" table.
+            at: Use each "subject"'s own estimates, or the "group"'s for everyone.
             onset: The column of times, in seconds from the start of each run.
             duration: A column or a number of seconds; by default the column `duration`, or 0.
             task: The task's label in the files' names.
             centre: Take each run's mean from each regressor.
+            force: Replace earlier regressors.
         """
-        folder, names = Path(folder), [names] if isinstance(names, str) else names
-        files = event_files(self, names, at, format, onset, duration, task, centre)
-        refuse_existing(folder, [folder / path for path in files], force)
-        with updating_folder(folder, force) as draft:
-            for path, text in files.items():
-                (draft / path).parent.mkdir(parents=True, exist_ok=True)
-                (draft / path).write_text(text, encoding="utf-8")
-        return [folder / path for path in files]
+        files = list_regressor_files(self, names, at, format, onset, duration, task, centre)
+        return save_folder(as_path(folder), files, force, self.inputs)
 
-    def save(self, folder: str | os.PathLike[str], force: bool = False) -> None:
-        """Write the tables as CSV files, and `fit.nc` for `dr.load`. Only `force` replaces results already there."""
-        folder = Path(folder)
-        refuse_existing(folder, files_in(folder), force)
-        with updating_folder(folder, force, outdated=files_in(folder)) as draft:
-            self.write(draft)
+    def _repr_html_(self) -> str:
+        return summarise_fit_as_html(self)
 
-    def write(self, folder: Path) -> None:
-        """The files of `save`, straight into a folder."""
+    def _list_files(self) -> dict[str, Writer | None]:
+        return super()._list_files() | {ARCHIVE: self._write_archive, "checks.csv": None}
+
+    def _build_page(self) -> Page:
+        from deltarule.study.analysis import analyse_fits
+
+        return analyse_fits([self])._build_page()
+
+    def _write_archive(self, path: Path) -> None:
         from deltarule.study.archive import write_archive
 
-        folder.mkdir(exist_ok=True)
-        stored = (*TABLES, "at_group")
-        tables = {name: table for name in stored if (table := getattr(self, name)) is not None}
-        for name in tables.keys() & TABLES:
-            write_csv(tables[name], folder / f"{name}.csv")
-        rest = {
-            part.name: getattr(self, part.name)
-            for part in fields(self)
-            if part.name not in (*stored, "draws", "origin")
+        tables = self.tables() | {"at_group": self.at_group}
+        records = {
+            "model": self.model,
+            "method": self.method,
+            "warnings": self.warnings,
+            "criteria": self.criteria,
+            "reading": self.reading,
+            "settings": self.settings,
+            "inputs": sorted(map(str, self.inputs)),
         }
-        write_archive(folder / ARCHIVE, tables, rest, self.draws)
+        write_archive(path, {name: table for name, table in tables.items() if table is not None}, records, self.draws)
 
 
 def load(source: str | os.PathLike[str]) -> Fit:
-    """A saved fit, from its folder or its `fit.nc`. Nothing in the file is run."""
-    from deltarule.study.archive import read_archive
+    """Open a saved fit. Nothing in the file is run.
 
-    path = Path(source)
-    for folder in (path, path.parent):
-        finish_update(folder)
-    found = [path] if path.is_file() else list(path.glob(ARCHIVE)) or _archives_below(path)
-    if len(found) > 1:
-        raise InputError(
-            f"{path} holds several fits. Name one: {join_words((one.parent for one in found), last='or')}."
+    Args:
+        source: The fit's folder, its `fit.nc`, or a folder of results that holds one fit.
+
+    Returns:
+        The fit. What is made from it never replaces its files, nor those that it was fitted to.
+
+    Example:
+        >>> paths = dr.fit("delta", dr.simulate("delta", subjects=5), method="map").save("results")
+        >>> dr.load("results").model
+        'delta'
+    """
+    from deltarule.study.archive import explaining_damage, read_archive
+
+    path = _find_archive(as_path(source, "open"))
+    with explaining_damage(path):
+        tables, records, draws = read_archive(path)
+        inputs = [path, *(path.with_name(name) for name in (*FILES, *OPTIONAL_FILES)), *map(Path, records["inputs"])]
+        note_input(*inputs)
+        return Fit(
+            model=records["model"],
+            method=records["method"],
+            subjects=tables["subjects"],
+            group=tables["group"],
+            trials=tables["trials"],
+            warnings=tuple(records["warnings"]),
+            criteria=records["criteria"],
+            reading=records["reading"],
+            settings=records["settings"],
+            contrasts=tables.get("contrasts"),
+            draws=draws,
+            at_group=tables.get("at_group"),
+            inputs=frozenset(file.absolute() for file in inputs),
         )
-    if not found:
+
+
+def _find_archive(path: Path) -> Path:
+    for folder in (path, path.parent):
+        finish_saving(folder)
+    try:
+        if path.is_file():
+            return path
+        archives = list(path.glob(ARCHIVE)) or sorted(path.glob(f"[!.]*/{ARCHIVE}"))
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}.") from None
+    if len(archives) > 1:
+        folders = join_words((archive.parent for archive in archives), last="or")
+        raise InputError(f"{path} holds several fits. Name one: {folders}.")
+    if not archives:
         raise InputError(f"{path} holds no saved fit: there is no {ARCHIVE} in it.")
-    tables, rest, draws = read_archive(found[0])
-    return Fit(**{**rest, "warnings": tuple(rest["warnings"])}, **tables, draws=draws)
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Where a fit that was saved in this folder has its files."""
-    return [folder / name for name in (ARCHIVE, *(f"{table}.csv" for table in TABLES))]
-
-
-def _archives_below(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob(f"*/{ARCHIVE}") if not path.parent.name.startswith("."))
+    return archives[0]

@@ -1,23 +1,29 @@
 """Parameter values that a fit makes plausible, to simulate from."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
 from deltarule.core.errors import InputError
 from deltarule.inference.estimates import Z_95
 from deltarule.language.links import Link
-from deltarule.study.fit import Fit
+
+if TYPE_CHECKING:
+    from deltarule.study.fit import Fit
 
 
-def usable_subjects(fit: Fit) -> np.ndarray:
+def find_usable_subjects(fit: Fit) -> np.ndarray:
     """The positions of the subjects whose estimates are all finite."""
-    found = np.flatnonzero(np.isfinite(fit.subjects[fit.settings["parameters"]].to_numpy(float)).all(axis=1))
-    if not found.size:
+    usable = np.flatnonzero(np.isfinite(fit.subjects[fit.settings["parameters"]].to_numpy(float)).all(axis=1))
+    if not usable.size:
         raise InputError(f"No subject has finite estimates in this fit of {fit.model}. Fit it with the method em.")
-    return found
+    return usable
 
 
-def drawn_for(fit: Fit, subjects: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+def draw_parameters(fit: Fit, subjects: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
     """A row for each of these positions: a draw from that subject's posterior, or from an unpooled fit the estimates.
 
     Posterior means alone would differ less than the people do. Without draws, a posterior is taken as normal on the
@@ -31,7 +37,7 @@ def drawn_for(fit: Fit, subjects: np.ndarray, rng: np.random.Generator) -> pd.Da
         if posterior:
             draws = posterior[name].reshape(-1, len(fit.subjects))
             columns[name] = draws[which % len(draws), subjects]
-        elif fit.is_pooled and not any(isinstance(bound, str) for bound in (low, high)):
+        elif fit.is_pooled and not isinstance(low, str) and not isinstance(high, str):
             link = Link(low, high)
             with np.errstate(all="ignore"):
                 lower, upper = (link.linked(rows[f"{name}_{end}"].to_numpy()) for end in ("lower", "upper"))

@@ -8,8 +8,10 @@ from deltarule.language.binding import Binding
 from deltarule.language.model import Task
 from deltarule.language.task_trial import TaskTrial
 
+_LEAST_AGREEMENT = 0.95  # between the rewards received and those that the columns promise
 
-def in_role_names(data: Trials, names: list[str]) -> pd.DataFrame:
+
+def tabulate_by_role(data: Trials, names: list[str]) -> pd.DataFrame:
     """The rows in trial order, with each of these columns also under the name that models know it by."""
     table = data.table().take(data.order).reset_index(drop=True)
     return table.assign(**{name: table[data.column_of(name)] for name in ["subject", *names] if data.has(name)})
@@ -19,13 +21,14 @@ class Replay(Task):
     """Each simulated subject gets the trials of one real subject, in `subjects`, by position."""
 
     def __init__(self, data: Trials, binding: Binding, subjects: np.ndarray) -> None:
-        self.payoffs = payoff_columns(data, binding)
+        self.payoffs = find_payoff_columns(data, binding)
         self.response = next(iter(binding.choices), "")
         self.options = binding.options if binding.choices else 2
         conditions = [column for entry in binding.free for column in entry.param.conditions]
         names = [name for name in dict.fromkeys([*binding.read, *conditions, "session"]) if data.has(name)]
-        names = [name for name in names if name not in (*binding.responses, "trial", *["reward"] * bool(self.payoffs))]
-        table = in_role_names(data, names)[names]
+        made_anew = {*binding.responses, "trial", "reward"} if self.payoffs else {*binding.responses, "trial"}
+        names = [name for name in names if name not in made_anew]
+        table = tabulate_by_role(data, names)[names]
         table = table.assign(**{f"_pays_{at}": data.numbers(name) for at, name in enumerate(self.payoffs)})
         if data.reset is not None:
             table = table.assign(session=np.cumsum(data.resets()))
@@ -42,7 +45,7 @@ class Replay(Task):
             trial.show(reward=np.choose(trial.response(self.response), paid))
 
 
-def payoff_columns(data: Trials, binding: Binding) -> list[str]:
+def find_payoff_columns(data: Trials, binding: Binding) -> list[str]:
     """The columns that say what each option would have paid, if the rewards received bear them out."""
     if len(binding.choices) != 1 or not data.has("reward") or data.is_text("reward"):
         return []
@@ -51,11 +54,11 @@ def payoff_columns(data: Trials, binding: Binding) -> list[str]:
         if all(data.has(name) and not data.is_text(name) for name in names):
             chosen, received = data.codes(column, options, response=True), data.numbers("reward")
             paid = np.column_stack([data.numbers(name) for name in names])[np.arange(len(data)), chosen]
-            if np.isclose(paid, received)[(chosen >= 0) & ~np.isnan(received)].mean() > 0.95:
+            if np.isclose(paid, received)[(chosen >= 0) & ~np.isnan(received)].mean() > _LEAST_AGREEMENT:
                 return names
     return []
 
 
 def can_replay(data: Trials, binding: Binding) -> bool:
     """With cues, as in conditioning, what happens does not depend on the response."""
-    return "cues" in binding.read or (bool(payoff_columns(data, binding)) and "forgone_reward" not in binding.read)
+    return "cues" in binding.read or (bool(find_payoff_columns(data, binding)) and "forgone_reward" not in binding.read)

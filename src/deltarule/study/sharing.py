@@ -1,42 +1,46 @@
 """With several models, an option that names a parameter goes to those that have it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.advice import spell_option
+from deltarule.core.routing import route_options
 from deltarule.inference.formulas import list_targets
 from deltarule.inference.options import FitOptions
-from deltarule.language.model import Model, get_name, get_parameters, list_free_parameters, split_entry
+from deltarule.language.model import Model, get_parameters, list_free_parameters, split_entry
 
 
-def shared_among(models: Sequence[Model], request: FitOptions) -> list[FitOptions]:
-    """A request for each model. A prior, a formula or a condition is for those that estimate the parameter."""
+def share_options(models: Sequence[Model], options: FitOptions) -> list[FitOptions]:
+    """Each model's own. A prior, a formula or a condition is for those that estimate the parameter."""
     if len(models) == 1:
-        return [request]
-    declared = [set(get_parameters(model)) for model in models]
-    free = [set(list_free_parameters(model)) - request.fixed.keys() for model in models]
+        return [options]
+    declared = [list(get_parameters(model)) for model in models]
+    free = [[name for name in list_free_parameters(model) if name not in options.fixed] for model in models]
 
-    def has(names: list[set[str]], at: int, key: str, verb: str = "estimates") -> bool:
-        name, known = split_entry(key.partition(":")[0])[0], set().union(*names)
-        if name not in known:
-            raise InputError(
-                f'None of {join_words(map(get_name, models))} {verb} a parameter "{name}".{suggest(name, known)}'
-            )
-        return name in names[at]
+    def route(option: str, given: Mapping[str, Any], takers: list[list[str]]) -> list[dict[str, Any]]:
+        return route_options(spell_option(option), given, takers, _find_parameter)
 
-    def formulas(at: int) -> list[str]:
-        targeted = [(name, text) for text in request.formulas for name in list_targets(text)]
-        own = [f"{name} ~{text.partition('~')[2]}" for name, text in targeted if has(free, at, name)]
-        return [*own, *(text for text in request.formulas if not list_targets(text))]
-
+    fixed = route("fixed", options.fixed, declared)
+    priors = route("priors", options.priors, free)
+    by = route("by", options.by, free)
+    shared = route("shared", dict.fromkeys(options.shared), free)
+    targeted = [(name, text.partition("~")[2]) for text in options.formulas for name in list_targets(text)]
+    targets = route("formulas", dict(targeted), free)
+    for_all = [text for text in options.formulas if not list_targets(text)]
     return [
         replace(
-            request,
-            fixed={key: value for key, value in request.fixed.items() if has(declared, at, key, "has")},
-            priors={key: value for key, value in request.priors.items() if has(free, at, key)},
-            by={key: value for key, value in request.by.items() if has(free, at, key)},
-            shared=[key for key in request.shared if has(free, at, key)],
-            formulas=formulas(at),
+            options,
+            fixed=fixed[at],
+            priors=priors[at],
+            by=by[at],
+            shared=list(shared[at]),
+            formulas=[*(f"{name} ~{terms}" for name, terms in targeted if name in targets[at]), *for_all],
         )
         for at in range(len(models))
     ]
+
+
+def _find_parameter(key: str) -> str:
+    """`salience` in `salience[A]` or `salience:sd`."""
+    return split_entry(key.partition(":")[0])[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from html import escape
 from typing import TYPE_CHECKING
 
 from deltarule.core.errors import join_words, pluralise
@@ -12,19 +13,14 @@ if TYPE_CHECKING:
 
     from deltarule.study.fit import Fit
 
-METHOD_NAMES = {
-    "em": "empirical Bayes, subjects pooled",
-    "nuts": "NUTS, subjects pooled",
-    "ml": "maximum likelihood, each subject alone",
-    "map": "maximum a posteriori, each subject alone",
-}
+_CRITERIA = {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC", "log_evidence": "log evidence"}
 
 
-def summary(fit: Fit) -> str:
-    figures = {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC", "log_evidence": "log evidence"}
+def summarise_fit(fit: Fit) -> str:
+    criteria = dict(fit.criteria)
     parts = [
-        f"{fit.model}, fitted by {METHOD_NAMES[fit.method]}",
-        "\n".join(wrap_text(line, "    ") for line in reading_lines(fit)),
+        f"{fit.model}, fitted by {fit.method_record.title}",
+        "\n".join(wrap_text(line, "    ") for line in describe_reading(fit)),
         align_columns(
             [("parameter", "term", "estimate", "95% interval")]
             + [
@@ -32,15 +28,28 @@ def summary(fit: Fit) -> str:
                 for row in fit.group.itertuples()
             ]
         ),
-        _contrasts(fit),
-        _sampler(fit),
-        ", ".join(f"{title} {fit.criteria[name]:,.1f}" for name, title in figures.items() if name in fit.criteria),
+        _format_contrasts(fit),
+        _describe_sampler(fit),
+        ", ".join(f"{title} {criteria[name]:,.1f}" for name, title in _CRITERIA.items() if name in criteria),
         "\n".join(wrap_text(f"! {warning}", "  ") for warning in fit.warnings),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _contrasts(fit: Fit) -> str:
+def summarise_fit_as_html(fit: Fit) -> str:
+    """For a notebook. It draws nothing, so it is instant."""
+    tables = [table for table in (fit.group, fit.contrasts) if table is not None and len(table)]
+    parts = [
+        f"<p><strong>{escape(fit.model)}</strong>, fitted by {fit.method_record.title}</p>",
+        f"<p>{'<br>'.join(escape(line.strip()) for line in describe_reading(fit))}</p>",
+        *(table.to_html(index=False, float_format=format_number, na_rep="", border=0) for table in tables),
+        *(f'<p style="border-left: 3px solid #D55E00; padding-left: .6em">{escape(text)}</p>' for text in fit.warnings),
+    ]
+    # These classes keep Jupyter from reading a name with dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _format_contrasts(fit: Fit) -> str:
     if fit.contrasts is None or fit.contrasts.empty:
         return ""
     overall = fit.contrasts[fit.contrasts["given"] == ""].itertuples()
@@ -51,16 +60,17 @@ def _contrasts(fit: Fit) -> str:
     return align_columns([("parameter", "contrast", "estimate", "95% interval"), *rows])
 
 
-def _sampler(fit: Fit) -> str:
+def _describe_sampler(fit: Fit) -> str:
     if not (sampler := fit.settings["sampler"]):
         return ""
     return (
-        f"{pluralise(sampler['chains'], 'chain')} of {sampler['draws']:,} draws: R-hat at most {sampler['r_hat']:.3f}, "
-        f"effective sample size at least {sampler['ess']:,.0f}, {pluralise(sampler['divergences'], 'divergence')}"
+        f"{pluralise(int(sampler['chains']), 'chain')} of {sampler['draws']:,} draws: "
+        f"R-hat at most {sampler['r_hat']:.3f}, effective sample size at least {sampler['ess']:,.0f}, "
+        f"{pluralise(int(sampler['divergences']), 'divergence')}"
     )
 
 
-def reading_lines(fit: Fit, source: str | None = None) -> list[str]:
+def describe_reading(fit: Fit, source: str | None = None) -> list[str]:
     reading = fit.reading
     lines = [
         f"Data: {source or reading['source']}, {pluralise(len(fit.subjects), 'subject')}, "
@@ -80,7 +90,7 @@ def reading_lines(fit: Fit, source: str | None = None) -> list[str]:
     return lines
 
 
-def comparison_summary(table: pd.DataFrame) -> str:
+def summarise_comparison(table: pd.DataFrame) -> str:
     criterion = "log_evidence" if table["log_evidence"].notna().all() else "bic"
     shown = table[["n_parameters", criterion, "difference", "difference_se", "frequency", "protected_exceedance"]]
     return f"Models, best first\n\n{format_table(shown.round(3))}"

@@ -1,0 +1,110 @@
+"""A whole analysis: fits, their comparison and their checks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from deltarule.display.result import Result, check_results_folder
+from deltarule.display.text import wrap_text
+from deltarule.files.inputs import note_input, recording_inputs
+from deltarule.files.saving import Writer
+from deltarule.language.model import Model, get_name
+from deltarule.study.check import Check
+from deltarule.study.comparison import compare_fits, label_fits
+from deltarule.study.predictive import check_predictions
+from deltarule.study.records import FILES, OPTIONAL_FILES
+from deltarule.study.summary import summarise_comparison
+
+if TYPE_CHECKING:
+    from deltarule.display.page import Page
+    from deltarule.study.fit import Fit
+
+MOST_CHECKED = 2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis(Result):
+    """What `deltarule fit` prints and saves: a folder for each fit, `comparison.csv` and `report.html`.
+
+    Attributes:
+        fits: By model, best first.
+        comparison: The table of `dr.compare`.
+        checks: The predictive checks of the best two models, by model. Loaded fits have none.
+
+    Example:
+        >>> fits = dr.fit(["random", "delta"], dr.simulate("delta", subjects=5), method="map")
+        >>> dr.analyse(fits, checks=False).best.model
+        'delta'
+    """
+
+    fits: Mapping[str, Fit]
+    comparison: pd.DataFrame
+    checks: Mapping[str, Check]
+
+    @property
+    def best(self) -> Fit:
+        """The fit that ranks first."""
+        return self.fits[self.comparison.index[0]]
+
+    @property
+    def best_check(self) -> Check | None:
+        """Its predictive check, if it has one."""
+        return self.checks.get(self.comparison.index[0])
+
+    @staticmethod
+    def check_folder(folder: str | os.PathLike[str], models: Sequence[Model | str], force: bool = False, report: bool = True) -> None:
+        """Refuse, before the long work, a folder that `save` would refuse after it.
+
+        Args:
+            folder: Where the results will go.
+            models: Those to be fitted, or their names.
+            force: As in `save`.
+            report: As in `save`.
+        """
+        names = [model if isinstance(model, str) else get_name(model) for model in models]
+        files, optional = ([f"{name}/{file}" for name in names for file in own] for own in (FILES, OPTIONAL_FILES))
+        check_results_folder(folder, ["comparison.csv", *files], optional, force, report)
+
+    def summary(self) -> str:
+        """What the command line prints. The best fit is last, and so still on the screen."""
+        parts = [fit.summary() for fit in self.fits.values()][::-1]
+        if len(self.fits) > 1:
+            parts.append(summarise_comparison(self.comparison))
+        if check := self.best_check:
+            parts.append(wrap_text(f"Check of {check.model}: {check.verdict()}"))
+        return "\n\n".join(parts)
+
+    def tables(self) -> dict[str, pd.DataFrame | None]:
+        """The tables that `save` writes beside the fits' own, by name."""
+        checks = {f"{model}/checks": check.table for model, check in self.checks.items()}
+        return {"comparison": self.comparison, **checks}
+
+    def _list_files(self) -> dict[str, Writer | None]:
+        of_fits = {
+            f"{model}/{name}": write for model, fit in self.fits.items() for name, write in fit._list_files().items()
+        }
+        return of_fits | super()._list_files()
+
+    def _build_page(self) -> Page:
+        from deltarule.study.page import build_page
+
+        return build_page(self)
+
+
+@recording_inputs()
+def analyse_fits(fits: Sequence[Fit], task: Any = None, with_checks: bool = True, executor: Any = None) -> Analysis:
+    note_input(*(path for fit in fits for path in fit.inputs))
+    comparison = compare_fits(fits, executor=executor)
+    by_label = dict(zip(label_fits(fits), fits, strict=True))
+    ranked = {label: by_label[label] for label in comparison.index}
+    checks = {
+        label: check_predictions(fit, task, seed=fit.settings["seed"])
+        for label, fit in list(ranked.items())[:MOST_CHECKED]
+        if with_checks and fit.origin
+    }
+    return Analysis(ranked, comparison, checks)

@@ -1,0 +1,52 @@
+"""What a saved fit consists of: its files, and the plain records that it keeps as JSON beside its tables."""
+
+from typing import Any, NotRequired, TypedDict
+
+ARCHIVE = "fit.nc"
+# The fields of `Fit` that are saved both as CSV and in the archive. Only some fits have the optional ones.
+TABLES, OPTIONAL_TABLES = ("subjects", "group", "trials"), ("contrasts",)
+FILES = (ARCHIVE, *(f"{name}.csv" for name in TABLES))
+OPTIONAL_FILES = ("checks.csv", *(f"{name}.csv" for name in OPTIONAL_TABLES))
+
+
+class Criteria(TypedDict):
+    """The figures that models are compared by."""
+
+    n_parameters: int
+    log_likelihood: float
+    log_evidence: NotRequired[float]  # of pooled fits
+    aic: float
+    bic: float
+
+
+class ReadingRecord(TypedDict):
+    """How the trials were read."""
+
+    source: str
+    trials: int
+    scored: int
+    columns: dict[str, str]  # the input's column for each role
+    responses: list[str]
+    checksum: str  # of the responses that were scored
+    chosen: dict[str, dict[str, int]]  # by column and option
+    cut_short: dict[str, int]  # by the column whose value was missing
+    resets: list[str]
+    model_columns: dict[str, str]  # the column of `Fit.trials` for each of the model's values
+
+
+class FitSettings(TypedDict):
+    """How the model was fitted."""
+
+    version: str
+    seed: int
+    parameters: list[str]
+    bounds: list[list[float | str | None]]  # text is a bound that depends on the data
+    description: str
+    unidentified: list[str]
+    held: dict[str, float | str]
+    fixed: dict[str, float | str]  # those of them that the user held
+    priors: dict[str, str]
+    formulas: list[str]
+    shared: list[str]
+    sampler: dict[str, float]
+    read: dict[str, Any]  # the arguments of `dr.read`
