@@ -13,13 +13,17 @@ from .api.catalogue import model as model
 from .api.catalogue import models as models
 from .api.catalogue import set_up as set_up
 from .api.catalogue import task as task
+from .api.catalogue import variant as variant
 from .api.fitting import Likelihood as Likelihood
 from .api.fitting import fit as fit
 from .api.fitting import interpret as interpret
 from .api.fitting import log_likelihood as log_likelihood
+from .api.judging import analyse as analyse
+from .api.judging import compare as compare
+from .api.judging import predictive_check as predictive_check
+from .api.judging import write_report as write_report
 from .api.simulating import recover as recover
 from .api.simulating import simulate as simulate
-from .api.catalogue import variant as variant
 from .conditioning import ConditioningTask as ConditioningTask
 from .conditioning import condition as condition
 from .conditioning import equilibrium as equilibrium
@@ -60,7 +64,8 @@ from .language.model import Model as Model
 from .language.model import Task as Task
 from .log_linear import gla_update as gla_update
 from .log_linear import sga_update as sga_update
-from .api.judging import compare as compare
+from .study.analysis import Analysis as Analysis
+from .study.check import Check as Check
 from .study.figures.checks import plot_check as plot_check
 from .study.figures.estimates import plot_comparison as plot_comparison
 from .study.figures.estimates import plot_contrasts as plot_contrasts
@@ -70,11 +75,6 @@ from .study.figures.recovery import plot_designs as plot_designs
 from .study.figures.recovery import plot_recovery as plot_recovery
 from .study.fit import Fit as Fit
 from .study.fit import load as load
-from .api.judging import write_report as write_report
-from .api.judging import predictive_check as predictive_check
-from .api.judging import analyse as analyse
-from .study.analysis import Analysis as Analysis
-from .study.check import Check as Check
 from .study.recovery import Recovery as Recovery
 
 __version__: str

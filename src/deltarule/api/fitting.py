@@ -5,7 +5,16 @@ from typing import Any, TypedDict, Unpack, overload
 
 import pandas as pd
 
-from deltarule.api.arguments import AnyModel, Conditions, Priors, check_conditions, check_dict, list_texts, resolve_models, split_priors
+from deltarule.api.arguments import (
+    AnyModel,
+    Conditions,
+    Priors,
+    check_conditions,
+    check_dict,
+    list_texts,
+    resolve_models,
+    split_priors,
+)
 from deltarule.catalogue.lookup import resolve_model
 from deltarule.data import Trials, read
 from deltarule.files.inputs import recording_inputs
@@ -42,7 +51,9 @@ class FitKeywords(TypedDict, total=False):
 @overload
 def fit(model: AnyModel, data: Any, method: str = ..., **options: Unpack[FitKeywords]) -> Fit: ...
 @overload
-def fit(model: list[Any] | tuple[AnyModel, ...], data: Any, method: str = ..., **options: Unpack[FitKeywords]) -> list[Fit]: ...
+def fit(
+    model: list[Any] | tuple[AnyModel, ...], data: Any, method: str = ..., **options: Unpack[FitKeywords]
+) -> list[Fit]: ...
 @recording_inputs()
 def fit(
     model: AnyModel | Sequence[AnyModel],

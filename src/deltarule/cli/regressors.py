@@ -37,7 +37,9 @@ def regressors(
         force: Replace regressors that deltarule wrote there earlier.
     """
     lasting = None if duration is None else literal(duration)
-    written = dr.load(fit).save_events(out, name, format, at=at, onset=onset, duration=lasting, task=task, centre=not no_centre, force=force)
+    written = dr.load(fit).save_events(
+        out, name, format, at=at, onset=onset, duration=lasting, task=task, centre=not no_centre, force=force
+    )
     if format == "csv":
         print(f"Wrote {written[0]}")
     else:

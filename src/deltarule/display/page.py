@@ -76,7 +76,12 @@ class Page:
         figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
         source = base64.b64encode(image.getvalue()).decode()
         self.parts.append(
-            {"kind": "figure", "source": source, "caption": caption, "width": round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)}
+            {
+                "kind": "figure",
+                "source": source,
+                "caption": caption,
+                "width": round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH),
+            }
         )
 
     def html(self) -> str:

@@ -94,7 +94,7 @@ def save_files(files: Mapping[Path, Writer], force: bool, inputs: Collection[Pat
 
 
 def save_signed(path: Path, write: Writer, force: bool = False, inputs: Collection[Path] = ()) -> None:
-    """Write a page or a figure. One that deltarule made earlier is replaced without `force`, as when a cell is rerun."""
+    """Write a page or a figure. One that deltarule made is replaced without `force`, as when a cell is rerun."""
     with explaining_write_errors(path):
         is_ours = path.is_file() and is_signed(path)
     save_files({path: write}, force or is_ours, inputs)

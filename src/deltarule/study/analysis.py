@@ -57,7 +57,9 @@ class Analysis(Result):
         return self.checks.get(self.comparison.index[0])
 
     @staticmethod
-    def check_folder(folder: str | os.PathLike[str], models: Sequence[Model | str], force: bool = False, report: bool = True) -> None:
+    def check_folder(
+        folder: str | os.PathLike[str], models: Sequence[Model | str], force: bool = False, report: bool = True
+    ) -> None:
         """Refuse, before the long work, a folder that `save` would refuse after it.
 
         Args:

@@ -68,7 +68,11 @@ def compute_fingerprint(*things: object) -> str:
 def _serialise(thing: object) -> Iterator[bytes]:
     if isinstance(thing, Model | Task):
         attributes = get_attributes(thing).items()
-        thing = [type(thing).__name__, vars(thing).get("__name__"), *(one for one in attributes if is_dataclass(one[1]))]
+        thing = [
+            type(thing).__name__,
+            vars(thing).get("__name__"),
+            *(one for one in attributes if is_dataclass(one[1])),
+        ]
     elif is_dataclass(thing) and not isinstance(thing, type):
         yield type(thing).__name__.encode()
         thing = [getattr(thing, field.name) for field in fields(thing) if field.name not in _WITHOUT_EFFECT]

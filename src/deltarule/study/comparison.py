@@ -38,7 +38,9 @@ def compare_fits(fits: Sequence[Fit], later_trials: bool = True, executor: Any =
     origins = [fit.origin for fit in fits if fit.origin]
     if later_trials and len(origins) == len(fits) > 1:
         jobs, travelling = [(origin,) for origin in origins], list_user_classes(*(origin.model for origin in origins))
-        held_out["held_out_trials"] = run_jobs(score_later_trials, jobs, executor, "Holding out later trials", travelling)
+        held_out["held_out_trials"] = run_jobs(
+            score_later_trials, jobs, executor, "Holding out later trials", travelling
+        )
     for name, densities in held_out.items():
         scores = np.column_stack([density[order] for density in densities])
         if len(scores := scores[~np.isnan(scores).any(axis=1)]):
@@ -50,7 +52,9 @@ def compare_fits(fits: Sequence[Fit], later_trials: bool = True, executor: Any =
 def label_fits(fits: Sequence[Fit]) -> list[str]:
     """Their models' names, numbered where several have the same."""
     names = [fit.model for fit in fits]
-    return [f"{name} ({names[:at].count(name) + 1})" if names.count(name) > 1 else name for at, name in enumerate(names)]
+    return [
+        f"{name} ({names[:at].count(name) + 1})" if names.count(name) > 1 else name for at, name in enumerate(names)
+    ]
 
 
 def apportion_evidence(fitted: np.ndarray, trials: np.ndarray, size: int, total: float | None) -> np.ndarray:

@@ -16,7 +16,16 @@ from deltarule.display.result import Result
 from deltarule.files.drafts import finish_saving
 from deltarule.files.inputs import note_input
 from deltarule.files.saving import Writer, as_path, save_folder
-from deltarule.study.records import ARCHIVE, FILES, OPTIONAL_FILES, OPTIONAL_TABLES, TABLES, Criteria, FitSettings, ReadingRecord
+from deltarule.study.records import (
+    ARCHIVE,
+    FILES,
+    OPTIONAL_FILES,
+    OPTIONAL_TABLES,
+    TABLES,
+    Criteria,
+    FitSettings,
+    ReadingRecord,
+)
 from deltarule.study.regressors import list_regressor_files, tabulate_regressors
 from deltarule.study.summary import summarise_fit, summarise_fit_as_html
 
@@ -24,7 +33,6 @@ if TYPE_CHECKING:
     from deltarule.display.page import Page
     from deltarule.inference.methods.method import Method
     from deltarule.study.origin import Origin
-
 
 
 @dataclass(frozen=True, eq=False, repr=False)

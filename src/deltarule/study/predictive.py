@@ -95,11 +95,16 @@ def _choose_task(scored: ScoredModel, task: Any, subjects: np.ndarray) -> tuple[
         return Replay(scored.data, scored.binding, subjects), "each subject's own schedule"
     usual = build_usual_task(scored.model)
     if usual is None or isinstance(usual, Bandit):  # bandits differ too much for one to stand in for another
-        return None, f"The task is not known: name it with {spell_option('task')}, or add columns reward_1, reward_2, ..."
+        return (
+            None,
+            f"The task is not known: name it with {spell_option('task')}, or add columns reward_1, reward_2, ...",
+        )
     return usual, f"the catalogue's {get_name(usual)} task (if yours differs, name it with {spell_option('task')})"
 
 
-def _play(scored: ScoredModel, task: Task, subjects: np.ndarray, theta: np.ndarray, length: int, seed: int) -> tuple[Trials, dict[str, Any]]:
+def _play(
+    scored: ScoredModel, task: Task, subjects: np.ndarray, theta: np.ndarray, length: int, seed: int
+) -> tuple[Trials, dict[str, Any]]:
     conditions = [column for entry in scored.binding.free for column in entry.param.conditions]
     if scored.data.has("session") and scored.data.reset is None:
         conditions.append("session")
@@ -149,7 +154,9 @@ def _summarise(
     summaries = pd.DataFrame(rows).T
     if statistics:
         subject = np.arange(len(data.subjects)).repeat(np.diff(data.offsets))
-        parts = tabulate_by_role(data, names).groupby([subject // len(groups), np.asarray(groups)[subject % len(groups)]])
+        parts = tabulate_by_role(data, names).groupby(
+            [subject // len(groups), np.asarray(groups)[subject % len(groups)]]
+        )
         own = {}
         for (study, group), part in parts:
             for name, statistic in statistics.items():

@@ -67,7 +67,9 @@ def recover(
     ]
     sizes = itertools.product(range(1, replicates + 1), subjects, trials, range(len(models)))
     studies = {
-        f"{at}-{people}-{length}-{replicate}": RecoveryJob(models, options, task, at, sources[at], people, length, replicate, seed)
+        f"{at}-{people}-{length}-{replicate}": RecoveryJob(
+            models, options, task, at, sources[at], people, length, replicate, seed
+        )
         for replicate, people, length, at in sizes
     }
     checkpoint = None
@@ -97,9 +99,7 @@ def _prepare(study: RecoveryJob) -> tuple[SimulatedStudy, list[Problem]]:
         params = params.drop(columns="subject", errors="ignore")
     own = study.options[study.simulated]
     model = variant(study.models[study.simulated], hold=own.fixed)
-    simulated = simulate_study(
-        model, study.task, params, study.subjects, study.trials, seed, own.cores, fill=True
-    )
+    simulated = simulate_study(model, study.task, params, study.subjects, study.trials, seed, own.cores, fill=True)
     data = read(simulated.trials)
     if codes := _complete_options(study.task.played_by(model), simulated.trials):
         data = read(data, options=codes)
@@ -122,7 +122,9 @@ def _run(study: RecoveryJob) -> pd.DataFrame:
     for at, (model, problem) in enumerate(zip(study.models, problems, strict=True)):
         method, names = get_method(problem.options.method), problem.scored.names
         estimates = method.estimate(problem, None)
-        fitted = estimates.columns["log_evidence"] if method.is_pooled else problem.scored.natural.values(estimates.point)
+        fitted = (
+            estimates.columns["log_evidence"] if method.is_pooled else problem.scored.natural.values(estimates.point)
+        )
         score = apportion_evidence(fitted, lengths, len(names), estimates.criteria.get("log_evidence"))
         parts.append({"fitted": get_name(model), "parameter": "", "score": score})
         if at == study.simulated:

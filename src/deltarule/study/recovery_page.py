@@ -72,11 +72,11 @@ def _list_findings(recovery: Recovery) -> list[str]:
             verdict = "is recovered poorly" if row["rank_correlation"] < _POOR_CORRELATION else "is recovered in part"
         size = f"{pluralise(row['trials'], 'trial')} and {pluralise(row['subjects'], 'subject')}"
         if np.isfinite(row["rank_correlation"]):
-            findings.append(f"In {model}, {name} {verdict} with {size}: rank correlation {row['rank_correlation']:.2f}.")
+            findings.append(
+                f"In {model}, {name} {verdict} with {size}: rank correlation {row['rank_correlation']:.2f}."
+            )
     shares = select_largest_matrix(recovery.confusion)
     if len(shares) > 1:
         hits = (f"{shares.loc[name, name]:.0%} of those simulated from {name}" for name in shares)
         findings.append(f"Among subjects, the true model fits best for {join_words(hits)}.")
     return findings
-
-

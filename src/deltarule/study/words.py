@@ -128,8 +128,7 @@ def describe_methods(analysis: Analysis) -> tuple[str, list[str]]:
         )
     if check and check.simulations:
         sentences.append(
-            f"We checked the model against {check.simulations} studies simulated from its fit "
- "(Wilson & Collins, 2019)."
+            f"We checked the model against {check.simulations} studies simulated from its fit (Wilson & Collins, 2019)."
         )
     sentences.append(
         f"Intervals are 95%. We used deltarule {settings['version']} with seed {settings['seed']} "
@@ -149,9 +148,7 @@ def _find_citation(fit: Fit) -> str:
 def _describe_ranking(comparison: pd.DataFrame) -> str:
     (best, first), (runner_up, second) = list(comparison.iterrows())[:2]
     criterion = "BIC" if np.isnan(first["log_evidence"]) else "log evidence"
-    is_clear = abs(second["difference"]) > max(
-        2 * np.nan_to_num(second["difference_se"]), _CLEAR_LEAD[criterion]
-    )
+    is_clear = abs(second["difference"]) > max(2 * np.nan_to_num(second["difference_se"]), _CLEAR_LEAD[criterion])
     lead = f"by {format_number(abs(second['difference']))} in {criterion}"
     if np.isfinite(second["difference_se"]):
         lead += f" (standard error {format_number(second['difference_se'])})"

@@ -56,7 +56,9 @@ def plot_subjects(fit: Fit, path: str | os.PathLike[str] | None = None, force: b
             _scale_axis(panel, shown[name], shown[f"{name}_lower"], shown[f"{name}_upper"])
             unbounded = int(np.isinf(fit.subjects[name]).sum())
             panel.set_title(shorten(name))
-            panel.set_xlabel(f"subjects in order ({unbounded:,} unbounded, not drawn)" if unbounded else "subjects in order")
+            panel.set_xlabel(
+                f"subjects in order ({unbounded:,} unbounded, not drawn)" if unbounded else "subjects in order"
+            )
             if len(rows) <= _MOST_NAMED:
                 panel.set_xticks(places + 1, [shorten(subject, 10) for subject in shown.index], rotation=90, fontsize=8)
     figure: Figure = axes[0].figure
@@ -94,7 +96,9 @@ def plot_contrasts(fit: Fit, path: str | os.PathLike[str] | None = None, force: 
     return figure
 
 
-def plot_comparison(comparison: pd.DataFrame, path: str | os.PathLike[str] | None = None, force: bool = False) -> Figure:
+def plot_comparison(
+    comparison: pd.DataFrame, path: str | os.PathLike[str] | None = None, force: bool = False
+) -> Figure:
     """Each model's distance from the best, with two standard errors, and the share of people it suits.
 
     Args:
