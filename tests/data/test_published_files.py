@@ -31,7 +31,7 @@ def test_choice_data(reference_data, name, options, people, rows, levels, missed
 
 
 def test_an_undeclared_miss_code_is_refused(reference_data):
-    with pytest.raises(InputError, match="--missing -1"):
+    with pytest.raises(InputError, match=r'missing=\["-1"\]'):
         read(reference_data / "choice" / "rlwm_collins2012.csv").choice_levels("choice")
 
 

@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from deltarule.core.advice import advising_for
 from deltarule.core.errors import InputError
 from deltarule.data import read
+from deltarule.files.inputs import recording_inputs
 
 nan = np.nan
 
@@ -51,7 +53,9 @@ def test_a_bare_missing_code_spares_losses(code):
 
 def test_text_among_numbers_is_located_and_its_fix_works():
     table = frame(trial=[3, 2, 1], outcome=["1", "timeout", "TRUE"])
-    with pytest.raises(InputError, match=r'(?s)row 1, column "outcome": found "timeout".*--missing outcome=timeout'):
+    with pytest.raises(
+        InputError, match=r'(?s)row 1, column "outcome": found "timeout".*missing={"outcome": "timeout"}'
+    ):
         read(table).numbers("reward")
     for missing in ("outcome=timeout", {"reward": ["timeout"]}):
         assert_array_equal(read(table, missing=missing).numbers("reward"), [1, nan, 1])
@@ -86,7 +90,7 @@ def test_options(choices, levels):
     ],
 )
 def test_doubtful_choices(choices, message):
-    with pytest.raises(InputError, match=message):
+    with advising_for(command_line=True), pytest.raises(InputError, match=message):
         read(frame(choice=choices)).choice_levels("choice")
 
 
@@ -124,7 +128,7 @@ def test_sessions_keep_each_subjects_order_of_appearance():
 
 def test_shuffled_numbered_blocks_need_a_decision():
     table = frame(block=[2, 1, 2, 1], trial=[1, 1, 2, 2])
-    with pytest.raises(InputError, match='--derive "trial=block \\* 10 \\+ trial"'):
+    with pytest.raises(InputError, match=r'derive={"trial": "block \* 10 \+ trial"}'):
         read(table)
     assert list(read(table, derive={"trial": "block * 10 + trial"}).order) == [1, 3, 0, 2]
     assert list(read(table, columns={"trial": ""}).order) == [0, 1, 2, 3]
@@ -166,7 +170,7 @@ def test_each_file_without_a_subject_column_is_one_subject(tmp_path):
 def test_one_id_in_two_files_needs_a_decision(tmp_path, header):
     for name in ("day1.csv", "day2.csv"):
         (tmp_path / name).write_text(f"{header}\n1,1\n1,2\n")
-    with pytest.raises(InputError, match="--column session=file"):
+    with pytest.raises(InputError, match=r'columns={"session": "file"}'):
         read(tmp_path)
     assert list(read(tmp_path, columns={"session": "file"}).resets()) == [1, 0, 1, 0]
     assert read(tmp_path, columns={"subject": "file"}).subjects == ("day1", "day2")
@@ -210,7 +214,7 @@ def test_derived_columns_keep_a_miss_a_miss():
 
 @pytest.mark.parametrize("where", ["x = 1", "print(x)", "x.sum() > 0", "x + 'a'", "x > 5", "x in x", "1+" * 5000 + "1"])
 def test_bad_conditions(where):
-    with pytest.raises(InputError, match="--where"):
+    with pytest.raises(InputError, match="where="):
         read(frame(x=[1, 2]), where=where)
 
 
@@ -229,3 +233,15 @@ def test_trials_can_be_read_again_with_further_options():
     assert read(data) is data
     assert_array_equal(read(data, where="reward > 1").numbers("choice"), [nan, 2])
     assert read(table, **json.loads(json.dumps(data.settings))).table().equals(data.table())
+
+
+def test_trials_keep_their_files(tmp_path):
+    paths = {tmp_path / "a.csv", tmp_path / "b.csv"}
+    for path in paths:
+        path.write_text("choice\n1\n2\n")
+    part = pickle.loads(pickle.dumps(read(tmp_path).take([0])))
+    for options in ({}, {"where": "choice > 1"}):
+        with recording_inputs() as noted:
+            assert read(part, **options).inputs == paths
+        assert noted == paths
+    assert not read(frame(choice=[1])).inputs

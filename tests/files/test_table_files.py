@@ -135,9 +135,9 @@ def test_a_file_of_many_blocks_keeps_its_cells_and_lines(saved, monkeypatch, enc
     monkeypatch.setattr(text, "BLOCK_BYTES", 256)
     notes = ["plain"] * 60 + ['é€é, "so"\nand on'] * 60
     frame = pd.DataFrame({"number": range(120), "note": notes})
-    found = read_table(saved(frame.to_csv(index=False, lineterminator="\r\n").encode(encoding)))
-    assert found.columns[1].cells() == notes
-    assert list(found.lines) == [*range(2, 62), *range(62, 182, 2)]
+    result = read_table(saved(frame.to_csv(index=False, lineterminator="\r\n").encode(encoding)))
+    assert result.columns[1].cells() == notes
+    assert list(result.lines) == [*range(2, 62), *range(62, 182, 2)]
 
 
 def test_many_distinct_measurements_keep_their_values_beside_a_word(saved, monkeypatch):

@@ -4,18 +4,22 @@ import ast
 import functools
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.core.labels import fold_name, to_label
-from deltarule.data.levels import levels_of
-from deltarule.data.sheet import Sheet, equal_to_any
+from deltarule.data.levels import find_levels
+from deltarule.data.sheet import TrialSheet, match_codes
 from deltarule.files.tables.column import Cells, Floats, Mask
 
+T = TypeVar("T")
+
 MOST_CHARACTERS = 100_000
+_SHOWN_CHARACTERS = 200
 _ARITHMETIC: dict[type, np.ufunc] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -48,186 +52,193 @@ _PANDAS_SYNTAX = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`|(&&?|\|\|?|~)""")
 _LOGIC = {"&": " and ", "|": " or ", "~": " not "}
 
 
-def rows_where(sheet: Sheet, condition: str, derived: Mapping[str, str]) -> Mask:
+def select_rows(sheet: TrialSheet, condition: str, derived: Mapping[str, str]) -> Mask:
     """The rows that meet a condition, which may name columns that are still to be derived."""
-    evaluator = _Evaluator(sheet, "--where", condition, tuple(derived.items()), filtering=True)
-    return evaluator.evaluate(evaluator.truth, np.ones(len(sheet), bool)) == 1
+    evaluator = _Evaluator(sheet, None, condition, tuple(derived.items()))
+    kept: Mask = evaluator.evaluate(evaluator.compute_truth, np.ones(len(sheet), bool)) == 1
+    return kept
 
 
-def derive(sheet: Sheet, name: str, expression: str) -> Cells:
+def derive(sheet: TrialSheet, name: str, expression: str) -> Cells:
     """A new column."""
-    evaluator = _Evaluator(sheet, f"--derive {name}", expression, (), filtering=False)
-    column = evaluator.evaluate(evaluator.value, np.ones(len(sheet), bool))
-    return Cells.from_numbers(column.per_row(column.numbers)) if column.text is None else column.pruned()
+    evaluator = _Evaluator(sheet, name, expression, ())
+    column = evaluator.evaluate(evaluator.compute_column, np.ones(len(sheet), bool))
+    return Cells.from_numbers(column.per_row(column.numbers)) if column.text is None else column.prune()
 
 
 @dataclass(frozen=True)
 class _Evaluator:
     """Each method gets the rows whose result counts, so that text in the others is no error."""
 
-    sheet: Sheet
-    flag: str
+    sheet: TrialSheet
+    name: str | None
+    """That of the new column, or None for a filter."""
     text: str
     derived: tuple[tuple[str, str], ...]
-    filtering: bool
-    """In a filter, a comparison with a missing value is false, as in pandas. In a new column it is missing."""
 
-    def evaluate(self, method: Callable[[ast.expr, Mask], Any], rows: Mask) -> Any:
+    def evaluate(self, method: Callable[[ast.expr, Mask], T], rows: Mask) -> T:
         if len(self.text) > MOST_CHARACTERS:
-            raise self.error(f"it is longer than {MOST_CHARACTERS:,} characters.")
+            raise self.refuse(f"it is longer than {MOST_CHARACTERS:,} characters.")
         try:
-            tree = ast.parse(_PANDAS_SYNTAX.sub(_as_python, self.text).strip(), mode="eval")
+            tree = ast.parse(_PANDAS_SYNTAX.sub(_translate_pandas_syntax, self.text).strip(), mode="eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise self.error("this is not an expression. Compare with ==, and put words in quotes.") from None
+            raise self.refuse("this is not an expression. Compare with ==, and put words in quotes.") from None
         try:
             with np.errstate(all="ignore"):
                 return method(tree.body, rows)
         except RecursionError:
-            raise self.error("it is nested too deeply. Use `in [...]` for a long list.") from None
+            raise self.refuse("it is nested too deeply. Use `in [...]` for a long list.") from None
 
-    def error(self, complaint: str) -> InputError:
-        return InputError(f'{self.flag} "{self.text[:200]}": {complaint}')
+    def refuse(self, complaint: str) -> InputError:
+        text = self.text[:_SHOWN_CHARACTERS]
+        option = spell_option("where", text) if self.name is None else spell_option("derive", {self.name: text})
+        return InputError(f"{option}: {complaint}")
 
-    def value(self, node: ast.expr, rows: Mask) -> Cells:
-        if (name := _name(node)) is not None:
-            return self.definition(name, rows) or self.sheet.cleaned(self.column(name))
+    def compute_column(self, node: ast.expr, rows: Mask) -> Cells:
+        if (name := _parse_name(node)) is not None:
+            return self.expand_derived(name, rows) or self.sheet.blank_missing(self.find_column(name))
         match node:
             case ast.Constant(value=str() | int() | float() | None as constant):
-                return Cells.constant(str(constant), len(self.sheet))
+                return Cells.repeat(str(constant), len(self.sheet))
             case ast.IfExp(test, yes, no) | ast.Call(func=ast.Name(id="where"), args=[test, yes, no], keywords=[]):
-                return self.either(test, yes, no, rows)
-        return Cells(self.calculation(node, rows).astype(np.float64, copy=False))
+                return self.choose(test, yes, no, rows)
+        return Cells(self.calculate(node, rows).astype(np.float64, copy=False))
 
-    def calculation(self, node: ast.expr, rows: Mask) -> Any:
+    def calculate(self, node: ast.expr, rows: Mask) -> Any:
         match node:
             case ast.BinOp(left, operator, right) if type(operator) in _ARITHMETIC:
-                return _ARITHMETIC[type(operator)](self.number(left, rows), self.number(right, rows))
+                return _ARITHMETIC[type(operator)](self.compute_numbers(left, rows), self.compute_numbers(right, rows))
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
-                return self.number(operand, rows) * (-1 if isinstance(sign, ast.USub) else 1)
+                return self.compute_numbers(operand, rows) * (-1 if isinstance(sign, ast.USub) else 1)
             case ast.UnaryOp(ast.Not(), operand):
-                return 1 - self.truth(operand, rows)
+                return 1 - self.compute_truth(operand, rows)
             case ast.BoolOp(operator, operands):
-                return self.logic(operands, 0 if isinstance(operator, ast.And) else 1, rows)
+                return self.combine_truths(operands, 0 if isinstance(operator, ast.And) else 1, rows)
             case ast.Compare(first, operators, others):
                 pairs = zip([first, *others], operators, others, strict=False)
-                return functools.reduce(np.minimum, (self.comparison(*pair, rows) for pair in pairs))
+                return functools.reduce(np.minimum, (self.compare(*pair, rows) for pair in pairs))
             case (
                 ast.Call(func=ast.Name(id="isna" | "notna" as test), args=[operand], keywords=[])
                 | ast.Call(func=ast.Attribute(value=operand, attr="isna" | "notna" as test), args=[], keywords=[])
             ):
-                column = self.value(operand, rows)
+                column = self.compute_column(operand, rows)
                 return column.per_row(column.missing == (test == "isna"))
             case ast.Call(func=ast.Name(id=function), args=arguments, keywords=[]) if (
                 function in _FUNCTIONS and len(arguments) == _FUNCTIONS[function].nin
             ):
-                return _FUNCTIONS[function](*(self.number(argument, rows) for argument in arguments))
-        raise self.error(
+                return _FUNCTIONS[function](*(self.compute_numbers(argument, rows) for argument in arguments))
+        raise self.refuse(
             f"{ast.unparse(node)} cannot be used. Expressions have columns, numbers, quoted words, arithmetic, "
             f"comparisons, and, or, not, in, where(condition, a, b), isna, notna, {join_words(_FUNCTIONS)}."
         )
 
-    def column(self, name: str) -> str:
+    def find_column(self, name: str) -> str:
         if (column := self.sheet.find(name)) is None:
-            raise self.error(
+            raise self.refuse(
                 f'{self.sheet.name} has no column "{name}".{suggest(name, self.sheet.columns)} '
                 f"If it is a word to compare with, put it in quotes: '{name}'."
             )
         return column
 
-    def definition(self, name: str, rows: Mask) -> Cells | None:
+    def expand_derived(self, name: str, rows: Mask) -> Cells | None:
         for index, (defined, text) in enumerate(self.derived):
             if fold_name(defined) == fold_name(name):
-                inner = replace(
-                    self, flag=f"--derive {defined}", text=text, derived=self.derived[:index], filtering=False
-                )
-                return inner.evaluate(inner.value, rows)
+                inner = _Evaluator(self.sheet, defined, text, self.derived[:index])
+                return inner.evaluate(inner.compute_column, rows)
         return None
 
-    def file_column(self, node: ast.expr) -> str | None:
+    def find_file_column(self, node: ast.expr) -> str | None:
         """The input's column, if this is the name of one."""
-        name = _name(node)
+        name = _parse_name(node)
         if name is None or any(fold_name(defined) == fold_name(name) for defined, _ in self.derived):
             return None
-        return self.column(name)
+        return self.find_column(name)
 
-    def number(self, node: ast.expr, rows: Mask) -> Floats:
-        if (name := self.file_column(node)) is not None:
+    def compute_numbers(self, node: ast.expr, rows: Mask) -> Floats:
+        if (name := self.find_file_column(node)) is not None:
             return self.sheet.numbers(name, among=rows)
-        column = self.value(node, rows)
+        column = self.compute_column(node, rows)
         if (column.per_row(column.words) & rows).any():
-            raise self.error(f"{ast.unparse(node)} is text, where a number is needed.")
+            raise self.refuse(f"{ast.unparse(node)} is text, where a number is needed.")
         return column.per_row(column.numbers)
 
-    def truth(self, node: ast.expr, rows: Mask) -> Floats:
+    def compute_truth(self, node: ast.expr, rows: Mask) -> Floats:
         """1, 0, or NaN for unknown."""
-        return np.abs(np.sign(self.number(node, rows)))
+        truth: Floats = np.abs(np.sign(self.compute_numbers(node, rows)))
+        return truth
 
-    def logic(self, operands: list[ast.expr], decisive: int, rows: Mask) -> Floats:
+    def combine_truths(self, operands: list[ast.expr], decisive: int, rows: Mask) -> Floats:
         result = np.full(len(self.sheet), 1.0 - decisive)
         for operand in operands:
             undecided = result != decisive
-            truth = self.truth(operand, rows & undecided)
+            truth = self.compute_truth(operand, rows & undecided)
             result = np.where(undecided & (truth != 1 - decisive), truth, result)
         return result
 
-    def either(self, test: ast.expr, yes: ast.expr, no: ast.expr, rows: Mask) -> Cells:
-        truth, count = self.truth(test, rows), len(self.sheet)
-        parts = [self.value(no, rows & (truth == 0)), self.value(yes, rows & (truth == 1)), Cells.constant("", 1)]
+    def choose(self, test: ast.expr, yes: ast.expr, no: ast.expr, rows: Mask) -> Cells:
+        truth, count = self.compute_truth(test, rows), len(self.sheet)
+        parts = [
+            self.compute_column(no, rows & (truth == 0)),
+            self.compute_column(yes, rows & (truth == 1)),
+            Cells.repeat("", 1),
+        ]
         chosen = np.where(np.isnan(truth), 2 * count, np.arange(count) + count * (truth == 1))
-        return Cells.joined(parts).take(chosen)
+        return Cells.concatenate(parts).take(chosen)
 
-    def comparison(self, left: ast.expr, operator: ast.cmpop, right: ast.expr, rows: Mask) -> Floats:
+    def compare(self, left: ast.expr, operator: ast.cmpop, right: ast.expr, rows: Mask) -> Floats:
         if type(operator) in _ORDERINGS:
-            a, b = self.number(left, rows), self.number(right, rows)
+            a, b = self.compute_numbers(left, rows), self.compute_numbers(right, rows)
             holds, unknown = _ORDERINGS[type(operator)](a, b), np.isnan(a) | np.isnan(b)
         else:
-            if _constants(left) is not None:
+            if _parse_constants(left) is not None:
                 left, right = right, left
-            if (constants := _constants(right)) is not None:
-                holds, unknown = self.is_among(left, constants, rows)
+            if (constants := _parse_constants(right)) is not None:
+                holds, unknown = self.match_constants(left, constants, rows)
             elif isinstance(operator, ast.Eq | ast.NotEq):
-                both = Cells.joined([self.value(left, rows), self.value(right, rows)])
-                a, b = np.split(both.per_row(levels_of(both).of_entry), 2)
+                both = Cells.concatenate([self.compute_column(left, rows), self.compute_column(right, rows)])
+                a, b = np.split(both.per_row(find_levels(both).of_entry), 2)
                 unknown = (a < 0) | (b < 0)
                 holds = (a == b) & ~unknown
             else:
-                raise self.error("`in` needs a list of numbers or quoted words, such as [1, 2].")
+                raise self.refuse("`in` needs a list of numbers or quoted words, such as [1, 2].")
             if isinstance(operator, ast.NotEq | ast.NotIn | ast.IsNot):
                 holds = ~holds
-        return np.where(unknown & (not self.filtering), np.nan, holds)
+        if self.name is None:  # in a filter, a comparison with a missing value is false, as in pandas
+            return holds.astype(np.float64)
+        return np.where(unknown, np.nan, holds)
 
-    def is_among(self, node: ast.expr, constants: list[Any], rows: Mask) -> tuple[Mask, Mask]:
-        column, name = self.value(node, rows), self.file_column(node)
+    def match_constants(self, node: ast.expr, constants: list[Any], rows: Mask) -> tuple[Mask, Mask]:
+        column, name = self.compute_column(node, rows), self.find_file_column(node)
         written = column if name is None else self.sheet.columns[name]  # so that a missing code can be named
         if name is not None and name == self.sheet.find("subject"):  # ids are text: '007' is not '7', nor 'NA' missing
-            found = np.isin(written.spellings(), [text for text in constants if isinstance(text, str)])
-            found |= np.isin(written.numbers, [number for number in constants if isinstance(number, int | float)])
-            return written.per_row(found), np.zeros(len(written), bool)
-        found = equal_to_any(written, [to_label(constant) for constant in constants])
+            matches = np.isin(written.spell_entries(), [text for text in constants if isinstance(text, str)])
+            matches |= np.isin(written.numbers, [number for number in constants if isinstance(number, int | float)])
+            return written.per_row(matches), np.zeros(len(written), bool)
+        matches = match_codes(written, [to_label(constant) for constant in constants])
         if "" in constants or None in constants:
-            found |= column.missing
-            return column.per_row(found), np.zeros(len(column), bool)
-        return column.per_row(found), column.per_row(column.missing & ~found)
+            matches |= column.missing
+            return column.per_row(matches), np.zeros(len(column), bool)
+        return column.per_row(matches), column.per_row(column.missing & ~matches)
 
 
-def _as_python(match: re.Match[str]) -> str:
+def _translate_pandas_syntax(match: re.Match[str]) -> str:
     quoted, backticked, logic = match.groups()
     if logic:
         return _LOGIC[logic[0]]
     return quoted or f"_column[{backticked!r}]"
 
 
-def _name(node: ast.expr) -> str | None:
+def _parse_name(node: ast.expr) -> str | None:
     """The column that a node names: `rt`, `key_resp.rt`, or any text in backticks."""
     match node:
         case ast.Name(id=name) | ast.Subscript(value=ast.Name(id="_column"), slice=ast.Constant(value=str(name))):
             return name
-        case ast.Attribute(value=owner, attr=part) if (prefix := _name(owner)) is not None:
+        case ast.Attribute(value=owner, attr=part) if (prefix := _parse_name(owner)) is not None:
             return f"{prefix}.{part}"
     return None
 
 
-def _constants(node: ast.expr) -> list[Any] | None:
+def _parse_constants(node: ast.expr) -> list[Any] | None:
     try:
         value = ast.literal_eval(node)
     except (ValueError, TypeError):

@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.core.labels import to_label
-from deltarule.data.sheet import Sheet, option
+from deltarule.data.sheet import TrialSheet, spell_column
 from deltarule.files.tables.column import Cells, Indices, Mask, narrow
 
 MOST_NUMBERED_OPTIONS = 50
 MOST_NAMED_OPTIONS = 1000
 MOST_CUE_CELLS = 2_000_000_000
+LARGEST_EXACT_INTEGER = 2**53  # in a float
+LONG_CODE = "[0-9]{16,}"  # digits that may be past it
+_FEW_OPTIONS = 10  # believable however few the trials
+_MISS_CODES = (99, 999, 9999, np.inf)
 _MISS_WORD = re.compile(r"miss(ed|ing)?|time[ _-]?(d[ _-]?)?out|too[ _-]?(slow|late)|no[ _-]?(resp(onse)?|answer)|\W+")
 _CUE_SEPARATOR = re.compile("[+,;|&]")
 
@@ -30,16 +35,18 @@ class Levels:
     of_entry: Indices
 
 
-def levels_of(column: Cells, response: bool = False) -> Levels:
+def find_levels(column: Cells, response: bool = False) -> Levels:
     """A column's levels. Words that differ only in case are one; so are single letters, in a response."""
     of_entry, numbers = pd.factorize(column.numbers, sort=True)
     labels = [to_label(number) for number in numbers.tolist()]
     # Long whole numbers are codes, which a float would merge.
-    as_text = column.words | (column.matching("[0-9]{16,}") if (np.abs(numbers) > 2**53).any() else False)
+    as_text = column.words | (
+        column.match_pattern(LONG_CODE) if (np.abs(numbers) > LARGEST_EXACT_INTEGER).any() else False
+    )
     if column.text is not None and as_text.any():
         of_entry, numbers = pd.factorize(np.where(as_text, np.nan, column.numbers), sort=True)
         words = column.text.filter(as_text).to_pylist()
-        keys = [word_key(word) if response or len(word) > 1 else word for word in words]
+        keys = [fold_word(word) if response or len(word) > 1 else word for word in words]
         # Of several spellings the last is kept, and the plainest sorts last.
         pairs = sorted(zip(keys, words, strict=True), key=lambda pair: (pair[0] == pair[1], -len(pair[1]), pair[1]))
         spelling = dict(pairs)
@@ -50,70 +57,78 @@ def levels_of(column: Cells, response: bool = False) -> Levels:
     return Levels(tuple(labels), numbers, narrow(of_entry, len(labels)))
 
 
-def word_key(word: str) -> str:
+def fold_word(word: str) -> str:
     """What `Left`, `left.` and a full-width `left` have in common."""
     return unicodedata.normalize("NFKC", word.removesuffix(".") or word).casefold()
 
 
-def ids_of(column: Cells) -> tuple[tuple[str, ...], Indices]:
+def find_ids(column: Cells) -> tuple[tuple[str, ...], Indices]:
     """A column's values as they were written, in order of first appearance, and each row's index into them."""
-    of_entry, names = pd.factorize(np.array(column.spellings(), object))
+    of_entry, names = pd.factorize(np.array(column.spell_entries(), object))
     rows = column.per_row(narrow(of_entry, len(names)))
-    appearing = pd.unique(rows[changes(rows)])
+    appearing = pd.unique(rows[mark_changes(rows)])
     rank = np.zeros(len(names), rows.dtype)
     rank[appearing] = np.arange(len(appearing))
     return tuple(names[appearing].tolist()), rank[rows]
 
 
-def changes(values: NDArray[np.generic]) -> Mask:
+def mark_changes(values: NDArray[np.generic]) -> Mask:
     """True at the first value, and wherever one differs from the one before."""
     changed = np.ones(len(values), bool)
     changed[1:] = values[1:] != values[:-1]
     return changed
 
 
-def check_choices(sheet: Sheet, name: str, levels: Levels, entry_counts: Indices) -> None:
+def check_choices(sheet: TrialSheet, name: str, levels: Levels, entry_counts: Indices) -> None:
     """Refuse a choice column whose values are not plainly the options."""
     column = sheet.require(name)
     labels, numbers, place = levels.labels, levels.numbers, f'{sheet.name}, column "{column}"'
     counts = np.bincount(levels.of_entry + 1, entry_counts, len(labels) + 1)[1:].astype(int)
     if not labels:
-        raise InputError(f"{place}: every choice is missing. Check --missing and {option('column', name, 'NAME')}.")
+        raise InputError(
+            f"{place}: every choice is missing. Check {spell_option('missing')} and {spell_column(name, 'NAME')}."
+        )
 
-    def found(level: int, complaint: str) -> InputError:
+    if set(labels) <= set(sheet.options):
+        return
+
+    def refuse(level: int, complaint: str) -> InputError:
         rows = sheet.columns[column].per_row(levels.of_entry == level)
         if rows.any():
-            return sheet.bad_cell(column, int(rows.argmax()), complaint)
+            return sheet.refuse_cell(column, int(rows.argmax()), complaint)
         return InputError(f'{place}: found "{labels[level]}", {complaint}')
 
     fractions = np.flatnonzero(numbers != np.floor(numbers))
-    too_many = len(numbers) > min(MOST_NUMBERED_OPTIONS, max(10, counts.sum() / 2)) or len(labels) > MOST_NAMED_OPTIONS
+    too_many = (
+        len(numbers) > min(MOST_NUMBERED_OPTIONS, max(_FEW_OPTIONS, counts.sum() / 2))
+        or len(labels) > MOST_NAMED_OPTIONS
+    )
     if too_many or len(fractions):
-        raise found(
+        raise refuse(
             int(fractions[0]) if len(fractions) else len(labels) - 1,
             f"one of {pluralise(len(labels), 'different value')}, which look like a response time or another "
-            f"measurement, not a choice.\nName the column of choices with {option('column', name, 'NAME')}, "
-            "or list the options with --options if these are they.",
+            f"measurement, not a choice.\nName the column of choices with {spell_column(name, 'NAME')}, "
+            f"or list the options with {spell_option('options')} if these are they.",
         )
-    if len(labels) > 2 and (suspects := _suspects(levels, counts)):
+    if len(labels) > 2 and (suspects := _find_miss_codes(levels, counts)):
         level = min(suspects, key=lambda suspect: counts[suspect])
-        raise found(
+        others = join_words(other for other in labels if other != labels[level])
+        raise refuse(
             level,
-            f"which is ambiguous: beside {join_words(other for other in labels if other != labels[level])} it looks like "
-            f"the code for a missed trial ({pluralise(counts[level], 'row')}).\n"
-            f"If it is, add --missing {_quoted(labels[level])} (in Python, missing=[{labels[level]!r}]). "
-            f"If it is an option, add --options {_quoted(','.join(labels))}.",
+            f"which is ambiguous: beside {others} it looks like the code for a missed trial "
+            f"({pluralise(counts[level], 'row')}).\nIf it is, add {spell_option('missing', [labels[level]])}. "
+            f"If it is an option, add {spell_option('options', labels)}.",
         )
 
 
-def _suspects(levels: Levels, counts: Indices) -> list[int]:
+def _find_miss_codes(levels: Levels, counts: Indices) -> list[int]:
     """The levels that look like a missed trial."""
     numbered = len(levels.numbers)
     suspects = [
         level
         for level, number in enumerate(levels.numbers)
         if number < 0
-        or number in (99, 999, 9999, np.inf)
+        or number in _MISS_CODES
         or (number == 0 and (numbered == 1 or 2 * counts[level] < np.delete(counts, level).min()))
     ]
     mostly_numbers = numbered > 1 and (
@@ -124,13 +139,9 @@ def _suspects(levels: Levels, counts: Indices) -> list[int]:
     return suspects + (missed if len(missed) < len(levels.labels) - 1 else [])
 
 
-def _quoted(text: str) -> str:
-    return text if re.fullmatch(r"[\w,.+-]+", text) else f'"{text}"'
-
-
-def cues_of(column: Cells, place: str) -> tuple[tuple[str, ...], NDArray[np.uint8]]:
+def parse_cues(column: Cells, place: str) -> tuple[tuple[str, ...], NDArray[np.uint8]]:
     """The cues' sorted names, and for each entry of the column a 0 or 1 for each cue."""
-    cells = ["" if absent else cell for cell, absent in zip(column.spellings(), column.missing, strict=True)]
+    cells = ["" if absent else cell for cell, absent in zip(column.spell_entries(), column.missing, strict=True)]
     if all(cell.isalpha() and cell.isupper() for cell in cells if cell):
         present = [set(cell) for cell in cells]
     else:

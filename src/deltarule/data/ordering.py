@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words
-from deltarule.data.levels import changes, ids_of, levels_of
-from deltarule.data.roles import USUAL_NAMES, find_candidates, spelt_like
-from deltarule.data.sheet import Sheet, option
-from deltarule.data.sources import file_column
+from deltarule.data.levels import find_ids, find_levels, mark_changes
+from deltarule.data.roles import USUAL_NAMES, find_candidates, match_spelling
+from deltarule.data.sheet import SHOWN_COLUMNS, TrialSheet, spell_column
+from deltarule.data.sources import make_file_column
 from deltarule.files.tables.column import Indices, Mask, narrow
 
 _PERSON = re.compile(
@@ -23,99 +24,102 @@ _SHORTEST_PERSON = 5
 _TOTALS = {case(word) for word in ("total", "totals", "sum", "mean", "average") for case in (str, str.title, str.upper)}
 
 
-def with_subjects(sheet: Sheet) -> Sheet:
+def add_subject_column(sheet: TrialSheet) -> TrialSheet:
     """The sheet with a subject column: its own, or one that takes each file for one person."""
     if sheet.find("subject") is not None:
         return sheet
     if "subject" not in sheet.given:
         _check_one_person_a_file(sheet)
-    ignored = spelt_like("subject", sheet.columns)
+    ignored = match_spelling("subject", sheet.columns)
     columns = {f"{name} (ignored)" if name in ignored else name: column for name, column in sheet.columns.items()}
-    return replace(sheet, columns=columns).with_column("subject", file_column(sheet))
+    return replace(sheet, columns=columns).add_column("subject", make_file_column(sheet))
 
 
-def arrange(sheet: Sheet) -> tuple[tuple[str, ...], Indices, Indices | None]:
+def arrange(sheet: TrialSheet) -> tuple[tuple[str, ...], Indices, Indices | None]:
     """The subjects, where each one's trials begin, and the rows in trial order (None if they already are)."""
     column = sheet.require("subject")
-    subjects, subject = ids_of(sheet.columns[column])
+    subjects, subject = find_ids(sheet.columns[column])
     if "" in subjects:
-        raise sheet.bad_cell(
+        raise sheet.refuse_cell(
             column,
             int((subject == subjects.index("")).argmax()),
             "expected a subject's id.\n"
-            f"Fill it in, or if such rows are not trials, leave them out with --where \"{_term(column)} != ''\".",
+            f"Fill it in, or if such rows are not trials, leave them out with {_spell_exclusion(column, '')}.",
         )
     for total in _TOTALS.intersection(subjects):
         if len(rows := np.flatnonzero(subject == subjects.index(total))) == 1:
-            raise sheet.bad_cell(
+            raise sheet.refuse_cell(
                 column,
                 int(rows[0]),
                 "which looks like a row of totals, not a subject.\n"
-                f"Delete it, or leave it out with --where \"{_term(column)} != '{total}'\".",
+                f"Delete it, or leave it out with {_spell_exclusion(column, total)}.",
             )
     if len(subjects) == len(sheet) > 1 and column.lower() == "id" and "subject" not in sheet.given:
-        raise _several_people(sheet, f'"{column}" is different in every row, so it is hardly the subject', "NAME")
-    order = _trial_order(sheet, subject)
+        raise _refuse_several_people(
+            sheet, f'"{column}" is different in every row, so it is hardly the subject', "NAME"
+        )
+    order = _order_trials(sheet, subject)
     if len(sheet.sources) > 1 and sheet.find("trial") is None:
         _check_files_are_told_apart(sheet, subject)
-    starts = np.flatnonzero(changes(subject if order is None else subject[order]))
+    starts = np.flatnonzero(mark_changes(subject if order is None else subject[order]))
     return subjects, np.append(starts, len(sheet)), order
 
 
-def stage(sheet: Sheet, role: str) -> Indices | None:
+def encode_stage(sheet: TrialSheet, role: str) -> Indices | None:
     """For `session` or `block`, a code for each row's; None without such a column."""
     if (column := sheet.find(role)) is None:
         return None
-    cells = sheet.cleaned(column)
-    codes = cells.per_row(levels_of(cells).of_entry)
+    cells = sheet.blank_missing(column)
+    codes = cells.per_row(find_levels(cells).of_entry)
     if codes.min() < 0 <= codes.max():
-        raise sheet.bad_cell(
+        raise sheet.refuse_cell(
             column,
             int(codes.argmin()),
             f"expected the {role}, as in other rows.\nFill it in, leave such rows out with "
-            f"--where \"{_term(column)} != ''\", or ignore the column with --column {role}=",
+            f"{_spell_exclusion(column, '')}, or ignore the column with {spell_column(role, '')}",
         )
     return codes
 
 
-def _trial_order(sheet: Sheet, subject: Indices) -> Indices | None:
-    trial = _trial_ranks(sheet)
+def _order_trials(sheet: TrialSheet, subject: Indices) -> Indices | None:
+    trial = _rank_trials(sheet)
     if trial is None:
-        return _sorted_by(subject)
+        return _sort_by(subject)
     keys = [subject]
-    order = _sorted_by(subject, trial)
-    repeats = _repeats(order, subject, trial)
+    order = _sort_by(subject, trial)
+    repeats = _mark_repeats(order, subject, trial)
     for role in ("session", "block"):
-        if repeats.any() and (codes := stage(sheet, role)) is not None:
+        if repeats.any() and (codes := encode_stage(sheet, role)) is not None:
             group = keys[-1]
             restarts = np.zeros(int(group.max()) + 1, bool)
             restarts[(group if order is None else group[order])[repeats]] = True
-            keys.append(_in_order_of_appearance(group, np.where(restarts[group], codes, 0)))
-            order = _sorted_by(*keys, trial)
-            repeats = _repeats(order, keys[-1], trial)
+            keys.append(_number_pairs(group, np.where(restarts[group], codes, 0)))
+            order = _sort_by(*keys, trial)
+            repeats = _mark_repeats(order, keys[-1], trial)
             if role == "block" and not repeats.any():
                 _check_blocks_are_apart(sheet, group, keys[-1])
     if repeats.any():
         at = int(repeats.argmax())
-        raise _repeated_trial(sheet, *((at - 1, at) if order is None else order[at - 1 : at + 1]))
+        raise _refuse_repeated_trial(sheet, *((at - 1, at) if order is None else order[at - 1 : at + 1]))
     return order
 
 
-def _trial_ranks(sheet: Sheet) -> Indices | None:
+def _rank_trials(sheet: TrialSheet) -> Indices | None:
     if (column := sheet.find("trial")) is None:
         return None
-    cells = sheet.cleaned(column)
+    cells = sheet.blank_missing(column)
     if (wrong := ~np.isfinite(cells.numbers)).any():
-        raise sheet.not_a_number(
+        raise sheet.refuse_number(
             column,
             int(cells.per_row(wrong).argmax()),
-            "If the row is not a trial, leave it out with --where. To keep the file's order, add --column trial=",
+            f"If the row is not a trial, leave it out with {spell_option('where')}. "
+            f"To keep the file's order, add {spell_column('trial', '')}",
         )
     ranks, distinct = pd.factorize(cells.numbers, sort=True)
     return cells.per_row(narrow(ranks, len(distinct)))
 
 
-def _sorted_by(*keys: Indices) -> Indices | None:
+def _sort_by(*keys: Indices) -> Indices | None:
     """The stable order by these keys, the first foremost; None if the rows are in it."""
     tied = np.ones(len(keys[0]) - 1, bool)
     for key in keys:
@@ -125,33 +129,33 @@ def _sorted_by(*keys: Indices) -> Indices | None:
     return None
 
 
-def _repeats(order: Indices | None, group: Indices, trial: Indices) -> Mask:
+def _mark_repeats(order: Indices | None, group: Indices, trial: Indices) -> Mask:
     """In sorted order, the rows whose group and trial are those of the row before."""
     if order is not None:
         group, trial = group[order], trial[order]
-    return ~(changes(group) | changes(trial))
+    return ~(mark_changes(group) | mark_changes(trial))
 
 
-def _in_order_of_appearance(outer: Indices, inner: Indices) -> Indices:
+def _number_pairs(outer: Indices, inner: Indices) -> Indices:
     """A number for each pair of codes, counting up as the pairs first appear."""
-    starts = np.flatnonzero(changes(outer) | changes(inner))
+    starts = np.flatnonzero(mark_changes(outer) | mark_changes(inner))
     pairs = outer[starts].astype(np.int64) * (int(inner.max()) + 2) + inner[starts]
     numbers, distinct = pd.factorize(pairs)
     return np.repeat(narrow(numbers, len(distinct)), np.diff(starts, append=len(outer)))
 
 
-def _by_stage(sheet: Sheet, group: Indices) -> Indices:
+def _split_by_stage(sheet: TrialSheet, group: Indices) -> Indices:
     """The groups, divided further by session and block."""
     for role in ("session", "block"):
-        if (codes := stage(sheet, role)) is not None:
-            group = _in_order_of_appearance(group, codes)
+        if (codes := encode_stage(sheet, role)) is not None:
+            group = _number_pairs(group, codes)
     return group
 
 
-def _check_blocks_are_apart(sheet: Sheet, session: Indices, block: Indices) -> None:
+def _check_blocks_are_apart(sheet: TrialSheet, session: Indices, block: Indices) -> None:
     """Where numbered blocks are mixed, neither their first appearance nor their numbers are sure to be their order."""
     column = sheet.require("block")
-    order = _sorted_by(session)
+    order = _sort_by(session)
     if order is not None:
         session, block = session[order], block[order]
     returns = (block[1:] < block[:-1]) & (session[1:] == session[:-1])
@@ -161,60 +165,63 @@ def _check_blocks_are_apart(sheet: Sheet, session: Indices, block: Indices) -> N
     row = at if order is None else int(order[at])
     trial = sheet.require("trial")
     step = 10 ** len(str(int(np.abs(sheet.columns[trial].numbers).max())))
-    raise sheet.bad_cell(
+    renumbering = spell_option("derive", {"trial": f"{_spell_term(column)} * {step} + {_spell_term(trial)}"})
+    raise sheet.refuse_cell(
         column,
         row,
         "after rows of another block. The blocks are shuffled together and the trial numbers restart, so the order is "
-        f'ambiguous.\nIf blocks ran in the order of their numbers, add --derive "trial={_term(column)} * {step} + '
-        f"{_term(trial)}\". If the file's order is right, add --column trial=",
+        f"ambiguous.\nIf blocks ran in the order of their numbers, add {renumbering}. "
+        f"If the file's order is right, add {spell_column('trial', '')}",
     )
 
 
-def _repeated_trial(sheet: Sheet, first: int, second: int) -> InputError:
+def _refuse_repeated_trial(sheet: TrialSheet, first: int, second: int) -> InputError:
     subject = sheet.columns[sheet.require("subject")].cell(second)
     if sheet.source_of[first] != sheet.source_of[second]:
-        return _same_id_in_two_files(sheet, first, second)
+        return _refuse_id_in_two_files(sheet, first, second)
     within = join_words([f'subject "{subject}"', *(f"its {role}" for role in ("session", "block") if sheet.find(role))])
-    return sheet.bad_cell(
+    return sheet.refuse_cell(
         sheet.require("trial"),
         second,
         f"which repeats {sheet.locate(first)} within {within}, so the order is ambiguous.\n"
-        "If the numbers restart, say where with --column block=NAME or --column session=NAME. If some rows are "
-        "practice or not trials, leave them out with --where. If the file's order is right, add --column trial=",
+        f"If the numbers restart, say where with {spell_column('block', 'NAME')} or {spell_column('session', 'NAME')}. "
+        f"If some rows are practice or not trials, leave them out with {spell_option('where')}. "
+        f"If the file's order is right, add {spell_column('trial', '')}",
     )
 
 
-def _check_files_are_told_apart(sheet: Sheet, subject: Indices) -> None:
-    group = _by_stage(sheet, subject)
+def _check_files_are_told_apart(sheet: TrialSheet, subject: Indices) -> None:
+    group = _split_by_stage(sheet, subject)
     first = np.unique(group, return_index=True)[1][group]
     if (elsewhere := sheet.source_of != sheet.source_of[first]).any():
         row = int(elsewhere.argmax())
-        raise _same_id_in_two_files(sheet, int(first[row]), row)
+        raise _refuse_id_in_two_files(sheet, int(first[row]), row)
 
 
-def _same_id_in_two_files(sheet: Sheet, first: int, second: int) -> InputError:
-    return sheet.bad_cell(
+def _refuse_id_in_two_files(sheet: TrialSheet, first: int, second: int) -> InputError:
+    return sheet.refuse_cell(
         sheet.require("subject"),
         second,
         f"as in {sheet.locate(first)}, and no session, block or trial number tells the two files apart.\n"
-        "If they are one person's sessions, add --column session=file (or block=file, to carry learning over). "
-        "If each file is another person, add --column subject=file.",
+        f"If they are one person's sessions, add {spell_column('session', 'file')} "
+        f"(or {spell_column('block', 'file')}, to carry learning over). "
+        f"If each file is another person, add {spell_column('subject', 'file')}.",
     )
 
 
-def _check_one_person_a_file(sheet: Sheet) -> None:
+def _check_one_person_a_file(sheet: TrialSheet) -> None:
     roles = {
         column for role in (*USUAL_NAMES, *sheet.given) for column in find_candidates(role, sheet.columns, sheet.given)
     }
-    new_file = changes(sheet.source_of)
+    new_file = mark_changes(sheet.source_of)
     named_like_people, in_runs = [], []
     for name, column in sheet.columns.items():
         if name in roles or column.codes is None:
             continue
-        values = column.per_row(levels_of(column).of_entry)
-        starts = changes(values) | new_file
+        values = column.per_row(find_levels(column).of_entry)
+        starts = mark_changes(values) | new_file
         runs = int(starts.sum())
-        distinct = int(_in_order_of_appearance(sheet.source_of, values).max()) + 1
+        distinct = int(_number_pairs(sheet.source_of, values).max()) + 1
         if distinct == new_file.sum() or 2 * distinct > len(sheet):
             continue
         if _PERSON.search(name) and not _ANSWER.search(name):
@@ -224,29 +231,34 @@ def _check_one_person_a_file(sheet: Sheet) -> None:
 
     suspects = named_like_people + in_runs
     if named_like_people or (suspects and sheet.find("trial") is None):
-        raise _several_people(sheet, f'"{suspects[0]}" divides the rows as an id would', suspects[0])
+        raise _refuse_several_people(sheet, f'"{suspects[0]}" divides the rows as an id would', suspects[0])
     likeliest = suspects[0] if suspects else "NAME"
-    if (trial := _trial_ranks(sheet)) is None:
-        group = _by_stage(sheet, sheet.source_of)
+    if (trial := _rank_trials(sheet)) is None:
+        group = _split_by_stage(sheet, sheet.source_of)
         if (group[1:] < group[:-1]).any():
-            raise _several_people(sheet, "the sessions or blocks start again", likeliest)
-    elif _has_repeats(sheet.source_of, trial) and _has_repeats(_by_stage(sheet, sheet.source_of), trial):
-        raise _several_people(sheet, "the trial numbers repeat", likeliest)
+            raise _refuse_several_people(sheet, "the sessions or blocks start again", likeliest)
+    elif _has_repeats(sheet.source_of, trial) and _has_repeats(_split_by_stage(sheet, sheet.source_of), trial):
+        raise _refuse_several_people(sheet, "the trial numbers repeat", likeliest)
 
 
 def _has_repeats(group: Indices, trial: Indices) -> bool:
-    return bool(_repeats(_sorted_by(group, trial), group, trial).any())
+    return bool(_mark_repeats(_sort_by(group, trial), group, trial).any())
 
 
-def _several_people(sheet: Sheet, sign: str, column: str) -> InputError:
+def _refuse_several_people(sheet: TrialSheet, sign: str, column: str) -> InputError:
     return InputError(
         f"{sheet.name}: there is no subject column, but there may be several people: {sign}. "
-        f"The columns are {join_words(sheet.columns, most=30)}.\n"
-        f"Name the column of ids with {option('column', 'subject', column)} "
-        f"(in Python, columns={{'subject': {column!r}}}). If a file is one person, add --column subject="
+        f"The columns are {join_words(sheet.columns, most=SHOWN_COLUMNS)}.\n"
+        f"Name the column of ids with {spell_column('subject', column)}. "
+        f"If a file is one person, add {spell_column('subject', '')}"
     )
 
 
-def _term(column: str) -> str:
+def _spell_exclusion(column: str, value: str) -> str:
+    """The option that leaves out the rows with this value."""
+    return spell_option("where", f"{_spell_term(column)} != '{value}'")
+
+
+def _spell_term(column: str) -> str:
     """A column as an expression names it."""
-    return re.sub(r"[\s.-]", "_", column) if re.fullmatch(r"[^\W\d][\w\s.-]*", column) else f"\\`{column}\\`"
+    return re.sub(r"[\s.-]", "_", column) if re.fullmatch(r"[^\W\d][\w\s.-]*", column) else f"`{column}`"

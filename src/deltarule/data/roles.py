@@ -6,19 +6,19 @@ from collections.abc import Iterable, Mapping
 from deltarule.core.labels import fold_name
 
 
-def _numbered(*stems: str) -> tuple[str, ...]:
+def _add_number_endings(*stems: str) -> tuple[str, ...]:
     return tuple(stem + ending for stem in stems for ending in ("", "number", "num", "no", "nr", "index", "idx"))
 
 
 # Names that could as well mean something else (`time`, `run`, `trial_id`, `cue`) are left for the user to give.
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "subject": (
-        *_numbered("subject", "subj", "participant"),
+        *_add_number_endings("subject", "subj", "participant"),
         *("subjid", "subjectid", "participantid", "ppt", "user", "userid", "id"),
     ),
-    "session": (*_numbered("session"), "sessionid"),
-    "block": (*_numbered("block"), "blockid", "blocklabel"),
-    "trial": _numbered("trial"),
+    "session": (*_add_number_endings("session"), "sessionid"),
+    "block": (*_add_number_endings("block"), "blockid", "blocklabel"),
+    "trial": _add_number_endings("trial"),
     "choice": ("choice", "action", "response"),
     "reward": ("reward", "outcome", "feedback"),
     "stimulus": ("stimulus", "stimulusid", "stim"),
@@ -33,24 +33,24 @@ def find_candidates(name: str, columns: Iterable[str], given: Mapping[str, str])
     """The columns that a name may mean. `given` holds the user's choices, by the key of the role."""
     key, columns = fold_name(name), list(columns)
     if key in given:
-        return spelt_like(given[key], columns) if given[key] else []
-    if own := spelt_like(name, columns):
+        return match_spelling(given[key], columns) if given[key] else []
+    if own := match_spelling(name, columns):
         return own
     if key in USUAL_NAMES["reward"][1:]:  # a model that asks for `outcome` takes the reward under any of its names
         return find_candidates("reward", columns, given)
     taken = {fold_name(column) for column in given.values()}
     usual = set(USUAL_NAMES.get(key, ())) - taken
-    return [column for column in columns if _header_key(column) in usual]
+    return [column for column in columns if _fold_header(column) in usual]
 
 
-def spelt_like(name: str, columns: Iterable[str]) -> list[str]:
+def match_spelling(name: str, columns: Iterable[str]) -> list[str]:
     """The column of exactly this name, or else those that differ only in case and punctuation."""
     columns = list(columns)
     if name in columns:
         return [name]
-    return [column for column in columns if fold_name(name) in (fold_name(column), _header_key(column))]
+    return [column for column in columns if fold_name(name) in (fold_name(column), _fold_header(column))]
 
 
-def _header_key(column: str) -> str:
+def _fold_header(column: str) -> str:
     """The key of a name without the number that tells repeats apart, as in `choice (2)`."""
     return fold_name(re.sub(r" \(\d+\)$", "", column))

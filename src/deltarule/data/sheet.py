@@ -1,21 +1,25 @@
 """The rows of all the input, with columns that are found by role and errors that say where a cell is."""
 
-import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.core.labels import fold_name
-from deltarule.data.roles import RESPONSE_ROLES, USUAL_NAMES, find_candidates, spelt_like
+from deltarule.data.roles import RESPONSE_ROLES, USUAL_NAMES, find_candidates, match_spelling
 from deltarule.files.tables.column import MISSING_WORDS, Cells, Floats, Indices, Mask
 from deltarule.files.tables.layout import THOUSANDS_OR_DECIMAL
+from deltarule.files.tables.table import SHOWN_CHARACTERS
+
+SHOWN_COLUMNS = 30
+_COMMONEST_NAMES = 3  # of a role; rarer ones would suggest unrelated columns
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class TrialSheet:
     """Named columns, in the input's order of rows."""
 
     columns: dict[str, Cells]
@@ -30,6 +34,7 @@ class Sheet:
     missing: tuple[tuple[str, str], ...] = ()
     options: tuple[str, ...] = ()
     inputs: frozenset[Path] = frozenset()
+    encodings: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -49,9 +54,13 @@ class Sheet:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, source_of=self.source_of[rows], lines=self.lines[rows])
 
-    def with_column(self, name: str, column: Cells) -> Self:
+    def prune(self) -> Self:
+        """The same rows, in columns that forget the values that no row has."""
+        return replace(self, columns={name: column.prune() for name, column in self.columns.items()})
+
+    def add_column(self, name: str, column: Cells) -> Self:
         """With a column added, or put in the place of the one that has this name, and playing the role of that name."""
-        name = next(iter(spelt_like(name, self.columns)), name)
+        name = next(iter(match_spelling(name, self.columns)), name)
         return replace(
             self,
             columns={**self.columns, name: column},
@@ -61,45 +70,46 @@ class Sheet:
 
     def find(self, name: str) -> str | None:
         """The column behind a role or a name, if there is one."""
-        found = find_candidates(name, self.columns, self.given)
-        if len(found) > 1:
-            names = join_words((f'"{column}"' for column in found), last="or")
+        candidates = find_candidates(name, self.columns, self.given)
+        if len(candidates) > 1:
+            names = join_words((f'"{column}"' for column in candidates), last="or")
             raise InputError(
                 f"{self.name}: the {name} column is ambiguous, as it could be {names}.\n"
-                f"Say which with {option('column', name, found[0])} (in Python, columns={{{name!r}: {found[0]!r}}})."
+                f"Say which with {spell_column(name, candidates[0])}."
             )
-        if found and found[0] in self.lacking:
+        if candidates and candidates[0] in self.lacking:
             raise InputError(
-                f'{self.lacking[found[0]]} has no column "{found[0]}", though other files have.\n'
-                f"Name it alike in every file, leave this file out, or ignore it with {option('column', name, '')}."
+                f'{self.lacking[candidates[0]]} has no column "{candidates[0]}", though other files have.\n'
+                f"Name it alike in every file, leave this file out, or ignore it with {spell_column(name, '')}"
             )
-        return found[0] if found else None
+        return candidates[0] if candidates else None
 
-    def find_if_plain(self, name: str) -> str | None:
+    def find_if_unambiguous(self, name: str) -> str | None:
         """The column behind a role, or None if there is none or it is ambiguous."""
-        found = find_candidates(name, self.columns, self.given)
-        return found[0] if len(found) == 1 else None
+        candidates = find_candidates(name, self.columns, self.given)
+        return candidates[0] if len(candidates) == 1 else None
 
     def require(self, name: str) -> str:
         """The column behind a role or a name."""
-        if (found := self.find(name)) is not None:
-            return found
+        if (column := self.find(name)) is not None:
+            return column
         wanted = self.given.get(fold_name(name), name)
         if not wanted:
-            raise InputError(f"{self.name}: a {name} column is needed, but {option('column', name, '')} ignores it.")
+            raise InputError(f"{self.name}: a {name} column is needed, but {spell_column(name, '')} ignores it.")
         near = suggest(wanted, self.columns) or next(
-            filter(None, (suggest(usual, self.columns) for usual in USUAL_NAMES.get(wanted, ())[:3])), ""
+            filter(None, (suggest(usual, self.columns) for usual in USUAL_NAMES.get(wanted, ())[:_COMMONEST_NAMES])), ""
         )
         raise InputError(
-            f'{self.name} has no column "{wanted}".{near} Its columns are {join_words(self.columns, most=30)}.\n'
-            f"Say which holds it with {option('column', name, 'NAME')} (in Python, columns={{{name!r}: 'NAME'}})."
+            f'{self.name} has no column "{wanted}".{near} '
+            f"Its columns are {join_words(self.columns, most=SHOWN_COLUMNS)}.\n"
+            f"Say which holds it with {spell_column(name, 'NAME')}."
         )
 
     def is_response(self, column: str) -> bool:
         """Whether this is the choice or the response time."""
         return any(column in find_candidates(role, self.columns, self.given) for role in RESPONSE_ROLES)
 
-    def cleaned(self, column: str, response: bool = False) -> Cells:
+    def blank_missing(self, column: str, response: bool = False) -> Cells:
         """A column with the user's missing codes made missing."""
         response = response or self.is_response(column)
         codes = [
@@ -111,45 +121,47 @@ class Sheet:
         if response and cells.words.any():  # `none` may be a condition, but it is no response unless it is an option
             options = {code.lower() for code in self.options}
             codes += [word for word in MISSING_WORDS if word.lower() not in options]
-        return cells.without(equal_to_any(cells, codes)) if codes else cells
+        return cells.blank(match_codes(cells, codes)) if codes else cells
 
     def numbers(self, column: str, response: bool = False, among: Mask | None = None, fix: str = "") -> Floats:
         """Each row's number, or NaN. Anything else is an error, in all rows or only `among` some."""
-        cells = self.cleaned(column, response)
+        cells = self.blank_missing(column, response)
         wrong = np.isinf(cells.numbers) | cells.words
         if wrong.any():
-            wrong &= ~cells.written_as(MISSING_WORDS, any_case=True)
+            wrong &= ~cells.match_text(MISSING_WORDS, any_case=True)
             rows = cells.per_row(wrong) if among is None else cells.per_row(wrong) & among
             if rows.any():
-                raise self.not_a_number(column, int(rows.argmax()), fix)
+                raise self.refuse_number(column, int(rows.argmax()), fix)
         return cells.per_row(cells.numbers)
 
-    def not_a_number(self, column: str, row: int, fix: str = "") -> InputError:
+    def refuse_number(self, column: str, row: int, fix: str = "") -> InputError:
         """The error for a cell that should hold a number."""
         cell = self.columns[column].cell(row)
-        if Cells.from_cells([cell]).matching(rf"{THOUSANDS_OR_DECIMAL}(?:[.,][0-9]+)*")[0]:
+        if Cells.from_cells([cell]).match_pattern(rf"{THOUSANDS_OR_DECIMAL}(?:[.,][0-9]+)*")[0]:
             fix = (
                 "It is ambiguous: the mark may separate thousands or decimals. "
                 "Save the file without thousands separators, and with decimal points."
             )
         fix = fix or (
-            f"If it marks a missed trial, add {option('missing', column, cell[:60])} "
-            f"(in Python, missing={{{column!r}: {cell[:60]!r}}}). If the row is not a trial, leave it out with --where."
+            f"If it marks a missed trial, add {spell_option('missing', {column: cell[:SHOWN_CHARACTERS]})}. "
+            f"If the row is not a trial, leave it out with {spell_option('where')}."
         )
-        return self.bad_cell(column, row, f"expected a number.\n{fix}")
+        return self.refuse_cell(column, row, f"expected a number.\n{fix}")
 
-    def bad_cell(self, column: str, row: int, complaint: str) -> InputError:
+    def refuse_cell(self, column: str, row: int, complaint: str) -> InputError:
         """An error that names the file, line, column and value."""
         cell = self.columns[column].cell(row)
-        found = f'"{cell[:60]}{"..." * (len(cell) > 60)}"' if cell else "an empty cell"
-        return InputError(f'{self.locate(row)}, column "{column}": found {found}, {complaint}')
+        if len(cell) > SHOWN_CHARACTERS:
+            cell = cell[:SHOWN_CHARACTERS] + "..."
+        shown = f'"{cell}"' if cell else "an empty cell"
+        return InputError(f'{self.locate(row)}, column "{column}": found {shown}, {complaint}')
 
 
-def equal_to_any(column: Cells, codes: list[str]) -> Mask:
+def match_codes(column: Cells, codes: list[str]) -> Mask:
     """The entries that are one of these codes: the same number, or the same word in any case."""
-    return np.isin(column.numbers, Cells.from_cells(codes).numbers) | column.written_as(codes, any_case=True)
+    return np.isin(column.numbers, Cells.from_cells(codes).numbers) | column.match_text(codes, any_case=True)
 
 
-def option(flag: str, name: str, value: str) -> str:
-    """`--missing reward=timeout`, quoted if a shell needs it."""
-    return f"--{flag} {shlex.quote(f'{name}={value}')}"
+def spell_column(role: str, column: str) -> str:
+    """The option that gives a role to a column, or ignores the role if `column` is empty."""
+    return spell_option("columns", {role: column})

@@ -1,7 +1,6 @@
 """Checked trials, in order, whose columns are converted when a model first asks for them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,14 +8,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import join_words, pluralise
 from deltarule.core.labels import to_label
-from deltarule.data.levels import Levels, changes, check_choices, cues_of, ids_of, levels_of, word_key
-from deltarule.data.ordering import stage
+from deltarule.data.levels import (
+    LARGEST_EXACT_INTEGER,
+    LONG_CODE,
+    Levels,
+    check_choices,
+    find_ids,
+    find_levels,
+    fold_word,
+    mark_changes,
+    parse_cues,
+)
+from deltarule.data.ordering import encode_stage
 from deltarule.data.roles import ORDER_ROLES
-from deltarule.data.settings import Settings
-from deltarule.data.sheet import Sheet, option
+from deltarule.data.settings import ReadSettings
+from deltarule.data.sheet import TrialSheet
 from deltarule.files.tables.column import MISSING_WORDS, Cells, Indices, narrow
+from deltarule.files.tables.table import SHOWN_CHARACTERS
 
 T = TypeVar("T")
 
@@ -25,14 +36,28 @@ class Trials:
     """What `read` returns.
 
     Arrays are read-only and in trial order: subject by subject, as they first appear, and each one's trials in order.
-    A `name` is a role or a column. With `response=True`, bare missing codes apply, as they always do to `choice` and
-    `rt`.
+    Only `read` and `take` make them.
+
+    Args:
+        sheet: The rows, in the input's order.
+        settings: The options that were given to `read`.
+        subjects: The ids.
+        offsets: Where each subject's trials begin.
+        order: The rows in trial order, or None if they are in it.
+        counts: For a part of a data set, how often each value occurs in the whole.
+
+    Example:
+        >>> trials = dr.read(pd.DataFrame({"subject": ["a", "a", "b"], "trial": [2, 1, 1], "choice": [1, 2, 2]}))
+        >>> trials.numbers("choice").tolist()
+        [2.0, 1.0, 2.0]
+        >>> trials.take([1])
+        <1 trial of 1 subject from the table>
     """
 
     def __init__(
         self,
-        sheet: Sheet,
-        settings: Settings,
+        sheet: TrialSheet,
+        settings: ReadSettings,
         subjects: tuple[str, ...],
         offsets: Indices,
         order: Indices | None,
@@ -41,8 +66,8 @@ class Trials:
         self._sheet = sheet
         self._settings = settings
         self._subjects = subjects
-        self._offsets = _read_only(offsets.astype(np.int64))
-        self._order = None if order is None else _read_only(order.astype(np.int64, copy=False))
+        self._offsets = _freeze(offsets.astype(np.int64))
+        self._order = None if order is None else _freeze(order.astype(np.int64, copy=False))
         self._counts_in_whole = counts or {}
         self._cache: dict[tuple[object, ...], Any] = {}
 
@@ -69,7 +94,7 @@ class Trials:
     @property
     def order(self) -> NDArray[np.int64]:
         """For each position in trial order, the row of `table()`."""
-        return _read_only(np.arange(len(self), dtype=np.int64)) if self._order is None else self._order
+        return _freeze(np.arange(len(self), dtype=np.int64)) if self._order is None else self._order
 
     @property
     def name(self) -> str:
@@ -80,6 +105,11 @@ class Trials:
     def inputs(self) -> frozenset[Path]:
         """The files that the trials were read from, which no result that is made from them will replace."""
         return self._sheet.inputs
+
+    @property
+    def encodings(self) -> dict[str, str]:
+        """For each text file that was not in UTF-8, the encoding that it was read in, such as `cp1252`."""
+        return dict(self._sheet.encodings)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -99,80 +129,130 @@ class Trials:
     @property
     def settings(self) -> dict[str, Any]:
         """The options that were given to `read`, as plain values."""
-        return self._settings.arguments()
+        return self._settings.to_arguments()
 
     def table(self) -> pd.DataFrame:
         """The rows that were kept, in the input's order and under its names. Text is categorical."""
         subject = self.column_of("subject")
         columns = {
-            name: _as_text(column) if name == subject else _as_series(self._sheet.cleaned(name))
+            name: _to_categorical(column) if name == subject else _to_array(self._sheet.blank_missing(name))
             for name, column in self._sheet.columns.items()
         }
         return pd.DataFrame(columns, copy=False)
 
     def has(self, name: str) -> bool:
-        """Whether there is such a role or column."""
+        """Whether there is such a role or column.
+
+        Args:
+            name: A role or a column.
+        """
         return self._sheet.find(name) is not None
 
     def column_of(self, name: str) -> str:
-        """The input's column behind a role or a name."""
+        """The input's column behind a role or a name.
+
+        Args:
+            name: A role or a column.
+        """
         return self._sheet.require(name)
 
     def roles_read(self) -> dict[str, str]:
         """The columns that gave the subjects and the order, by role."""
-        return {role: column for role in ORDER_ROLES if (column := self._sheet.find_if_plain(role)) is not None}
+        return {role: column for role in ORDER_ROLES if (column := self._sheet.find_if_unambiguous(role)) is not None}
 
     def locate(self, position: int) -> str:
-        """Where the trial at this position in trial order came from: `trials.csv, line 48`."""
+        """Where the trial at this position in trial order came from: `trials.csv, line 48`.
+
+        Args:
+            position: The trial's place in trial order, from 0.
+        """
         return self._sheet.locate(position if self._order is None else int(self._order[position]))
 
     def is_text(self, name: str) -> bool:
-        """Whether there are words in the column, and no numbers."""
-        cells = self._sheet.cleaned(self.column_of(name))
+        """Whether there are words in the column, and no numbers.
+
+        Args:
+            name: A role or a column.
+        """
+        cells = self._sheet.blank_missing(self.column_of(name))
         return bool(cells.words.any() and np.isnan(cells.numbers).all())
 
     def numbers(self, name: str, response: bool = False) -> NDArray[np.float64]:
-        """The column's numbers, with NaN where one is missing."""
+        """The column's numbers, with NaN where one is missing.
+
+        Args:
+            name: A role or a column.
+            response: Whether bare missing codes apply, as they always do to `choice` and `rt`.
+        """
         column, response = self._resolve(name, response)
-        return self._cached(("numbers", column, response), lambda: self._ordered(self._sheet.numbers(column, response)))
+        return self._memoise(
+            ("numbers", column, response), lambda: self._put_in_order(self._sheet.numbers(column, response))
+        )
 
     def levels(self, name: str, response: bool = False) -> tuple[str, ...]:
-        """The column's distinct values in the whole data set, as sorted labels."""
-        return self._levels(*self._resolve(name, response)).labels
+        """The column's distinct values in the whole data set, as sorted labels.
+
+        Args:
+            name: A role or a column.
+            response: Whether bare missing codes apply, as they always do to `choice` and `rt`.
+        """
+        return self._find_levels(*self._resolve(name, response)).labels
 
     def choice_levels(self, name: str) -> tuple[str, ...]:
-        """The options in a column of choices, once it is clear that every value is one."""
+        """The options in a column of choices, once it is clear that every value is one.
+
+        Args:
+            name: A role or a column.
+        """
         column = self.column_of(name)
-        levels = self._levels(column, True)
-        self._cached(("checked", column), lambda: check_choices(self._sheet, name, levels, self._counts(column)))
+        levels = self._find_levels(column, True)
+        self._memoise(
+            ("checked", column), lambda: check_choices(self._sheet, name, levels, self._count_entries(column))
+        )
         return levels.labels
 
     def codes(self, name: str, levels: Sequence[str], response: bool = False) -> NDArray[np.int32]:
-        """Each trial's index into `levels`, or -1 where the value is missing."""
+        """Each trial's index into `levels`, or -1 where the value is missing.
+
+        Args:
+            name: A role or a column.
+            levels: The labels that the column may hold.
+            response: Whether bare missing codes apply, as they always do to `choice` and `rt`.
+        """
         column, response = self._resolve(name, response)
-        return self._cached(("codes", column, tuple(levels), response), lambda: self._codes(column, levels, response))
+        return self._memoise(("codes", column, tuple(levels), response), lambda: self._encode(column, levels, response))
 
     def cue_names(self) -> tuple[str, ...]:
         """The cues of the whole data set, sorted."""
-        return self._cues()[0]
+        return self._parse_cues()[0]
 
     def cues(self) -> NDArray[np.uint8]:
         """A row for each trial, with 1 for each cue that is present."""
         cells = self._sheet.columns[self.column_of("cues")]
-        return self._cached(("cues",), lambda: self._ordered(cells.per_row(self._cues()[1])))
+        return self._memoise(("cues",), lambda: self._put_in_order(cells.per_row(self._parse_cues()[1])))
 
     def starts(self, name: str) -> NDArray[np.bool_]:
-        """True on a subject's first trial and wherever the column changes. A new session also starts a block."""
+        """True on a subject's first trial and wherever the column changes. A new session also starts a block.
+
+        Args:
+            name: A role or a column.
+        """
         column = self.column_of(name)
-        return self._cached(("starts", column), lambda: self._starts(column))
+        return self._memoise(("starts", column), lambda: self._mark_starts(column))
 
     def resets(self) -> NDArray[np.bool_]:
         """True where learning starts afresh: with each subject, and each session unless the user said otherwise."""
-        names = self.reset if self.reset is not None else ["session"] * self.has("session")
-        return _read_only(np.logical_or.reduce([self.starts(name) for name in ("subject", *names)]))
+        names = self.reset
+        if names is None:
+            names = ("session",) if self.has("session") else ()
+        return _freeze(np.logical_or.reduce([self.starts(name) for name in ("subject", *names)]))
 
     def take(self, subjects: Sequence[int]) -> "Trials":
-        """The subjects at these positions, in that order. Levels and cues remain those of the whole data set."""
+        """The subjects at these positions, in that order. Levels and cues remain those of the whole data set.
+
+        Args:
+            subjects: Positions in `subjects`.
+        """
         chosen = np.arange(len(self.subjects))[np.asarray(subjects, np.int64)]
         lengths = np.diff(self.offsets)[chosen]
         offsets = np.append(0, np.cumsum(lengths))
@@ -182,106 +262,95 @@ class Trials:
         order = None
         if (rows[1:] < rows[:-1]).any():
             rows, order = np.sort(rows), np.argsort(np.argsort(rows, kind="stable"))
-        counts = {name: self._counts(name) for name, cells in self._sheet.columns.items() if cells.codes is not None}
+        counts = {
+            name: self._count_entries(name) for name, cells in self._sheet.columns.items() if cells.codes is not None
+        }
         ids = tuple(self.subjects[index] for index in chosen)
         return Trials(self._sheet.take(rows), self._settings, ids, offsets, order, counts)
 
-    def reopened(self, further: Settings) -> tuple[Sheet, Settings]:
-        """For `read`: the rows, and these trials' settings with further ones added."""
-        own = self._settings
-        conditions = [condition for condition in (own.where, further.where) if condition]
-        settings = Settings(
-            own.columns | further.columns,
-            own.missing + further.missing,
-            further.options or own.options,
-            own.reset if further.reset is None else further.reset,
-            "({}) and ({})".format(*conditions) if len(conditions) > 1 else next(iter(conditions), None),
-            own.derive | further.derive,
-        )
-        columns = {name: column.pruned() for name, column in self._sheet.columns.items()}
-        return replace(self._sheet, columns=columns), settings
-
-    def _cached(self, key: tuple[object, ...], compute: Callable[[], T]) -> T:
+    def _memoise(self, key: tuple[object, ...], compute: Callable[[], T]) -> T:
         if key not in self._cache:
             self._cache[key] = compute()
-        return self._cache[key]
+        value: T = self._cache[key]
+        return value
 
     def _resolve(self, name: str, response: bool) -> tuple[str, bool]:
         column = self.column_of(name)
         return column, response or self._sheet.is_response(column)
 
-    def _ordered(self, per_row: NDArray[Any]) -> NDArray[Any]:
-        return _read_only(per_row if self._order is None else per_row[self._order])
+    def _put_in_order(self, per_row: NDArray[Any]) -> NDArray[Any]:
+        return _freeze(per_row if self._order is None else per_row[self._order])
 
-    def _counts(self, column: str) -> Indices:
+    def _count_entries(self, column: str) -> Indices:
         """How many rows of the whole data set each entry has."""
         if column in self._counts_in_whole:
             return self._counts_in_whole[column]
         cells = self._sheet.columns[column]
         if (codes := cells.codes) is None:
             return np.ones(len(cells), np.int8)
-        return self._cached(("counts", column), lambda: np.bincount(codes, minlength=len(cells.numbers)))
+        return self._memoise(("counts", column), lambda: np.bincount(codes, minlength=len(cells.numbers)))
 
-    def _levels(self, column: str, response: bool) -> Levels:
+    def _find_levels(self, column: str, response: bool) -> Levels:
         def compute() -> Levels:
             if column != self.column_of("subject"):
-                return levels_of(self._sheet.cleaned(column, response), response)
-            of_entry, ids = pd.factorize(np.array(self._sheet.columns[column].spellings(), object), sort=True)
+                return find_levels(self._sheet.blank_missing(column, response), response)
+            of_entry, ids = pd.factorize(np.array(self._sheet.columns[column].spell_entries(), object), sort=True)
             return Levels(tuple(ids), np.empty(0), narrow(of_entry, len(ids)))
 
-        return self._cached(("levels", column, response), compute)
+        return self._memoise(("levels", column, response), compute)
 
-    def _codes(self, column: str, levels: Sequence[str], response: bool) -> NDArray[np.int32]:
-        own, cells, unknown = self._levels(column, response), self._sheet.columns[column], -2
-        loosely = {word_key(to_label(level)): index for index, level in enumerate(levels)}
+    def _encode(self, column: str, levels: Sequence[str], response: bool) -> NDArray[np.int32]:
+        own, cells, unknown = self._find_levels(column, response), self._sheet.columns[column], -2
+        loosely = {fold_word(to_label(level)): index for index, level in enumerate(levels)}
         exactly = {str(level): index for index, level in enumerate(levels)}
-        indices = [exactly.get(value, loosely.get(word_key(value), unknown)) for value in own.labels]
+        indices = [exactly.get(value, loosely.get(fold_word(value), unknown)) for value in own.labels]
         codes = cells.per_row(np.array([*indices, -1], np.int32)[own.of_entry])
         if unknown in indices and codes.min(initial=0) == unknown:
             row = int(codes.argmin())
-            raise self._sheet.bad_cell(
+            raise self._sheet.refuse_cell(
                 column,
                 row,
                 f"expected {join_words(levels, last='or')}.\nIf it marks a missed trial, add "
-                f"{option('missing', column, cells.cell(row)[:60])}. If it is an option, list them all with --options.",
+                f"{spell_option('missing', {column: cells.cell(row)[:SHOWN_CHARACTERS]})}. "
+                f"If it is an option, list them all with {spell_option('options')}.",
             )
-        return self._ordered(codes)
+        return self._put_in_order(codes)
 
-    def _cues(self) -> tuple[tuple[str, ...], NDArray[np.uint8]]:
+    def _parse_cues(self) -> tuple[tuple[str, ...], NDArray[np.uint8]]:
         column = self.column_of("cues")
-        return self._cached(("cue names",), lambda: cues_of(self._sheet.cleaned(column), self.name))
+        return self._memoise(("cue names",), lambda: parse_cues(self._sheet.blank_missing(column), self.name))
 
-    def _starts(self, column: str) -> NDArray[np.bool_]:
+    def _mark_starts(self, column: str) -> NDArray[np.bool_]:
         starts = np.zeros(len(self), bool)
         starts[self.offsets[:-1]] = True
         if column == self.column_of("subject") or not len(self):
-            return _read_only(starts)
-        role = next((role for role in ("session", "block") if self._sheet.find_if_plain(role) == column), None)
-        codes = stage(self._sheet, role) if role else None
+            return _freeze(starts)
+        role = next((role for role in ("session", "block") if self._sheet.find_if_unambiguous(role) == column), None)
+        codes = encode_stage(self._sheet, role) if role else None
         if codes is None:
-            codes = self._sheet.columns[column].per_row(self._levels(column, False).of_entry)
-        starts |= changes(self._ordered(codes))
+            codes = self._sheet.columns[column].per_row(self._find_levels(column, False).of_entry)
+        starts |= mark_changes(self._put_in_order(codes))
         if role == "block" and self.has("session"):
             starts |= self.starts("session")
-        return _read_only(starts)
+        return _freeze(starts)
 
 
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+def _freeze(array: NDArray[Any]) -> NDArray[Any]:
     array.flags.writeable = False
     return array
 
 
-def _as_text(column: Cells) -> pd.Categorical:
-    names, codes = ids_of(column)
+def _to_categorical(column: Cells) -> pd.Categorical:
+    names, codes = find_ids(column)
     return pd.Categorical.from_codes(codes, names)
 
 
-def _as_series(column: Cells) -> NDArray[Any] | pd.Categorical:
+def _to_array(column: Cells) -> NDArray[Any] | pd.Categorical:
     numbers = column.numbers
-    is_code = column.matching("0[0-9]+|[0-9]{16,}")  # as a number, 007 would lose its zeros
-    if (column.words & ~column.written_as(MISSING_WORDS, any_case=True)).any() or is_code.any():
-        text = _as_text(column.without(column.missing))
+    is_code = column.match_pattern(f"0[0-9]+|{LONG_CODE}")  # as a number, 007 would lose its zeros
+    if (column.words & ~column.match_text(MISSING_WORDS, any_case=True)).any() or is_code.any():
+        text = _to_categorical(column.blank(column.missing))
         return text.remove_categories([""]) if "" in text.categories else text
-    if (np.abs(numbers) < 2**53).all() and (numbers == np.floor(numbers)).all():
+    if (np.abs(numbers) < LARGEST_EXACT_INTEGER).all() and (numbers == np.floor(numbers)).all():
         return column.per_row(numbers.astype(np.int64))
     return column.per_row(numbers.copy())

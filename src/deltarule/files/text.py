@@ -1,9 +1,8 @@
-"""Bytes to text."""
+"""Bytes to text. A file is taken for UTF-8; if it is not, chardet says what it is."""
 
 import codecs
 import gzip
 import io
-import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +13,54 @@ from deltarule.files.inputs import note_input
 
 BLOCK_BYTES = 8 << 20
 MOST_TEXT_BYTES = 16 << 30
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+UTF8 = "utf-8"
+_PAGE_BYTES = 4096
+# A few accents in a table of codes are no evidence: chardet then takes one Western file in five for another script,
+# with a confidence of up to 0.05.
+_LEAST_CONFIDENCE = 0.06
+_WESTERN = "cp1252"
+
+
+class EncodingError(InputError):
+    """A file's bytes are not text in the encoding that was given or detected."""
+
+
+class Decoder:
+    """Decodes one file, block by block. `encoding` is final once the last block is decoded."""
+
+    def __init__(self, name: str, encoding: str | None = None) -> None:
+        self.name = name
+        self.encoding = codecs.lookup(encoding or UTF8).name
+        self._is_settled = encoding is not None
+        self._codec = codecs.getincrementaldecoder(self.encoding)()
+
+    def decode(self, block: bytes, is_last: bool) -> str:
+        try:
+            text = self._codec.decode(block, is_last)
+        except UnicodeError as error:
+            if self._is_settled or not isinstance(error, UnicodeDecodeError):
+                raise self._refuse(f"is not text in {self.encoding}") from None
+            # chardet looks only at the start of what it is given, and all that came before may be ASCII.
+            self._detect(error.object[error.start - error.start % _PAGE_BYTES :])
+            return self.decode(error.object, is_last)
+        if "\0" in text:
+            raise self._refuse(f"is not text in {self.encoding}")
+        self._is_settled = self._is_settled or not text.isascii()
+        return text
+
+    def _detect(self, content: bytes) -> None:
+        import chardet
+
+        era = chardet.EncodingEra.MODERN_WEB  # without those of DOS and mainframes
+        guess = chardet.detect(content, encoding_era=era, prefer_superset=True, compat_names=False)
+        if guess["encoding"] is None:
+            raise self._refuse("is not text, nor an Excel or Parquet file")
+        encoding = guess["encoding"] if guess["confidence"] >= _LEAST_CONFIDENCE else _WESTERN
+        self.encoding, self._is_settled = codecs.lookup(encoding).name, True
+        self._codec = codecs.getincrementaldecoder(encoding)()
+
+    def _refuse(self, complaint: str) -> EncodingError:
+        return EncodingError(f"{self.name} {complaint}. Save it as CSV in UTF-8.")
 
 
 @contextmanager
@@ -32,54 +78,21 @@ def opening(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
 
 
-def read_text_blocks(file: io.BufferedIOBase, name: str) -> Iterator[str]:
+def read_text_blocks(file: io.BufferedIOBase, name: str, decoder: Decoder | None = None) -> Iterator[str]:
     """The text of an open file in pieces, so that a large one is never in memory whole. Lines end in `\\n`."""
-    encoding, size = "ascii", 0
+    decoder, size = decoder or Decoder(name), 0
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    while block := _next_block(file):
+    block = file.read(BLOCK_BYTES)
+    while block:
         size += len(block)
         if size > MOST_TEXT_BYTES:
             raise InputError(f"{name} holds more than {MOST_TEXT_BYTES >> 30} GB of text. Split it into several files.")
-        if encoding == "ascii":  # it is settled by the first block that holds anything else
-            encoding = _encoding(block, name)
-            decoder = codecs.getincrementaldecoder(encoding)()
-        try:
-            text = decoder.decode(block)
-        except UnicodeError:
-            raise _not_text(name) from None
-        if "\0" in text:
-            raise _not_text(name)
-        yield newlines.decode(text).replace("\ufeff", "")
+        ahead = file.read(1)
+        yield newlines.decode(decoder.decode(block, not ahead), not ahead).replace("\ufeff", "")
+        block = ahead + file.read(BLOCK_BYTES - 1)
 
 
 def read_text(path: Path) -> str:
     """All the text of a file, in whichever usual encoding it was saved, with lines that end in `\\n`."""
     with opening(path) as file:
         return "".join(read_text_blocks(file, str(path)))
-
-
-def _next_block(file: io.BufferedIOBase) -> bytes:
-    block = file.read(BLOCK_BYTES)
-    tail = b""
-    while not (tail or block)[-4:].isascii() and len(tail) < 4096 and (more := file.read(4)):
-        tail += more  # a block must not end within a character
-    return block + tail
-
-
-def _encoding(block: bytes, name: str) -> str:
-    if block.isascii():
-        return "ascii"
-    from charset_normalizer import from_bytes
-
-    # Scores made for prose mislead on a table of codes, so of the encodings that fit, the strictest is taken.
-    matches = from_bytes(block, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    if not matches:
-        raise _not_text(name)
-    return min((match.encoding for match in matches), key=ENCODINGS.index)
-
-
-def _not_text(name: str) -> InputError:
-    return InputError(
-        f"{name} is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark, nor an Excel or Parquet file. "
-        "Save it as CSV in UTF-8."
-    )

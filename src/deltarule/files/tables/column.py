@@ -1,5 +1,6 @@
 """One column of a table, stored so that work on it is done once for each value and not once for each row."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from deltarule.core.labels import NUMBER, clean_text, to_label
 MISSING_WORDS = ("", "NA", "NaN", "nan", "NAN", "n/a", "N/A", "None", "null", "NULL", "#N/A", "<NA>")
 # A column with more distinct fractions than this is a measurement, whose spelling nobody needs.
 MANY_VALUES = 10_000
+_SAMPLE_ROWS = 10 * MANY_VALUES
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
@@ -55,7 +57,7 @@ class Cells:
     def from_numbers(cls, values: NDArray[Any]) -> Self:
         """From a NumPy array of numbers or truth values, which is not kept."""
         if values.dtype.kind == "f":
-            sample = pd.unique(values[:: 1 + len(values) // (10 * MANY_VALUES)].astype(np.float64))
+            sample = pd.unique(values[:: 1 + len(values) // _SAMPLE_ROWS].astype(np.float64))
             if len(sample) > MANY_VALUES and _has_fractions(sample):
                 return cls(values.astype(np.float64))
             values = values.astype(np.float64, copy=False)
@@ -64,13 +66,13 @@ class Cells:
         return cls(distinct.astype(np.float64), text, narrow(codes, len(distinct)))
 
     @classmethod
-    def constant(cls, cell: str, rows: int) -> Self:
+    def repeat(cls, cell: str, rows: int) -> Self:
         """The same cell in every row."""
         one = cls.from_cells([cell])
         return cls(one.numbers, one.text, np.zeros(rows, np.int8))
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
         """The rows of several columns, one after another."""
         if len(parts) == 1:
             return parts[0]
@@ -92,47 +94,47 @@ class Cells:
         """Spread an array with an item for each entry over the rows."""
         return per_entry if self.codes is None else per_entry[self.codes]
 
-    def written_as(self, spellings: Sequence[str], any_case: bool = False) -> Mask:
+    def match_text(self, spellings: Sequence[str], any_case: bool = False) -> Mask:
         """The entries that are one of these texts."""
         if self.text is None:
             return np.zeros(len(self.numbers), bool)
         text, wanted = self.text, pa.array(spellings, pa.string())
         if any_case:
             text, wanted = pc.utf8_lower(text), pc.utf8_lower(wanted)
-        return pc.is_in(text, wanted).to_numpy(zero_copy_only=False)
+        return np.asarray(pc.is_in(text, wanted))
 
-    def matching(self, pattern: str) -> Mask:
+    def match_pattern(self, pattern: str) -> Mask:
         """The entries whose whole text fits a regular expression."""
         if self.text is None:
             return np.zeros(len(self.numbers), bool)
-        return pc.match_substring_regex(self.text, f"^(?:{pattern})$").fill_null(False).to_numpy(zero_copy_only=False)
+        return np.asarray(pc.match_substring_regex(self.text, f"^(?:{pattern})$").fill_null(False))
 
     @cached_property
     def words(self) -> Mask:
         """The entries that are neither numbers nor missing."""
         if self.text is None:
             return np.zeros(len(self.numbers), bool)
-        written = self.text.is_valid().to_numpy(zero_copy_only=False)
-        return written & np.isnan(self.numbers) & ~self.written_as(MISSING_WORDS)
+        written = np.asarray(self.text.is_valid())
+        return written & np.isnan(self.numbers) & ~self.match_text(MISSING_WORDS)
 
     @property
     def missing(self) -> Mask:
         """The entries that are empty or a usual word for a missing value."""
         return np.isnan(self.numbers) & ~self.words
 
-    def spellings(self) -> list[str]:
+    def spell_entries(self) -> list[str]:
         """Each entry as it was written."""
         texts = [None] * len(self.numbers) if self.text is None else self.text.to_pylist()
-        return [_spelling(text, number) for text, number in zip(texts, self.numbers.tolist(), strict=True)]
+        return [_spell_entry(text, number) for text, number in zip(texts, self.numbers.tolist(), strict=True)]
 
     def cell(self, row: int) -> str:
         """One row's value as it was written."""
         entry = int(row if self.codes is None else self.codes[row])
-        return _spelling(None if self.text is None else self.text[entry].as_py(), float(self.numbers[entry]))
+        return _spell_entry(None if self.text is None else self.text[entry].as_py(), float(self.numbers[entry]))
 
     def cells(self) -> list[str]:
         """Every row's value as it was written. For small tables."""
-        return self.per_row(np.array(self.spellings(), object)).tolist()
+        return list(self.per_row(np.array(self.spell_entries(), object)))
 
     def take(self, rows: Indices) -> Self:
         """Some rows. Entries that they do not use remain, unless each row has its own."""
@@ -140,7 +142,7 @@ class Cells:
             return type(self)(self.numbers[rows])
         return type(self)(self.numbers, self.text, self.codes[rows])
 
-    def pruned(self) -> Self:
+    def prune(self) -> Self:
         """The same rows, without the entries that none of them uses."""
         if self.codes is None:
             return self
@@ -149,7 +151,7 @@ class Cells:
         text = None if self.text is None else self.text.filter(pa.array(used))
         return type(self)(self.numbers[used], text, narrow(np.cumsum(used) - 1, len(used))[self.codes])
 
-    def without(self, entries: Mask) -> Self:
+    def blank(self, entries: Mask) -> Self:
         """The column with these entries made missing."""
         if not entries.any():
             return self
@@ -160,12 +162,12 @@ class Cells:
 def parse_numbers(text: pa.Array) -> Floats:
     """Strings as numbers, with TRUE and FALSE as 1 and 0, and NaN for all else."""
     try:
-        return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return np.asarray(text.cast(pa.float64()))
     except pa.ArrowInvalid:
         text = pc.replace_substring(pc.utf8_lower(text), "\N{MINUS SIGN}", "-")
         text = pc.if_else(pc.equal(text, "true"), "1", pc.if_else(pc.equal(text, "false"), "0", text))
         is_number = pc.match_substring_regex(text, f"^(?:{NUMBER}|[+-]?inf(?:inity)?)$")
-        return pc.if_else(is_number, text, "nan").cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return np.asarray(pc.if_else(is_number, text, "nan").cast(pa.float64()))
 
 
 def narrow(indices: Indices, count: int) -> Indices:
@@ -177,7 +179,7 @@ def _has_fractions(numbers: Floats) -> bool:
     return bool((numbers > np.floor(numbers)).any())
 
 
-def _spelling(text: str | None, number: float) -> str:
+def _spell_entry(text: str | None, number: float) -> str:
     if text is not None:
         return text
-    return "" if number != number else to_label(number)
+    return "" if math.isnan(number) else to_label(number)

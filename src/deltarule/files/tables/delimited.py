@@ -17,8 +17,8 @@ from deltarule.files.tables.dialects import (
     sample_lines,
     split_rows,
 )
-from deltarule.files.tables.layout import SAMPLE_ROWS, find_header, tidied
-from deltarule.files.tables.table import Table, check_size
+from deltarule.files.tables.layout import SAMPLE_ROWS, find_header, tidy_table
+from deltarule.files.tables.table import SHOWN_CHARACTERS, Table, check_size
 
 SEPARATORS = ["\t", ";", ",", "|", " ", ":", "~", "^", "\x1f"]
 _LONGEST_QUOTE = 1 << 20
@@ -26,7 +26,7 @@ _LONGEST_QUOTE = 1 << 20
 
 def read_delimited(blocks: Iterator[str], name: str, expected: Collection[str]) -> Table:
     """The table in a text that arrives in blocks."""
-    blocks = _whole_rows(blocks, name)
+    blocks = _cut_at_rows(blocks, name)
     first = next(blocks, "\n")
     dialect = find_dialect(sample_lines(first, name), SEPARATORS, name)
     sample = list(itertools.islice(split_rows(first, dialect, 1, name), SAMPLE_ROWS))
@@ -34,7 +34,7 @@ def read_delimited(blocks: Iterator[str], name: str, expected: Collection[str]) 
     _, header_end, header = sample[position]
     if header[0].startswith("# ") or (header[0] == "#" and dialect.separator == " "):  # as NumPy writes a header
         header = [*filter(None, [header[0][2:]]), *header[1:]] or header
-    header = _with_row_names(header, [cells for _, _, cells in sample[position + 1 :]])
+    header = _pad_header(header, [cells for _, _, cells in sample[position + 1 :]])
     check_size(name, 0, len(header))
 
     parts: list[list[Cells]] = [[] for _ in header]
@@ -51,17 +51,19 @@ def read_delimited(blocks: Iterator[str], name: str, expected: Collection[str]) 
         for part, column in zip(parts, columns, strict=True):
             part.append(column)
         line += count
-    joined = tuple(Cells.joined(parts.pop(0)) for _ in header)
-    return tidied(Table(name, tuple(header), joined, np.concatenate(lines)), comma_is_usual=dialect.separator == ";")
+    joined = tuple(Cells.concatenate(parts.pop(0)) for _ in header)
+    return tidy_table(
+        Table(name, tuple(header), joined, np.concatenate(lines)), comma_is_usual=dialect.separator == ";"
+    )
 
 
-def _whole_rows(blocks: Iterator[str], name: str) -> Iterator[str]:
+def _cut_at_rows(blocks: Iterator[str], name: str) -> Iterator[str]:
     """The same text, cut only at line ends outside quotes."""
     held = next(blocks, "")
     for block in blocks:
         end = held.rfind("\n") + 1
         if '"' in held and held.count('"', 0, end) % 2:
-            end = _last_line_end_outside_quotes(held, end)
+            end = _find_line_end_outside_quotes(held, end)
         if end:
             yield held[:end]
         held = held[end:] + block
@@ -71,7 +73,7 @@ def _whole_rows(blocks: Iterator[str], name: str) -> Iterator[str]:
     yield held if held.endswith("\n") else held + "\n"
 
 
-def _last_line_end_outside_quotes(text: str, end: int) -> int:
+def _find_line_end_outside_quotes(text: str, end: int) -> int:
     """Step back from `end`, which follows an odd number of quotes. A stray quote, as in 5", leaves it as it is."""
     cut, quotes = end, 0
     while (quote := text.rfind('"', 0, cut)) >= 0 and end - quote < _LONGEST_QUOTE:
@@ -83,7 +85,7 @@ def _last_line_end_outside_quotes(text: str, end: int) -> int:
     return end
 
 
-def _with_row_names(header: list[str], rows: Sequence[list[str]]) -> list[str]:
+def _pad_header(header: list[str], rows: Sequence[list[str]]) -> list[str]:
     """The header, with an empty name for a column that has none: R's row names, or one after a closing separator."""
     rows = [row for row in rows if any(row)]
     if rows and all(len(row) == len(header) + 1 for row in rows):
@@ -133,7 +135,7 @@ def _parse_irregular(
             if not "".join(cells).strip() or cells[0].startswith("#"):
                 continue
             if len(cells) < named or "".join(cells[width:]).strip():
-                raise _wrong_length(f"{name}, line {line}", cells, named, dialect)
+                raise _refuse_row(f"{name}, line {line}", cells, named, dialect)
             cells = (cells + [""] * width)[:width]
         rows.append(cells)
         lines.append(line)
@@ -141,12 +143,12 @@ def _parse_irregular(
     return [Cells.from_cells(cells) for cells in columns], np.array(lines, np.int32)
 
 
-def _wrong_length(place: str, cells: list[str], width: int, dialect: Dialect) -> InputError:
+def _refuse_row(place: str, cells: list[str], width: int, dialect: Dialect) -> InputError:
     if len(cells) > width:
         fix = "Put quotes around a value that holds the separator, or name the extra column."
     elif dialect.separator == " ":
         fix = "Write NA for each missing value, or delete the line if it is not data."
     else:
         fix = "Keep the separator of each empty cell, or delete the line if it is cut short or is not data."
-    text = dialect.separator.join(cells)[:60]
+    text = dialect.separator.join(cells)[:SHOWN_CHARACTERS]
     return InputError(f"{place}: found {pluralise(len(cells), 'cell')} ({text!r}), but the header has {width}.\n{fix}")

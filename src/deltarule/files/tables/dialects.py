@@ -13,6 +13,8 @@ MOST_ROW_CHARACTERS = 64 << 20
 _SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 20_000
 _LINE = re.compile(r".*\n")
+_MARK = re.compile("[,;|]")
+_PADDED = re.compile(r'(?:[^"]|"[^"]*")*?([,;|\t] | [,;|\t])')  # a separator beside a space, outside quotes
 
 
 @dataclass(frozen=True)
@@ -36,24 +38,28 @@ def sample_lines(text: str, name: str) -> list[str]:
 
 
 def find_dialect(lines: Sequence[str], separators: Sequence[str], name: str) -> Dialect:
+    """CleverCSV's choice among the separators that can be meant (van den Burg, Nazábal and Sutton, 2019)."""
     from clevercsv import Detector
 
-    sample = "\n".join(lines)
-    # Spaces that only pad cells would count as separators.
-    sample = re.sub(r" ?([,;|\t]) ?", r"\1", re.sub(" +", " ", sample))
-    found = Detector().detect(sample, delimiters=list(separators))
-    if found is None:
+    if " " in separators and _is_aligned_by_tabs(lines):
+        return Dialect(" ")
+    # CleverCSV knows no padding, as in `a ; b`, and would take its spaces for separators.
+    padded = [match[1].strip(" ") for line in lines if (match := _PADDED.match(line))]
+    if 2 * len(padded) > len(lines):
+        separators = [separator for separator in separators if separator in padded]
+    dialect = Detector().detect("\n".join(lines), delimiters=list(separators))
+    if dialect is None:
         raise InputError(f"{name}: it is unclear what separates the columns. Save it as CSV, with commas.")
-    escape = "\\" if found.escapechar == "\\" and '\\"' in sample else None
-    separator = " " if found.delimiter == "\t" and _tabs_only_align(sample) else found.delimiter or ","
-    return Dialect(separator, found.quotechar or '"', escape)
+    # A backslash before a separator ends a Windows path, and escapes nothing.
+    escapes_quotes = dialect.escapechar == "\\" and any('\\"' in line for line in lines)
+    return Dialect(dialect.delimiter or ",", dialect.quotechar or '"', "\\" if escapes_quotes else None)
 
 
-def _tabs_only_align(sample: str) -> bool:
-    """Whether every line has as many words, though not always with one tab between them."""
-    lines = [line.strip() for line in sample.split("\n")]
-    uneven = "\t\t" in lines[0] or len({line.count("\t") for line in lines}) > 1
-    return uneven and len({len(line.split()) for line in lines}) == 1
+def _is_aligned_by_tabs(lines: Sequence[str]) -> bool:
+    """Whether every line has as many words, though not always with one tab between them. CSV has no such dialect."""
+    lines = [line.strip() for line in lines]
+    is_uneven = "\t\t" in lines[0] or len({line.count("\t") for line in lines}) > 1
+    return is_uneven and len({len(line.split()) for line in lines}) == 1 and not _MARK.search(lines[0])
 
 
 def collapse_spaces(text: str) -> str:

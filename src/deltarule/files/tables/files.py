@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,27 +13,29 @@ from deltarule.core.labels import fold_name
 from deltarule.files.tables.column import Cells
 from deltarule.files.tables.delimited import read_delimited
 from deltarule.files.tables.frames import from_frame
-from deltarule.files.tables.layout import SAMPLE_ROWS, count_expected, find_header, tidied
+from deltarule.files.tables.layout import SAMPLE_ROWS, count_expected, find_header, tidy_table
 from deltarule.files.tables.table import Table, check_size
 from deltarule.files.tables.workbooks import WORKBOOK_SIGNATURES, read_sheet
-from deltarule.files.text import opening, read_text_blocks
+from deltarule.files.text import Decoder, opening, read_text_blocks
 
 
-def read_table(path: Path, expected: Iterable[str] = ()) -> Table:
+def read_table(path: Path, expected: Iterable[str] = (), encoding: str | None = None) -> Table:
     """The table in a text, Excel or Parquet file, gzipped or not.
 
     `expected` are names that the header is likely to hold. They tell it from a title, and its sheet from others.
+    Without an `encoding`, that of a text file is detected.
     """
     keys = {fold_name(name) for name in expected}
     with opening(path) as file:
-        start = file.peek(4)[:4]
-        if start == b"PAR1":
+        signature = file.peek(4)[:4]
+        if signature == b"PAR1":
             return _read_parquet(file, str(path))
-        if start in WORKBOOK_SIGNATURES:
+        if signature in WORKBOOK_SIGNATURES:
             return _read_workbook(file, str(path), keys)
-        table = read_delimited(read_text_blocks(file, str(path)), str(path), keys)
+        decoder = Decoder(str(path), encoding)
+        table = read_delimited(read_text_blocks(file, str(path), decoder), str(path), keys)
     pa.default_memory_pool().release_unused()
-    return table
+    return replace(table, encoding=decoder.encoding)
 
 
 def _read_parquet(file: io.BufferedIOBase, name: str) -> Table:
@@ -52,4 +55,4 @@ def _read_workbook(file: io.BufferedIOBase, name: str, expected: set[str]) -> Ta
     start = find_header(rows[:SAMPLE_ROWS], expected, name) + 1
     header = rows[start - 1]
     columns = tuple(Cells.from_cells([row[index] for row in rows[start:]]) for index in range(len(header)))
-    return tidied(Table(name, tuple(header), columns, np.arange(start, len(rows)) + 1, line_word="row"))
+    return tidy_table(Table(name, tuple(header), columns, np.arange(start, len(rows)) + 1, line_word="row"))

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from deltarule.core.labels import to_label
 from deltarule.files.tables.column import Cells, narrow
-from deltarule.files.tables.layout import tidied
+from deltarule.files.tables.layout import tidy_table
 from deltarule.files.tables.table import Table, check_size
 
 
@@ -29,7 +29,7 @@ def from_frame(frame: Any, name: str = "the table") -> Table:
         arrow = pa.table(frame)
         header, columns = arrow.column_names, [_from_arrow(values) for values in arrow.columns]
     rows = np.arange(len(frame), dtype=np.int32)
-    return tidied(Table(name, tuple(map(str, header)), tuple(columns), rows, line_word="row"))
+    return tidy_table(Table(name, tuple(map(str, header)), tuple(columns), rows, line_word="row"))
 
 
 def format_cell(value: object) -> str:

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from deltarule.core.errors import InputError
 from deltarule.files.tables.column import Cells, Indices
+from deltarule.files.text import UTF8
 
 MOST_ROWS = 200_000_000
 MOST_COLUMNS = 20_000
+SHOWN_CHARACTERS = 60  # of a cell or a row, in a message
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,7 @@ class Table:
     lines: Indices
     """Each row's line in its file, from 1, or its position in a table that has no lines, from 0."""
     line_word: str = "line"
+    encoding: str = UTF8
 
     def __len__(self) -> int:
         return len(self.lines)
