@@ -23,7 +23,7 @@ def test_western_files_with_few_accents(tmp_path, word, rows):
     ("word", "encoding", "named"),
     [
         ("контроль", "cp1251", ["cp1251"]),
-        ("左", "utf-16", ["utf-16"]),
+        ("上😀", "utf-16", ["utf-16"]),
         ("左", "utf-8-sig", []),
         ("plain", "ascii", []),
     ],

@@ -204,7 +204,7 @@ class _Evaluator:
             if isinstance(operator, ast.NotEq | ast.NotIn | ast.IsNot):
                 holds = ~holds
         if self.name is None:  # in a filter, a comparison with a missing value is false, as in pandas
-            return holds.astype(np.float64)
+            return np.asarray(holds, np.float64)
         return np.where(unknown, np.nan, holds)
 
     def match_constants(self, node: ast.expr, constants: list[Any], rows: Mask) -> tuple[Mask, Mask]:

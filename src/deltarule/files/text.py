@@ -14,9 +14,8 @@ from deltarule.files.inputs import note_input
 BLOCK_BYTES = 8 << 20
 MOST_TEXT_BYTES = 16 << 30
 UTF8 = "utf-8"
-_PAGE_BYTES = 4096
 # A few accents in a table of codes are no evidence: chardet then takes one Western file in five for another script,
-# with a confidence of up to 0.05.
+# with less confidence than this.
 _LEAST_CONFIDENCE = 0.06
 _WESTERN = "cp1252"
 
@@ -40,8 +39,7 @@ class Decoder:
         except UnicodeError as error:
             if self._is_settled or not isinstance(error, UnicodeDecodeError):
                 raise self._refuse(f"is not text in {self.encoding}") from None
-            # chardet looks only at the start of what it is given, and all that came before may be ASCII.
-            self._detect(error.object[error.start - error.start % _PAGE_BYTES :])
+            self._detect(error.object)
             return self.decode(error.object, is_last)
         if "\0" in text:
             raise self._refuse(f"is not text in {self.encoding}")
@@ -51,8 +49,10 @@ class Decoder:
     def _detect(self, content: bytes) -> None:
         import chardet
 
+        # chardet looks only at the start of what it is given, and plain lines tell it nothing.
+        sample = b"".join(line for line in io.BytesIO(content) if not line.isascii())
         era = chardet.EncodingEra.MODERN_WEB  # without those of DOS and mainframes
-        guess = chardet.detect(content, encoding_era=era, prefer_superset=True, compat_names=False)
+        guess = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)
         if guess["encoding"] is None:
             raise self._refuse("is not text, nor an Excel or Parquet file")
         encoding = guess["encoding"] if guess["confidence"] >= _LEAST_CONFIDENCE else _WESTERN

@@ -115,7 +115,8 @@ class Cells:
         if self.text is None:
             return np.zeros(len(self.numbers), bool)
         written = np.asarray(self.text.is_valid())
-        return written & np.isnan(self.numbers) & ~self.match_text(MISSING_WORDS)
+        words: Mask = written & np.isnan(self.numbers) & ~self.match_text(MISSING_WORDS)
+        return words
 
     @property
     def missing(self) -> Mask:

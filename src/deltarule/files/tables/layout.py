@@ -78,7 +78,8 @@ def _drop_filler_rows(table: Table) -> Table:
 def _is_empty(column: Cells) -> Mask:
     if column.text is None:
         return column.missing
-    return column.match_text([""]) | (column.missing & np.asarray(column.text.is_null(), bool))
+    is_null: Mask = column.text.is_null().to_numpy(zero_copy_only=False)
+    return column.match_text([""]) | (column.missing & is_null)
 
 
 def _read_decimal_commas(columns: list[Cells], comma_is_usual: bool) -> list[Cells]:
