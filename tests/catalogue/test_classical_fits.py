@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import deltarule as dr
-from deltarule.catalogue.rescorla_wagner import RescorlaWagner
+from deltarule.catalogue.models.rescorla_wagner import RescorlaWagner
 from deltarule.luce import BetaModel, ChoiceSequence, LinearLearner, MultiplicativeLearner, RationalAction, TrialRecord
 
 DESIGN = "rand/15A+/15BC+/15C- | rand/15A-/15B-/15C+ | rand/15AB+/15AC-/15B+"

@@ -9,9 +9,8 @@ from support import as_table, interpreted_totals
 
 import deltarule as dr
 from deltarule.catalogue.descriptions import columns_needed, explanation, headline, models_page
-from deltarule.catalogue.hbayesdm import HBAYESDM
 from deltarule.catalogue.lookup import build_usual_task, resolve_model
-from deltarule.catalogue.registry import MODELS, TASKS
+from deltarule.catalogue.registry import HBAYESDM, MODELS, TASKS
 from deltarule.data import read
 from deltarule.engine.scoring import ScoredModel
 
@@ -96,17 +95,17 @@ def test_simulated_responses_follow_the_likelihood(name):
     assert largest_z(0.5 * theta) > 4
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if "`" in explanation(MODELS[name]())])
-def test_the_documented_columns_suffice(name):
+@pytest.mark.parametrize("name", MODELS)
+def test_the_declared_columns_suffice(name):
     trials, truth = played(name)
     needed = columns_needed(MODELS[name]())
+    assert [column for column in needed if column not in explanation(MODELS[name]())] in ([], ["block"])
     trials = trials.rename(columns={"reward": next((x for x in needed if x in ("outcome", "feedback")), "reward")})
-    optional = [
-        "forgone_reward",
-        "rating",
-        *["iter"] * (name == "pstRT_rlddm6"),
-        *["block"] * name.startswith("kalman"),
-    ]
+    optional = ["forgone_reward"]
+    if name == "pstRT_rlddm6":
+        optional.append("iter")
+    if name.startswith("kalman"):
+        optional.append("block")
     bare = trials[["subject", *needed, *trials.columns.intersection(optional)]]
     whole, alone = (dr.Likelihood(name, table, cores=1) for table in (trials, bare))
     theta = truth[whole.parameters].to_numpy()

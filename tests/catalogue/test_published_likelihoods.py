@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import deltarule as dr
-from deltarule.catalogue.hbayesdm import HBAYESDM
 from deltarule.catalogue.lookup import resolve_model
+from deltarule.catalogue.registry import HBAYESDM
 
 
 def example(reference_data, name):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import deltarule as dr
-from deltarule.catalogue.card_sorting import STANDARD_DECK
+from deltarule.catalogue.cards import STANDARD_DECK
 from deltarule.catalogue.lookup import build_usual_task, resolve_model
 
 
@@ -106,8 +106,10 @@ def test_a_task_with_another_coding_is_refused():
 
 
 def test_pairs_ask_for_a_model_that_knows_what_is_on_offer():
-    with pytest.raises(dr.InputError, match="--set offered=left,right"):
+    with pytest.raises(dr.InputError, match=r'dr\.model\(\.\.\., offered="left,right"\)'):
         dr.simulate("delta", "pairs")
+    trials = dr.simulate(resolve_model("delta", {"offered": "left,right"}), "pairs", subjects=2)
+    assert ((trials["choice"] == trials["left"]) | (trials["choice"] == trials["right"])).all()
 
 
 def test_the_command_line_needs_no_task_and_describes_models(deltarule, tmp_path):

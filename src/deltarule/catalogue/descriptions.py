@@ -1,4 +1,4 @@
-"""The catalogue in words, from the classes' own docstrings and declarations."""
+"""The catalogue in words, from the classes' own documentation and declarations."""
 
 import inspect
 import re
@@ -17,8 +17,10 @@ def headline(thing: Model | Task) -> str:
 
 
 def explanation(thing: Model | Task) -> str:
-    """The docstring of the thing's class, with its arguments called what users call them."""
-    return inspect.cleandoc(type(thing).__doc__ or "").replace("\nArgs:\n", "\nSettings:\n")
+    """The docstring of the thing's class, with its arguments called what users call them, and no example."""
+    return (
+        inspect.cleandoc(type(thing).__doc__ or "").partition("\n\nExample:\n")[0].replace("\nArgs:\n", "\nSettings:\n")
+    )
 
 
 def overview() -> tuple[Rows, Rows]:
@@ -31,14 +33,13 @@ def overview() -> tuple[Rows, Rows]:
 
 
 def columns_needed(model: Model) -> list[str]:
-    """Those in backticks in the first sentence on columns, and any at which the model must start afresh."""
-    sentence = re.search(r"^Columns:(.*?)\.(\s|$)", explanation(model), re.DOTALL | re.MULTILINE)
-    return list(dict.fromkeys([*re.findall(r"`(\w+)`", sentence[1] if sentence else ""), *_resets(model)]))
+    """Those that the model declares, and any at which it must start afresh."""
+    return list(dict.fromkeys([*model.required_columns, *_list_resets(model)]))
 
 
 def remarks(model: Model, factory: Callable[..., Any] | None = None) -> list[str]:
     """What the docstring of a model's family does not say about this member of it."""
-    said = [f"It starts afresh wherever the column {column} changes." for column in _resets(model)]
+    said = [f"It starts afresh wherever the column {column} changes." for column in _list_resets(model)]
     if factory and (defaults := default_settings(factory)):
         said.append(f"Default settings: {defaults}.")
     if isinstance(model.usual_task, str):
@@ -49,7 +50,7 @@ def remarks(model: Model, factory: Callable[..., Any] | None = None) -> list[str
 def default_settings(factory: Callable[..., Any]) -> str:
     settings = inspect.signature(factory).parameters.values()
     given = [setting for setting in settings if setting.default not in (None, setting.empty)]
-    return ", ".join(f"{setting.name}={_typed(setting.default)}" for setting in given)
+    return ", ".join(f"{setting.name}={_spell_value(setting.default)}" for setting in given)
 
 
 def parameter_rows(model: Model) -> Rows:
@@ -60,7 +61,9 @@ def parameter_rows(model: Model) -> Rows:
         for level, param in (get_own_entries(whole) or {"": whole}).items():
             default = whole.default.get(level) if isinstance(whole.default, dict) and level else whole.default
             held = (
-                f"same as {public.get(default, default)}" if isinstance(default, str) else f"held at {_typed(default)}"
+                f"same as {public.get(default, default)}"
+                if isinstance(default, str)
+                else f"held at {_spell_value(default)}"
             )
             each = f", for each {whole.per}" if isinstance(whole.per, str) else ""
             status = f"{'fitted' if default is None else held}{each}"
@@ -81,34 +84,39 @@ def models_page() -> str:
         "To fit a parameter that is held, add it to the name (`delta+lapse`); to hold one, use `--fix`; to change a "
         "setting, use `--set`. [Tasks](tasks.md) describes what the models play, and "
         "[Coming from hBayesDM](coming-from-hbayesdm.md) the models under that package's names.",
-        _table([("model", "what it is"), *((f"[`{name}`](#{name.lower()})", text) for name, text in overview()[0])]),
+        _format_table(
+            [("model", "what it is"), *((f"[`{name}`](#{name.lower()})", text) for name, text in overview()[0])]
+        ),
     ]
     for text, names in families.items():
         is_family = len(names) > 1
-        parts += [f"## {names[0]}{' and its relatives' * is_family}", *map(_fenced, text.split("\n\n"))]
+        parts += [
+            f"## {names[0]} and its relatives" if is_family else f"## {names[0]}",
+            *map(_format_paragraph, text.split("\n\n")),
+        ]
         for name in names:
             model = MODELS[name]()
             said = [*filter(None, [vars(model).get("_summary")]), *remarks(model, MODELS[name])]
-            parts += [f"### {name}" * is_family, " ".join(said), _table(parameter_rows(model))]
+            parts += [f"### {name}" if is_family else "", " ".join(said), _format_table(parameter_rows(model))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _resets(model: Model) -> list[str]:
+def _list_resets(model: Model) -> list[str]:
     columns = dict.fromkeys(column for state in get_declarations(model, State).values() for column in state.resets)
     return [name for name in columns if name != "never" and not getattr(getattr(model, name, None), "optional", False)]
 
 
-def _typed(value: object) -> str:
+def _spell_value(value: object) -> str:
     if isinstance(value, tuple | list):
-        return ",".join(map(_typed, value))
+        return ",".join(map(_spell_value, value))
     return f"{value:g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _fenced(paragraph: str) -> str:
+def _format_paragraph(paragraph: str) -> str:
     if paragraph.startswith("Settings:\n"):
         return "Settings:\n\n" + re.sub(r"^    (\w+):", r"- `\1`:", paragraph.partition("\n")[2], flags=re.MULTILINE)
     return f"```text\n{inspect.cleandoc(chr(10) + paragraph)}\n```" if paragraph.startswith("    ") else paragraph
 
 
-def _table(rows: Rows) -> str:
+def _format_table(rows: Rows) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], ("---",) * len(rows[0]), *rows[1:]])

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from deltarule.catalogue.registry import MODELS, TASKS
+from deltarule.core.advice import advise, spell_option
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.files.inputs import note_input, recording_inputs
 from deltarule.files.tables import is_frame
@@ -27,20 +28,18 @@ _IN_FILE = re.compile(r"(.+\.py)(?::(\w+))?((?:\+\w+)*)")
 def resolve_model(source: object, settings: Mapping[str, Any] | None = None) -> Model:
     """From a class, an instance, `"delta"`, `"delta+lapse"` or `"my_models.py:Optimist"`."""
     with recording_inputs() as files:
-        factory, name, freed = _found(source, Model, MODELS)
-        model = _built(factory, name, settings)
+        factory, name, freed = _find_factory(source, Model, MODELS)
+        model = _build(factory, name, settings)
     _note_files(model, files)
     return variant(model, "+".join([name or get_name(model), *freed]), free=freed)
 
 
 def resolve_task(source: object, settings: Mapping[str, Any] | None = None) -> Task:
     with recording_inputs() as files:
-        factory, name, freed = _found(source, Task, TASKS)
+        factory, name, freed = _find_factory(source, Task, TASKS)
         if freed:
-            raise InputError(
-                f'"{source}": a task has no optional parameters. Change its settings with --set NAME=VALUE.'
-            )
-        task = _built(factory, name, settings)
+            raise InputError(f'"{source}": a task has no optional parameters. {_advise_settings()}')
+        task = _build(factory, name, settings)
     _note_files(task, files)
     return task
 
@@ -59,14 +58,15 @@ def choose_task(source: object, model: object) -> Task:
     task = build_usual_task(model) if source is None else resolve_task(source)
     if task is None:
         raise InputError(
-            f"{get_name(resolve_model(model))} has no task of its own. Name one; `deltarule models` lists them."
+            f"{get_name(resolve_model(model))} has no task of its own. Name one with {spell_option('task')}; "
+            f"{_advise_listing(Task)}."
         )
     return task
 
 
 def list_settings(source: object, kind: type[Model] | type[Task]) -> list[str]:
     """The names of the constructor's arguments."""
-    factory = _found(source, Model, MODELS)[0] if kind is Model else _found(source, Task, TASKS)[0]
+    factory = _find_factory(source, Model, MODELS)[0] if kind is Model else _find_factory(source, Task, TASKS)[0]
     return list(inspect.signature(factory).parameters)
 
 
@@ -77,7 +77,7 @@ def _note_files(built: Model | Task, files: set[Path]) -> None:
     note_input(*built._input_files, *map(inspect.getfile, list_user_classes(built)))
 
 
-def _found(
+def _find_factory(
     source: object, kind: type[Kind], catalogue: Mapping[str, Callable[..., Kind]]
 ) -> tuple[Callable[..., Kind], str | None, list[str]]:
     noun = kind.__name__.lower()
@@ -92,16 +92,24 @@ def _found(
             f"Expected a {noun}: its name, or a class derived from dr.{kind.__name__}. Got {source!r:.60}."
         )
     if match := _IN_FILE.fullmatch(str(source)):
-        name, found = _in_file(Path(match[1]), match[2], kind)
-        return _found(found, kind, catalogue)[0], name, match[3].split("+")[1:]
+        name, candidate = _find_in_file(Path(match[1]), match[2], kind)
+        return _find_factory(candidate, kind, catalogue)[0], name, match[3].split("+")[1:]
     name, *freed = (part.strip() for part in str(source).split("+"))
     for known, factory in catalogue.items():
         if known.casefold() == name.casefold():
             return factory, name, freed
     raise InputError(
-        f'There is no {noun} "{name}".{suggest(name, catalogue)} `deltarule models` lists them. '
+        f'There is no {noun} "{name}".{suggest(name, catalogue)} {_advise_listing(kind)}. '
         f"For your own, give its file and class, as in my_{noun}s.py:My{kind.__name__}."
     )
+
+
+def _advise_listing(kind: type) -> str:
+    return advise("`deltarule models` lists them", "dr.models() lists them" if kind is Model else "dr.tasks has them")
+
+
+def _advise_settings() -> str:
+    return f"Settings are given {advise('with --set NAME=VALUE', 'as keyword arguments')}."
 
 
 def _is_table(path: Path) -> bool:
@@ -109,7 +117,7 @@ def _is_table(path: Path) -> bool:
     return path.suffix not in ("", ".py") and ".py:" not in str(path)
 
 
-def _built(factory: Callable[..., Kind], name: str | None, settings: Mapping[str, Any] | None) -> Kind:
+def _build(factory: Callable[..., Kind], name: str | None, settings: Mapping[str, Any] | None) -> Kind:
     signature = inspect.signature(factory)
     for setting in settings or {}:
         if setting not in signature.parameters:
@@ -120,25 +128,29 @@ def _built(factory: Callable[..., Kind], name: str | None, settings: Mapping[str
     except InputError:
         raise
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} cannot be set up: {error}. Settings are given with --set NAME=VALUE.") from error
+        raise InputError(f"{name} cannot be set up: {error}. {_advise_settings()}") from error
 
 
-def _in_file(path: Path, name: str | None, kind: type) -> tuple[str, object]:
-    module = _imported(path)
-    found = {
+def _find_in_file(path: Path, name: str | None, kind: type) -> tuple[str, object]:
+    module = _import_file(path)
+    candidates = {
         key: value
         for key, value in vars(module).items()
         if isinstance(value, kind) or (isinstance(value, type) and issubclass(value, kind) and value is not kind)
     }
-    if name is None and len(found) == 1:
-        return found.popitem()
-    if name is None or name not in found:
-        has = f"It has {join_words(found)}; write {path}:{next(iter(found))}." if found else "It has none."
-        raise InputError(f'{path} has no dr.{kind.__name__} called "{name or ""}".{suggest(name or "", found)} {has}')
-    return name, found[name]
+    if name is None and len(candidates) == 1:
+        return candidates.popitem()
+    if name is None or name not in candidates:
+        has = (
+            f"It has {join_words(candidates)}; write {path}:{next(iter(candidates))}." if candidates else "It has none."
+        )
+        raise InputError(
+            f'{path} has no dr.{kind.__name__} called "{name or ""}".{suggest(name or "", candidates)} {has}'
+        )
+    return name, candidates[name]
 
 
-def _imported(path: Path) -> ModuleType:
+def _import_file(path: Path) -> ModuleType:
     """The file as a module, run again only if it has changed."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")

@@ -34,6 +34,9 @@ class Model:
     usual_task: Any = None
     """The task that it plays when none is named: a catalogue name, a class or an instance."""
 
+    required_columns: tuple[str, ...] = ()
+    """The columns that trials must have, for lists of models to show."""
+
     _input_files: tuple[Path, ...] = ()  # those that were read to set it up, which no result may replace
 
     def step(self, trial: Trial) -> None:

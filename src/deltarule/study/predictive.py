@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from deltarule.catalogue.bandit import Bandit
 from deltarule.catalogue.lookup import build_usual_task, resolve_task
+from deltarule.catalogue.tasks.bandit import Bandit
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, check_whole
 from deltarule.data import Trials, read

@@ -1,0 +1,1 @@
+"""The catalogue's models, a file for each family."""

@@ -1,0 +1,193 @@
+"""The delta rule with a softmax choice, and the parts that laboratories add to it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deltarule.catalogue.models.parts import SECONDS, declare_lapse
+from deltarule.catalogue.settings import split_column_names
+from deltarule.core.advice import spell_option
+from deltarule.core.errors import InputError
+from deltarule.language.declarations import Column, Param, State, smallest
+from deltarule.language.distributions import Beta, LogNormal, Uniform, Wiener
+from deltarule.language.maths import known
+from deltarule.language.model import Model
+from deltarule.language.trial import Trial
+from deltarule.rules import Quantity, delta_rule
+
+Offered = list[Quantity] | None
+
+
+class Delta(Model):
+    """The chosen option's value moves towards the reward (Rescorla & Wagner, 1972; Sutton & Barto, 2018).
+
+        P(choice) = (1 - lapse) softmax(inverse_temperature x value + stickiness x kernel) + lapse / options
+        chosen:    value += rate x associability x (reward - value)
+                   The rate is loss_rate if that error is negative, else learning_rate.
+                   associability += associability_rate x (|error| - associability),  from 1
+        the rest:  value += forgetting x (initial_value - value)
+        the other: value += rate x (forgone_reward - value),  where that was shown
+                   The rate is forgone_loss_rate if that error is negative, else forgone_rate.
+        on offer:  kernel += kernel_rate x ((1 if chosen, else 0) - kernel)
+
+    Columns: `choice` and `reward`. Where there is a stimulus column, each stimulus has its own values. What the other
+    of two options would have paid is read from forgone_reward, and is empty where it was not shown.
+
+    Args:
+        offered: The columns that name the options on offer, such as left,right, if not all are on every trial.
+        kernel_per_stimulus: Each stimulus has its own choice kernel.
+        forget_chosen: The chosen option is forgotten too, "before" or "after" it learns.
+    """
+
+    required_columns: tuple[str, ...] = ("choice", "reward")
+
+    learning_rate = Param(0, 1, meaning="the share of an error that is learnt")
+    inverse_temperature = Param(0, None, unit="1/reward", meaning="how closely choices follow values; 0 is chance")
+    initial_value = Param(None, None, default=0, unit="reward", meaning="every option's value before learning")
+    loss_rate = Param(0, 1, default="learning_rate", meaning="the learning rate when the reward is less than expected")
+    lapse = declare_lapse(default=0)
+    stickiness = Param(None, None, default=0, unit="none", meaning="the pull to repeat the last choice, in log odds")
+    forgetting = Param(0, 1, default=0, meaning="how fast unchosen values return to the initial value")
+    kernel_rate = Param(0, 1, default=1, meaning="how fast stickiness follows choices; at 1, only the last one counts")
+    associability_rate = Param(0, 1, default=0, meaning="how fast surprise changes the learning rate")
+    forgone_rate = Param(0, 1, default=0, meaning="the learning rate for what the other option would have paid")
+    forgone_loss_rate = Param(0, 1, default="forgone_rate", meaning="the same when that is less than expected")
+
+    stimulus = Column(optional=True)
+    value = State(initial_value, per=("stimulus", "option"))
+    _kernel = State(0.0, per="option")
+    _associability = State(1.0, per=("stimulus", "option"))
+
+    def __init__(
+        self,
+        offered: str | Sequence[str] | None = None,
+        kernel_per_stimulus: bool = False,
+        forget_chosen: str = "never",
+    ) -> None:
+        if forget_chosen not in ("never", "before", "after"):
+            raise InputError(f"The setting forget_chosen is {forget_chosen!r}; it must be never, before or after.")
+        self.offered = None if offered is None else split_column_names("offered", offered)
+        self.kernel_per_stimulus, self.forget_chosen = kernel_per_stimulus, forget_chosen
+        for name in self.offered or ():
+            if hasattr(self, name):
+                raise InputError(
+                    f'The model has its own use for the name "{name}". Copy that column with {spell_option("derive")}.'
+                )
+            setattr(self, name, Column(levels="option"))
+            self.required_columns += (name,)
+        if kernel_per_stimulus:
+            self._kernel = State(0.0, per=("stimulus", "option"))
+
+    @property
+    def usual_task(self) -> str:
+        return "pairs" if self.offered else "bandit" if self.forgone_rate.default == 0 else "full_feedback_bandit"
+
+    def step(self, trial: Trial) -> None:
+        value = self.value[trial.stimulus]
+        kernel = self._kernel[trial.stimulus] if self.kernel_per_stimulus else self._kernel
+        offered = [trial[name] for name in self.offered] if self.offered else None
+        choice = self.decide(trial, self.inverse_temperature * value + self.stickiness * kernel, offered)
+        chosen = np.arange(len(value)) == choice
+        on_offer = sum(np.arange(len(value)) == option for option in offered) > 0 if offered else True
+        kernel[:] = np.where(on_offer, delta_rule(kernel, chosen, self.kernel_rate), kernel)
+
+        sees_other = (known(self.forgone_rate), known(self.forgone_loss_rate)) != (0, 0) and trial.has("forgone_reward")
+        felt = self.rescale(trial, [trial.reward, trial.forgone_reward] if sees_other else [trial.reward])
+        before = value.copy()
+        value[:] = delta_rule(value, self.initial_value, self.forgetting)
+        expected = (value if self.forget_chosen == "before" else before)[choice]
+        learnt = delta_rule(expected, felt[0], self._find_rate(trial, choice, felt[0] - expected))
+        trial.record(expected=expected, error=felt[0] - expected)
+        value[choice] = delta_rule(learnt, self.initial_value, self.forgetting if self.forget_chosen == "after" else 0)
+        if sees_other:
+            if len(offered or value) != 2:
+                raise InputError("forgone_reward is what the other option paid, so two must be on offer.")
+            other = sum(offered or (0, 1)) - choice
+            error = felt[1] - value[other]
+            trial.record(forgone_error=error)
+            value[other] = delta_rule(
+                value[other], felt[1], np.where(error < 0, self.forgone_loss_rate, self.forgone_rate)
+            )
+
+    def decide(self, trial: Trial, logits: Quantity, offered: Offered) -> Quantity:
+        return trial.choose(logits, among=offered, lapse=self.lapse)
+
+    def rescale(self, trial: Trial, outcomes: list[Quantity]) -> list[Quantity]:
+        return outcomes
+
+    def _find_rate(self, trial: Trial, choice: Quantity, error: Quantity) -> Quantity:
+        rate = np.where(error < 0, self.loss_rate, self.learning_rate)
+        if known(self.associability_rate) == 0:
+            return rate
+        associability = self._associability[trial.stimulus, choice]
+        trial.record(associability=associability)
+        self._associability[trial.stimulus, choice] = delta_rule(associability, abs(error), self.associability_rate)
+        return rate * associability
+
+
+class DeltaKernel(Delta):
+    __doc__ = Delta.__doc__
+    stickiness = Param(0, None, unit="none", meaning="the pull to repeat choices, in log odds")
+
+
+class PearceHall(Delta):
+    __doc__ = Delta.__doc__
+    reward = Column(values=lambda x: abs(x) <= 1, meaning="rewards from -1 to 1, since their size sets the rate")
+
+
+class RangeAdapting(Delta):
+    """Outcomes are felt relative to the range of those met in their context (Bavard et al., 2021).
+
+        highest += range_rate x (the best outcome shown - highest),  if that is higher;  likewise lowest;  both from 0
+        felt = (outcome - lowest) / (1 + highest - lowest)
+
+    Values then learn from what was felt, as in delta, whose parts and settings all apply. Each stimulus has its own
+    range. Where options are paired anew and keep their values, name the pair in a context column, and the options
+    with the setting offered.
+
+    Columns: `choice` and `reward`; forgone_reward where it was shown.
+    """
+
+    inverse_temperature = Param(
+        0, None, unit="none", typical=LogNormal(1.8, 0.4), meaning="how closely choices follow values"
+    )
+    forgone_rate = Param(0, 1, default="learning_rate", meaning=vars(Delta)["forgone_rate"].meaning)
+    range_rate = Param(0, 1, meaning="how fast the range adapts; at 0 this is the plain delta rule")
+    context = Column(optional=True)
+    _range = State(0.0, per=("stimulus", "context", 2))
+
+    def rescale(self, trial: Trial, outcomes: list[Quantity]) -> list[Quantity]:
+        ends = self._range[trial.stimulus, trial.context]
+        ends[0] = delta_rule(ends[0], np.min([ends[0], *outcomes]), self.range_rate)
+        ends[1] = delta_rule(ends[1], np.max([ends[1], *outcomes]), self.range_rate)
+        trial.record(lowest=ends[0], highest=ends[1])
+        return [(outcome - ends[0]) / (1 + ends[1] - ends[0]) for outcome in outcomes]
+
+
+class DeltaDiffusion(Delta):
+    """Learnt values drive a drift diffusion process (Pedersen et al., 2017; Fontanesi et al., 2019).
+
+        drift = drift_scale x the difference in value + stickiness x the difference in kernel
+        choice and rt ~ Wiener(drift, boundary, non_decision_time, start)
+
+    Values learn as in delta, whose parts and settings all apply, except lapse. Two options are on offer.
+
+    Columns: `choice`, `rt` (seconds) and `reward`.
+    """
+
+    required_columns = ("choice", "rt", "reward")
+
+    inverse_temperature = Param(0, None, unit="1/reward", name="drift_scale", meaning="drift for each unit of value")
+    lapse = None
+    boundary = Param(0, None, unit="none", typical=LogNormal(0.5, 0.2), meaning="the distance between the boundaries")
+    non_decision_time = Param(0, smallest("rt"), typical=Uniform(0.2, 0.4), meaning="in seconds")
+    start = Param(
+        0, 1, default=0.5, prior=Beta(5, 5), meaning="where evidence starts; above 0.5 favours the second option"
+    )
+    rt = SECONDS
+
+    def decide(self, trial: Trial, logits: Quantity, offered: Offered) -> Quantity:
+        first, second = (offered or (0, 1))[:2]
+        process = Wiener(logits[second] - logits[first], self.boundary, self.non_decision_time, self.start)
+        trial.record(drift=process.drift)
+        return trial.observe(("choice", "rt"), process, among=offered)[0]
