@@ -89,7 +89,8 @@ def probabilities(weights: ArrayLike, features: ArrayLike, offsets: ArrayLike = 
         >>> dr.log_linear.probabilities(np.log(3), [1, 0]).round(2).tolist()
         [0.75, 0.25]
     """
-    return np.exp(_score_candidates(weights, features, offsets)[1])
+    shares: np.ndarray = np.exp(_score_candidates(weights, features, offsets)[1])
+    return shares
 
 
 def log_likelihood(weights: ArrayLike, features: ArrayLike, observed: ArrayLike, offsets: ArrayLike = 0.0) -> float:

@@ -84,8 +84,8 @@ class DesignValues:
 
     def compute_on_trial(self, entry: Entry, usual: float, kind: TrialType) -> float:
         settings = flatten_entries(dict(kind.settings))
-        value = settings.get(entry.name, settings.get(entry.parameter, usual))
-        check_number(f"In the phase with {kind}, {entry.name}", value, *get_bounds(entry.param))
+        given = settings.get(entry.name, settings.get(entry.parameter, usual))
+        value = check_number(f"In the phase with {kind}, {entry.name}", given, *get_bounds(entry.param))
         return 2 * value if kind.is_doubled and entry.parameter == "learning_rate" else value
 
     def _find_usual(self, name: str) -> Any:

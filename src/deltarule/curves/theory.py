@@ -32,7 +32,7 @@ def expected_curve(win_rate: float, learning_rate: Rates, trials: int, initial: 
     """
     rates, seen = _lay_out_grid(learning_rate, trials)
     remaining = np.where(np.isnan(rates), seen == 0, (1 - rates) ** seen)
-    return win_rate + _compute_initial_bias(win_rate, initial) * remaining
+    return np.asarray(win_rate + _compute_initial_bias(win_rate, initial) * remaining)
 
 
 def curve_variance(win_rate: float, learning_rate: Rates, trials: int) -> np.ndarray:
@@ -70,7 +70,8 @@ def stationary_variance(win_rate: float, learning_rate: Rates) -> np.ndarray | f
         >>> float(dr.stationary_variance(0.5, 1))
         0.25
     """
-    return _compute_outcome_variance(win_rate) * np.nan_to_num(_compute_noise_gain(check_rates(learning_rate)))[()]
+    gain: np.ndarray = np.nan_to_num(_compute_noise_gain(check_rates(learning_rate)))
+    return _compute_outcome_variance(win_rate) * gain
 
 
 def curve_error(win_rate: float, learning_rate: Rates, trials: int, initial: float = 0.0) -> np.ndarray:
@@ -90,7 +91,7 @@ def curve_error(win_rate: float, learning_rate: Rates, trials: int, initial: flo
         [0.25, 0.125]
     """
     bias = expected_curve(win_rate, learning_rate, trials, initial) - win_rate
-    return bias**2 + curve_variance(win_rate, learning_rate, trials)
+    return np.asarray(bias**2 + curve_variance(win_rate, learning_rate, trials))
 
 
 def best_rate(win_rate: float, trials: int, initial: float = 0.0, *, final: bool = False) -> float:
@@ -119,7 +120,7 @@ def best_rate(win_rate: float, trials: int, initial: float = 0.0, *, final: bool
     def compute_error(rates: np.ndarray) -> np.ndarray:
         log_kept = 2 * np.log1p(-rates)
         left = np.exp(trials * log_kept) if final else np.expm1(trials * log_kept) / np.expm1(log_kept) / trials
-        return squared_bias * left + variance * _compute_noise_gain(rates) * (1 - left)
+        return np.asarray(squared_bias * left + variance * _compute_noise_gain(rates) * (1 - left))
 
     low, high = _SEARCHED
     for _ in range(_PASSES):  # each pass searches between the neighbours of the last one's best
@@ -135,7 +136,7 @@ def _lay_out_grid(learning_rate: Rates, trials: int) -> tuple[np.ndarray, np.nda
 
 
 def _compute_noise_gain(rates: np.ndarray) -> np.ndarray:
-    return rates / (2 - rates)
+    return np.asarray(rates / (2 - rates))
 
 
 def _compute_outcome_variance(win_rate: float) -> float:

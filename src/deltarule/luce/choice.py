@@ -160,7 +160,8 @@ class RationalAction:
         else:
             top = self._logs.max(axis=-1, keepdims=True)
             weights = np.exp(self._logs - np.where(top > -np.inf, top, 0))
-        return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1)
+        policy: np.ndarray = weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1)
+        return policy
 
     @staticmethod
     def _pick_row(table: np.ndarray, state: int) -> np.ndarray:
