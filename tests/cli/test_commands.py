@@ -146,6 +146,15 @@ def test_results_never_replace_the_file_that_they_come_from(deltarule, study):
     assert "which they come from" in errors
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["fit trials.csv --model delta", "recover --model delta", "simulate --model delta", "demo", "condition 2A+"],
+)
+def test_a_name_that_is_too_long_gets_a_message(deltarule, study, command):
+    status, _, errors = deltarule(*command.split(), "--out", "x" * 300)
+    assert (status, "at most 255" in errors) == (2, True)
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys; from deltarule.cli import run; run(['--help']); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0

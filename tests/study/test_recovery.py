@@ -104,3 +104,33 @@ def test_a_stopped_study_goes_on_where_it_stopped_and_only_if_it_is_the_same(del
 def test_bad_studies_are_refused(options, message):
     with pytest.raises(dr.InputError, match=message):
         dr.recover("delta", "bandit", **options)
+
+
+CHANGING = """
+import deltarule as dr
+import numpy as np
+import pandas as pd
+
+NOISE, RARE, SHIFT = 1.0, 0.0, 0.0
+
+class Mine(dr.Model):
+    level = dr.Param(unit="none")
+
+    def step(self, trial):
+        trial.observe("y", dr.Normal(self.level + trial.x + np.where(trial.x > 99, RARE, 0), NOISE))
+
+class Shifted(dr.Task):
+    def schedule(self, subjects, trials, rng):
+        return pd.DataFrame({"x": SHIFT + np.arange(trials)})
+"""
+
+
+@pytest.mark.parametrize("changed", [None, "NOISE", "RARE", "SHIFT"])
+def test_a_checkpoint_is_not_used_once_a_global_has_changed(changed, tmp_path, monkeypatch):
+    names, run, calls = {"__name__": "notebook"}, recovery._run, []
+    exec(CHANGING, names)
+    monkeypatch.setattr(recovery, "_run", lambda job: calls.append(job) or run(job))
+    for _ in range(2):
+        dr.recover(names["Mine"], names["Shifted"], method="ml", subjects=4, trials=5, checkpoint=tmp_path)
+        names[changed] = 2.0
+    assert len(calls) == (2 if changed else 1)

@@ -33,6 +33,8 @@ def compare(fits: Sequence[Fit], later_trials: bool = True, executor: Any = None
         >>> dr.compare(fits).index.tolist()
         ['delta', 'random']
     """
+    if isinstance(later_trials, Fit):
+        raise InputError("Give the fits in one list, as in dr.compare([first, second]).")
     return compare_fits(_list_fits(fits), later_trials, executor)
 
 

@@ -1,14 +1,14 @@
 """Options that several commands share, and the reading of NAME=VALUE."""
 
 import ast
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import deltarule as dr
-from deltarule.core.errors import InputError, join_words, suggest
+from deltarule.core.errors import InputError
 
 # An option that may be given several times, with a value that may begin with a minus sign.
 Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
@@ -56,18 +56,6 @@ def pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
 def values(option: str, given: Iterable[str] | None) -> dict[str, Any]:
     """`pairs`, with numbers, lists of numbers, true and false as such, and anything else as text."""
     return {name: literal(text) for name, text in pairs(option, given).items()}
-
-
-def shared_out(
-    option: str, given: Mapping[str, Any], takers: Sequence[Collection[str]], key: Any = str
-) -> list[dict[str, Any]]:
-    """For each taker, the entries whose `key` it has. An entry that nobody takes is an error."""
-    known = list(dict.fromkeys(name for taker in takers for name in taker))
-    for name in map(key, given):
-        if name not in known:
-            choices = f"It can be {join_words(known, most=30, last='or')}." if known else "There are none to give."
-            raise InputError(f'{option}: there is no "{name}".{suggest(name, known)} {choices}')
-    return [{name: value for name, value in given.items() if key(name) in taker} for taker in takers]
 
 
 def literal(text: str) -> Any:

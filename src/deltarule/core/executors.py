@@ -75,7 +75,7 @@ def connecting_to(address: str | None) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('--scheduler needs Dask. Install deltarule with its extra: pip install ".[cluster]"') from None
+        raise InputError('A scheduler needs Dask. Install deltarule with its extra: pip install ".[cluster]"') from None
     try:
         client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -98,7 +98,8 @@ def _pack(job: object, travelling: Sequence[type]) -> bytes:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return cloudpickle.dumps(job)
+            packed: bytes = cloudpickle.dumps(job)
+            return packed
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)

@@ -42,8 +42,9 @@ def jit(function: Function) -> Function:
     for module in filter(None, map(inspect.getmodule, list(function.__globals__.values()))):
         if module.__name__ == "deltarule.rules":
             _allow_calls_to(module)
-    compiled: Any = numba.njit(**_OPTIONS)(function)
-    compiled._cache = _DiskCache(function)
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = _DiskCache(function)
+    compiled: Function = dispatcher
     return compiled
 
 

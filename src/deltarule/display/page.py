@@ -3,7 +3,6 @@
 import base64
 import io
 import math
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,7 +17,6 @@ from matplotlib.figure import Figure
 from deltarule.core.errors import pluralise
 from deltarule.display.text import format_number
 from deltarule.files.ownership import SIGNATURE
-from deltarule.files.saving import save_signed
 
 _DOTS_PER_INCH, _CSS_PIXELS_PER_INCH = 130, 96
 
@@ -89,9 +87,6 @@ class Page:
 
     def write(self, path: Path) -> None:
         path.write_text(self.html(), encoding="utf-8")
-
-    def save(self, path: str | os.PathLike[str]) -> None:  # TRANSITIONAL
-        save_signed(Path(path), self.write)
 
 
 def _make_cell(value: object) -> Cell:

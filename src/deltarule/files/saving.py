@@ -58,6 +58,8 @@ def check_folder(
     with explaining_write_errors(folder):
         _check_writable(folder)
         finish_saving(folder)
+        for name in names:
+            _check_names(Path(name))
         for parent in {(folder / name).parent for name in names}:
             _check_writable(parent)
         manifests = Manifests()
@@ -152,6 +154,8 @@ def _identify(path: Path) -> tuple[int, int] | None:
 
 
 def _refuse_foreign(path: Path, manifests: Manifests) -> None:
+    if path.is_file() and manifests.find_checksums(path):
+        _refuse_open(path)  # some programs do not even let it be read
     if manifests.is_unchanged(path):
         return
     if manifests.find_checksums(path):

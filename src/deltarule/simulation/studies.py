@@ -77,9 +77,10 @@ def _draw_plausible(entry: Entry, simulation: Simulation, rng: np.random.Generat
     if param.typical is not None:
         return draw_within_range(entry, param.typical, len(simulation.schedule.subjects), rng)
     if isinstance(param.prior, Beta):
-        return link.between(param.prior.draw(noise))
+        return np.asarray(link.between(param.prior.draw(noise)))
     if param.prior is not None:
         return draw_within_range(entry, param.prior, len(simulation.schedule.subjects), rng)
     scale = derive_scale(entry, link, simulation.pilot)
     centre, width = (scale.centre, scale.width) if scale else (0.0, _USUAL_WIDTH)
-    return link.natural(centre + width * noise.normal() * (_BOUNDED_SPREAD if link.is_bounded else _UNBOUNDED_SPREAD))
+    spread = _BOUNDED_SPREAD if link.is_bounded else _UNBOUNDED_SPREAD
+    return np.asarray(link.natural(centre + width * noise.normal() * spread))

@@ -137,7 +137,7 @@ def _hide_intervals(table: pd.DataFrame, parameters: set[str]) -> pd.DataFrame:
 
 def _compute_criteria(subjects: pd.DataFrame, estimates: Estimates, is_pooled: bool) -> Criteria:
     """A pooled fit counts the group's parameters and all the trials; an unpooled one adds up its subjects' criteria."""
-    size = int(estimates.criteria.get("n_parameters", estimates.point.shape[1]))
+    size = int(estimates.criteria.get("n_parameters", len(estimates.point.T)))
     total = float(estimates.criteria.get("log_likelihood", subjects["log_likelihood"].sum()))
     trials = subjects["n_trials"].to_numpy()
     trials = trials.sum(keepdims=True) if is_pooled else trials[trials > 0]

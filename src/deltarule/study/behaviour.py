@@ -28,7 +28,8 @@ class Measure:
         sums, counts = (
             np.bincount(places, weights, (len(offsets) - 1) * size) for weights in (self.values[used], None)
         )
-        return np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0).reshape(-1, size)
+        means: np.ndarray = np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
+        return means.reshape(-1, size)
 
 
 class Measures:
@@ -120,5 +121,5 @@ def _find_second_states(data: Trials, labels: Mapping[str, Sequence[str]]) -> np
     if "level2_choice" in labels:
         return data.codes("level2_choice", labels["level2_choice"], response=True) // 2
     if len(labels) == 2 and data.has("state2") and not data.is_text("state2"):
-        return data.numbers("state2") == np.nanmax(data.numbers("state2"))
+        return np.asarray(data.numbers("state2") == np.nanmax(data.numbers("state2")))
     return None

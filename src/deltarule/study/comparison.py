@@ -64,8 +64,8 @@ def apportion_evidence(fitted: np.ndarray, trials: np.ndarray, size: int, total:
     others, less an equal share of what the group's parameters cost, so that the parts add up to the `total`.
     """
     if total is None:
-        return fitted - size * np.log(np.maximum(trials, 1)) / 2
-    return fitted + (total - fitted.sum()) * (trials > 0) / np.count_nonzero(trials)
+        return np.asarray(fitted - size * np.log(np.maximum(trials, 1)) / 2)
+    return np.where(trials > 0, fitted + (total - fitted.sum()) / np.count_nonzero(trials), fitted)
 
 
 def _compute_subject_evidence(fit: Fit) -> pd.Series:

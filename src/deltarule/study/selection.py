@@ -35,4 +35,4 @@ def _compute_exceedance(counts: np.ndarray) -> np.ndarray:
     quantiles = special.gammaincinv(counts[:, np.newaxis], (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
     below = special.gammainc(counts[:, np.newaxis, np.newaxis], quantiles)
     largest = np.where(np.eye(len(counts), dtype=bool)[:, :, np.newaxis], 1, below).prod(axis=0).mean(axis=1)
-    return largest / largest.sum()
+    return np.asarray(largest / largest.sum())

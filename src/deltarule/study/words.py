@@ -29,8 +29,8 @@ _REFERENCES = {
     "selection for group studies. NeuroImage, 46, 1004-1017.",
     "Vehtari": "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021). Rank-normalization, "
     "folding, and localization: an improved R-hat. Bayesian Analysis, 16, 667-718.",
-    "Wilson": "Wilson, R. C., & Collins, A. G. E. (2019). Ten simple rules for the computational modeling of behavioral "
-    "data. eLife, 8, e49547.",
+    "Wilson": "Wilson, R. C., & Collins, A. G. E. (2019). Ten simple rules for the computational modeling of "
+    "behavioral data. eLife, 8, e49547.",
 }
 # What each of the comparison's figures is, and what it leaves out.
 CRITERIA = {
