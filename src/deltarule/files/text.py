@@ -87,9 +87,9 @@ def read_text_blocks(file: io.BufferedIOBase, name: str, decoder: Decoder | None
         size += len(block)
         if size > MOST_TEXT_BYTES:
             raise InputError(f"{name} holds more than {MOST_TEXT_BYTES >> 30} GB of text. Split it into several files.")
-        ahead = file.read(1)
-        yield newlines.decode(decoder.decode(block, not ahead), not ahead).replace("\ufeff", "")
-        block = ahead + file.read(BLOCK_BYTES - 1)
+        following = file.read(BLOCK_BYTES)
+        yield newlines.decode(decoder.decode(block, not following), not following).replace("\ufeff", "")
+        block = following
 
 
 def read_text(path: Path) -> str:
