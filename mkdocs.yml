@@ -5,6 +5,23 @@ theme:
 validation:
   omitted_files: warn
   anchors: warn
+exclude_docs: "*.py*"
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            extensions: [docs/examples_as_code.py]
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
+            docstring_section_style: list
+            filters: public
+            heading_level: 3
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_source: false
 nav:
   - Home: index.md
   - Tutorial: tutorial.md
@@ -25,6 +42,7 @@ nav:
       - Praat: coming-from-praat.md
   - Reference:
       - Commands and functions: reference.md
+      - Python: api.md
       - Models: models.md
       - Conditioning phenomena: phenomena.md
       - Theorems: theorems.md

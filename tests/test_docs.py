@@ -51,3 +51,12 @@ def test_the_reference_lists_every_public_name_and_command():
     text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     assert set(re.findall(r"`dr\.(\w+)`", text)) == {name for name in dr.__all__ if getattr(dr, name)}
     assert set(re.findall(r"`deltarule (\w+)`", text)) == {name for name in app if not name.startswith("-")}
+
+
+def test_the_python_reference_has_every_public_name():
+    import deltarule as dr
+
+    names = re.findall(r"^::: deltarule\.(\w+)", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"), re.MULTILINE)
+    shown = [getattr(dr, name) for name in names]
+    shown += [getattr(module, name) for module in shown if isinstance(module, ModuleType) for name in module.__all__]
+    assert [name for name in dr.__all__ if getattr(dr, name) not in shown] == []

@@ -52,6 +52,14 @@ def test_fit_writes_what_python_returns_and_says_what_it_read(deltarule, study):
     assert pd.read_csv("out/delta+lapse/subjects.csv")["log_likelihood"].tolist() == pytest.approx(expected.tolist())
 
 
+def test_the_summary_names_an_encoding_and_the_option_overrules_it(deltarule, study):
+    study.assign(subject="Łódź " + study["subject"].astype(str)).to_csv("trials.csv", index=False, encoding="cp1250")
+    command = ["fit", "trials.csv", "--model", "delta", "--method", "map", "--no-report", "--out", "out", "--force"]
+    assert re.search(r"Encoding: \S+ for trials.csv.*--encoding", deltarule(*command)[1])
+    assert "1250 for trials.csv\n" in deltarule(*command, "--encoding", "windows-1250")[1]
+    assert dr.load("out").subjects.index[0] == "Łódź 1"
+
+
 def test_options_go_to_the_models_that_have_them(deltarule, study):
     models = ["--model", "delta", "--model", "models.py:Mine", "--method", "ml"]
     assert (

@@ -29,6 +29,8 @@ class Reading:
     """Keep only the rows where this holds, such as "rt > 0.15"."""
     derive: Repeated = None
     """NAME=EXPRESSION: add a column, such as "reward=gain + loss"."""
+    encoding: str | None = None
+    """That of text files, such as windows-1250. By default it is detected."""
 
     def read(self, sources: Sequence[object]) -> "dr.Trials":
         return dr.read(
@@ -39,6 +41,7 @@ class Reading:
             reset=[name for names in self.reset for name in names.split(",")] if self.reset else None,
             where=self.where,
             derive=pairs("--derive", self.derive),
+            encoding=self.encoding,
         )
 
 

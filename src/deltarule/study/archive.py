@@ -52,6 +52,7 @@ def read_archive(path: Path) -> tuple[dict[str, pd.DataFrame], dict[str, Any], D
 def _migrate(records: dict[str, Any]) -> dict[str, Any]:
     """Supply what earlier versions did not save. A change that they could not read also raises `FORMAT_VERSION`."""
     records.setdefault("inputs", [])
+    records["reading"].setdefault("encodings", {})
     return records
 
 

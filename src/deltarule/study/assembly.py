@@ -169,6 +169,7 @@ def _record_reading(scored: ScoredModel, values: TrialValues, trials_scored: int
         resets.add("session")
     return {
         "source": data.name,
+        "encodings": data.encodings,
         "trials": len(data),
         "scored": trials_scored,
         "columns": data.roles_read() | {name: data.column_of(name) for name in binding.read if data.has(name)},

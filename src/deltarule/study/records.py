@@ -23,6 +23,7 @@ class ReadingRecord(TypedDict):
     """How the trials were read."""
 
     source: str
+    encodings: dict[str, str]  # of the files that were not in UTF-8
     trials: int
     scored: int
     columns: dict[str, str]  # the input's column for each role

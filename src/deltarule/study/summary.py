@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from html import escape
+from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import join_words, pluralise
 from deltarule.display.text import align_columns, format_interval, format_number, format_table, wrap_text
 
@@ -77,6 +79,12 @@ def describe_reading(fit: Fit, source: str | None = None) -> list[str]:
         f"{pluralise(reading['trials'], 'trial')} ({reading['scored']:,} scored)",
         "  Columns: " + ", ".join(f'{role} from "{column}"' for role, column in reading["columns"].items()),
     ]
+    for encoding in dict.fromkeys(reading["encodings"].values()):
+        files = (PureWindowsPath(file).name for file, own in reading["encodings"].items() if own == encoding)
+        advice = (
+            "" if "encoding" in fit.settings["read"] else f". If labels look garbled, use {spell_option('encoding')}"
+        )
+        lines.append(f"  Encoding: {encoding} for {join_words(files, most=3)}{advice}")
     for column, counts in reading["chosen"].items():
         shares = (f'"{option}" {pluralise(count, "time")}' for option, count in counts.items())
         lines.append(f"  Options ({column}): {join_words(shares, most=8)}")
