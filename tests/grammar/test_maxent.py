@@ -155,7 +155,7 @@ def test_hidden_structure(grammars):
     path = grammars / "hgr/stress_hidden.txt"
     found = [grammar.predict(path, weights, "maxent").log_likelihood for weights in ([0, 0, 0], [1, 1, 1], [1, 2, 3])]
     assert found == approx([-1.386294, -1.006409, -0.518931], abs=1e-6)
-    slope = grammar.fit(path).solution.problem.at(np.array([1.0, 2, 3])).gradient
+    slope = grammar.fit(path).solution.problem.evaluate(np.array([1.0, 2, 3])).gradient
     assert slope == approx([-0.193757, 0.193757, 0.084719], abs=1e-6)
     assert (grammar.fit(path).log_likelihood, grammar.fit(path).weights["Trochee"]) == (approx(0, abs=1e-9), math.inf)
     fit = grammar.fit(path, 1)

@@ -94,12 +94,12 @@ def test_symmetric_one_moves_any_one_constraint():
 
 
 def test_praats_parsing_steps(grammars):
-    from deltarule.grammar.files.praat import read_objects, with_frequencies
+    from deltarule.grammar.files.praat import add_frequencies, read_objects
 
     stress = grammar.read(grammars / "praat/metrics.OTGrammar")
     for case in json.loads((grammars / "goldens/praat_parsing_steps.json").read_text()):
         heard = read_objects(f'"ooTextFile" "Distributions" 1 "" 1 "{case["overt"]}" 1', "heard", None)
-        learnt = grammar.learn(with_frequencies(stress, heard), "ot", 1, initial=case["before"], **STEADY)
+        learnt = grammar.learn(add_frequencies(stress, heard), "ot", 1, initial=case["before"], **STEADY)
         assert list(learnt.weights) == case["after"]
 
 

@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-from deltarule.cli.options import Repeated, values
+from deltarule.cli.options import Repeated
 from deltarule.core.errors import InputError
 from deltarule.files.saving import check_folder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from deltarule.grammar import Grammar, MaxEntFit
 
 app = App(name="grammar", help="Fit, learn and evaluate constraint grammars.")
 
 
 @Parameter(name="*", group="Results")
 @dataclass(frozen=True)
-class Output:
+class GrammarOutput:
     out: Path
     """The folder for the results."""
     force: bool = False
@@ -28,14 +33,14 @@ class Output:
         inputs = [Path(source) for source in sources if source]
         check_folder(self.out, ["weights.csv", "predictions.csv", "statistics.csv"], self.force, inputs)
 
-    def deliver(self, grammar: Any) -> None:
+    def deliver(self, grammar: "Grammar") -> None:
         grammar.save(self.out, self.force, report=not self.no_report)
         print(f"{grammar.summary()}\n\nResults are in {self.out}")
 
 
 @Parameter(name="*", group="The weights")
 @dataclass(frozen=True)
-class Fitting:
+class MaxEntOptions:
     prior_sd: str | None = None
     """The standard deviation of a Gaussian prior, or a file whose rows give a constraint's name, mean and that."""
     prior_variance: str | None = None
@@ -49,19 +54,19 @@ class Fitting:
     seed: int = 0
     """The same seed gives the same starts."""
 
-    def fit(self, tableaux: object) -> Any:
-        from deltarule import grammar
+    def fit(self, tableaux: object) -> "MaxEntFit":
+        import deltarule as dr
 
         widths: dict[str, Any] = {
-            "prior_sd": _number_or_file(self.prior_sd),
-            "prior_variance": _number_or_file(self.prior_variance),
+            "prior_sd": _parse_number(self.prior_sd),
+            "prior_variance": _parse_number(self.prior_variance),
         }
-        return grammar.fit(tableaux, **vars(self) | widths)
+        return dr.grammar.fit(tableaux, **vars(self) | widths)
 
 
 @Parameter(name="*", group="The learner")
 @dataclass(frozen=True)
-class Learner:
+class LearnerOptions:
     rule: str = "symmetric"
     """symmetric (the GLA), sga, magri, edcd, demotion_only, or another of Praat's update rules."""
     data: int = 400_000
@@ -86,7 +91,7 @@ class Learner:
 
 @Parameter(name="*", group="Evaluation")
 @dataclass(frozen=True)
-class Evaluating:
+class EvaluationOptions:
     theory: str | None = None
     """ot, stochastic_ot, hg, noisy_hg, maxent, linear_ot, positive_hg, exponential_hg or exponential_maxent."""
     noise: float | None = None
@@ -99,20 +104,28 @@ class Evaluating:
     """How many to use; by default, all."""
 
 
-Column = Annotated[int | None, Parameter(help="Which column of a Praat Distributions file has the frequencies.")]
+FrequencyColumn = Annotated[
+    int | None, Parameter(help="Which column of a Praat Distributions file has the frequencies.")
+]
 Sources = Annotated[
     list[Path], Parameter(help="An OTSoft, CSV, Excel or HGR file, or a Praat grammar with its frequencies.")
 ]
-_FITTING, _LEARNER, _EVALUATING = Fitting(), Learner(), Evaluating()
 
 
 @app.command
-def fit(tableaux: Sources, /, *, output: Output, fitting: Fitting = _FITTING, column: Column = None) -> None:
+def fit(
+    tableaux: Sources,
+    /,
+    *,
+    output: GrammarOutput,
+    fitting: MaxEntOptions = MaxEntOptions(),
+    column: FrequencyColumn = None,
+) -> None:
     """Find the MaxEnt weights that fit the frequencies best."""
-    from deltarule import grammar
+    import deltarule as dr
 
     output.check(*tableaux, fitting.prior_sd, fitting.prior_variance)
-    output.deliver(fitting.fit(grammar.read(tableaux, column)))
+    output.deliver(fitting.fit(dr.grammar.read(tableaux, column)))
 
 
 @app.command
@@ -120,12 +133,12 @@ def learn(
     tableaux: Sources,
     /,
     *,
-    output: Output,
-    evaluating: Evaluating = _EVALUATING,
-    learner: Learner = _LEARNER,
+    output: GrammarOutput,
+    evaluating: EvaluationOptions = EvaluationOptions(),
+    learner: LearnerOptions = LearnerOptions(),
     initial: Repeated = None,
     fixed: Repeated = None,
-    column: Column = None,
+    column: FrequencyColumn = None,
 ) -> None:
     """Learn one datum at a time, by the Gradual Learning Algorithm or its relatives. The defaults are Praat's.
 
@@ -133,13 +146,13 @@ def learn(
         initial: Where to start: a number, a file of weights, or NAME=VALUE for each of some constraints.
         fixed: A ranking to keep, in quotes, such as "Max >> Dep". Repeat it for several.
     """
-    from deltarule import grammar
+    import deltarule as dr
 
     output.check(*tableaux, *initial or ())
     is_single = initial and len(initial) == 1 and ("=" not in initial[0] or Path(initial[0]).is_file())
-    start = _number_or_file(initial[0]) if initial and is_single else _named("--initial", initial)
+    start = _parse_number(initial[0]) if initial and is_single else _parse_weights("--initial", initial)
     settings = vars(evaluating) | vars(learner)
-    output.deliver(grammar.learn(grammar.read(tableaux, column), initial=start, fixed=fixed, **settings))
+    output.deliver(dr.grammar.learn(dr.grammar.read(tableaux, column), initial=start, fixed=fixed, **settings))
 
 
 @app.command
@@ -147,12 +160,12 @@ def predict(
     tableaux: Sources,
     /,
     *,
-    output: Output,
+    output: GrammarOutput,
     weights: Path | None = None,
     weight: Repeated = None,
-    evaluating: Evaluating = _EVALUATING,
+    evaluating: EvaluationOptions = EvaluationOptions(),
     temperature: float = 1.0,
-    column: Column = None,
+    column: FrequencyColumn = None,
 ) -> None:
     """Give each candidate's probability under a grammar.
 
@@ -161,63 +174,60 @@ def predict(
         weight: NAME=VALUE for each constraint, in place of a file.
         temperature: Under MaxEnt, divide the weights by this.
     """
-    from deltarule import grammar
+    import deltarule as dr
 
     if weights and weight:
         raise InputError("Give the weights once: as a file with --weights, or each with --weight.")
     output.check(*tableaux, weights)
-    given = weights or _named("--weight", weight)
-    output.deliver(grammar.predict(grammar.read(tableaux, column), given, temperature=temperature, **vars(evaluating)))
+    given = weights or _parse_weights("--weight", weight)
+    output.deliver(
+        dr.grammar.predict(dr.grammar.read(tableaux, column), given, temperature=temperature, **vars(evaluating))
+    )
 
 
 @app.command
-def convert(tableaux: Sources, /, *, out: Path, force: bool = False, column: Column = None) -> None:
+def convert(tableaux: Sources, /, *, out: Path, force: bool = False, column: FrequencyColumn = None) -> None:
     """Write tableaux for another program.
 
     Args:
         out: A name that ends in .txt (OTSoft), .csv (maxent.ot), .OTGrammar or .Collection (Praat).
         force: Replace a file that is already there.
     """
-    from deltarule import grammar
+    import deltarule as dr
 
-    found = grammar.read(tableaux, column)
-    print("\n".join([repr(found), *(f"Wrote {path}" for path in found.save(out, force))]))
-    for note in found.notes:
+    source = dr.grammar.read(tableaux, column)
+    print("\n".join([repr(source), *(f"Wrote {path}" for path in source.save(out, force))]))
+    for note in source.notes:
         print(f"! {note}")
-    if found.stored and out.suffix.lower() in (".txt", ".csv"):
+    if source.stored and out.suffix.lower() in (".txt", ".csv"):
         print("! A table holds no ranking values, plasticities or fixed rankings; those stay in the Praat file.")
 
 
 @app.command
-def rank(tableaux: Sources, /, *, most_frequent: bool = False, column: Column = None) -> None:
+def rank(tableaux: Sources, /, *, most_frequent: bool = False, column: FrequencyColumn = None) -> None:
     """Find a ranking that picks every winner, by Recursive Constraint Demotion.
 
     Args:
         most_frequent: Where an input has several attested outputs, take the most frequent.
     """
-    from deltarule import grammar
+    import deltarule as dr
 
-    print(grammar.rank(grammar.read(tableaux, column), most_frequent).summary())
+    print(dr.grammar.rank(dr.grammar.read(tableaux, column), most_frequent).summary())
 
 
 @app.command
-def compare(tableaux: list[Path], /, *, fitting: Fitting = _FITTING) -> None:
+def compare(tableaux: list[Path], /, *, fitting: MaxEntOptions = MaxEntOptions()) -> None:
     """Compare MaxEnt grammars by AIC, AICc and BIC, and test those that are nested.
 
     Args:
         tableaux: A file for each grammar, with the same candidates and frequencies.
     """
-    from contextlib import suppress
-    from itertools import permutations
-
-    from deltarule import grammar
+    import deltarule as dr
 
     fits = [fitting.fit(path) for path in tableaux]
-    _print(grammar.compare(fits))
-    for smaller, larger in permutations(fits, 2):
-        with suppress(InputError):  # not nested
-            test = grammar.likelihood_ratio_test(smaller, larger)
-            print(f"\n{larger.tableaux.name} against {smaller.tableaux.name}: {test.summary()}")
+    _print_table(dr.grammar.compare(fits).reset_index())
+    for (smaller, larger), test in dr.grammar.likelihood_ratio_tests(fits).items():
+        print(f"\n{larger} against {smaller}: {test.summary()}")
 
 
 @app.command
@@ -231,7 +241,7 @@ def cross_validate(
     hold_out: Literal["inputs", "tokens"] = "inputs",
     allow_negative: bool = False,
     seed: int = 0,
-    column: Column = None,
+    column: FrequencyColumn = None,
 ) -> None:
     """Choose a MaxEnt prior by how well it predicts data that the fit did not see.
 
@@ -243,31 +253,40 @@ def cross_validate(
         allow_negative: Let weights go below 0.
         seed: The same seed gives the same folds.
     """
-    from deltarule import grammar
+    import deltarule as dr
 
-    grid = {name: given for name, given in (("prior_sd", prior_sd), ("prior_mean", prior_mean)) if given}
-    found = grammar.read(tableaux, column)
-    table = grammar.cross_validate(
-        found, **grid, folds=folds, hold_out=hold_out, allow_negative=allow_negative, seed=seed
+    grid: dict[str, Any] = {"prior_sd": prior_sd, "prior_mean": prior_mean}
+    table = dr.grammar.cross_validate(
+        dr.grammar.read(tableaux, column),
+        **{name: tried for name, tried in grid.items() if tried},
+        folds=folds,
+        hold_out=hold_out,
+        allow_negative=allow_negative,
+        seed=seed,
     )
-    _print(table.set_index("prior_mean"))
+    _print_table(table)
 
 
-def _print(table: Any) -> None:
-    from deltarule.display.text import align_columns
-    from deltarule.grammar.text import shown
-
-    print(align_columns(shown(table)))
+def _print_table(table: "pd.DataFrame") -> None:
+    print(table.to_string(index=False, float_format="{:z.3f}".format, na_rep=""))
 
 
-def _number_or_file(text: str | None) -> float | str | None:
+def _parse_number(text: str | None) -> float | str | None:
+    """Anything else stays as it is: a file's name, or a slip for the library to explain."""
     try:
         return None if text is None else float(text)
     except ValueError:
         return text
 
 
-def _named(option: str, given: list[str] | None) -> dict[str, Any] | None:
+def _parse_weights(option: str, given: list[str] | None) -> dict[str, Any] | None:
     """NAME=VALUE, where the name may itself hold an equals sign."""
-    escaped = [text.replace("=", "\0", max(text.count("=") - 1, 0)) for text in given or ()]
-    return {name.replace("\0", "="): value for name, value in values(option, escaped).items()} or None
+    weights: dict[str, float | str | None] = {}
+    for text in given or ():
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if not name:
+            raise InputError(f'{option} takes NAME=VALUE, and got "{text}".')
+        if name in weights:
+            raise InputError(f"{option} names {name} twice. Give it one value.")
+        weights[name] = _parse_number(value)
+    return weights or None

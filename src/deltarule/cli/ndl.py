@@ -1,5 +1,6 @@
 """`deltarule ndl`."""
 
+import inspect
 from pathlib import Path
 from typing import Any, Literal
 
@@ -54,11 +55,11 @@ def train(
         force: Replace the file if it exists.
     """
     _check_out(out, force, [".nc"], [*events, weights, cue_vectors, outcome_vectors, keep])
-    import inspect
+    import deltarule as dr
 
-    from deltarule import ndl
-
-    method: Any = ndl.equilibrium if equilibrium else ndl.widrow_hoff if cue_vectors or outcome_vectors else ndl.train
+    method: Any = (
+        dr.ndl.equilibrium if equilibrium else dr.ndl.widrow_hoff if cue_vectors or outcome_vectors else dr.ndl.train
+    )
     options = {
         "salience": salience,
         "learning_rate": learning_rate,
@@ -74,8 +75,8 @@ def train(
     if idle := [name for name in given if name not in inspect.signature(method).parameters]:
         flags = ("--" + name.replace("outcomes", "keep").replace("_", "-") for name in idle)
         raise InputError(f"{join_words(flags)} cannot be used with {'--equilibrium' if equilibrium else 'vectors'}.")
-    learnt = method(events, **given, **_reading(duplicates, header))
-    ndl.save(learnt, out, force)
+    learnt = method(events, **given, **_parse_reading(duplicates, header))
+    dr.ndl.save(learnt, out, force)
     sides = " by ".join(f"{size:,} {str(axis).replace('_', ' ')}" for axis, size in learnt.sizes.items())
     total = int(learnt.attrs["number_events"].rpartition("|")[2])
     print(f"Learnt from {pluralise(total, 'event')}, and wrote the weights of {sides} to {out}")
@@ -111,15 +112,14 @@ def events(
         duplicates: How to list a name that is in an event more than once.
         force: Replace the file if it exists.
     """
-    from deltarule import ndl
-    from deltarule.cli.options import values
+    import deltarule as dr
 
-    count = ndl.events(
+    count = dr.ndl.events(
         corpus,
         out,
         cues=cues,
         unit=unit,
-        window=values("--window", [f"window={window}"])["window"] if window else None,
+        window=_parse_window(window) if window else None,
         context=context,
         lower_case=lower_case,
         allowed_symbols=allowed_symbols,
@@ -154,26 +154,26 @@ def activate(
         force: Replace the file if it exists.
     """
     _check_out(out, force, [".csv", ".nc"], [*events, weights])
-    from deltarule import ndl
+    import deltarule as dr
 
-    options = {"ignore_missing_cues": ignore_missing_cues, **_reading(duplicates, header)}
+    options = {"ignore_missing_cues": ignore_missing_cues, **_parse_reading(duplicates, header)}
     if out.suffix.lower() == ".nc":
-        found = ndl.activate(events, weights, **options)
-        ndl.save(found, out, force)
+        activations = dr.ndl.activate(events, weights, **options)
+        dr.ndl.save(activations, out, force)
         print(
-            f"Wrote the activations of {pluralise(len(found), 'outcome')} "
-            f"for {pluralise(found.shape[1], 'event')} to {out}"
+            f"Wrote the activations of {pluralise(len(activations), 'outcome')} "
+            f"for {pluralise(activations.shape[1], 'event')} to {out}"
         )
         return
-    table = ndl.predict(events, weights, **options)
-    ndl.save(table, out, force)
+    table = dr.ndl.predict(events, weights, **options)
+    dr.save_table(table, out, force)
     share = table["frequency"][table["correct"]].sum() / table["frequency"].sum()
     print(
         f"Wrote {pluralise(len(table), 'event')} to {out}. The best outcome is one of the event's own in {share:.1%}."
     )
 
 
-def _reading(duplicates: Duplicates, header: Header) -> dict[str, Any]:
+def _parse_reading(duplicates: Duplicates, header: Header) -> dict[str, Any]:
     return {"remove_duplicates": duplicates and duplicates == "once", "header": header and header == "yes"}
 
 
@@ -181,3 +181,11 @@ def _check_out(out: Path, force: bool, endings: list[str], sources: list[Path | 
     if out.suffix.lower() not in endings:
         raise InputError(f"{out} must be the name of a file, ending in {' or '.join(endings)}.")
     check_file(out, force, [source for source in sources if source])
+
+
+def _parse_window(text: str) -> Any:
+    try:
+        sides = tuple(map(int, text.split(",")))
+    except ValueError:
+        raise InputError(f'--window takes a number of words, or BEFORE,AFTER, and got "{text}".') from None
+    return sides if len(sides) > 1 else sides[0]

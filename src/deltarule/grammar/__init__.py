@@ -1,6 +1,12 @@
 """Constraint grammars: Optimality Theory, Harmonic Grammar and MaxEnt. A violation is a positive count."""
 
-from deltarule.grammar.comparison import RatioTest, compare, cross_validate, likelihood_ratio_test
+from deltarule.grammar.comparison import (
+    RatioTest,
+    compare,
+    cross_validate,
+    likelihood_ratio_test,
+    likelihood_ratio_tests,
+)
 from deltarule.grammar.demotion import Ranking, rank
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.learning import Learning, learn, plot_learners, update
@@ -22,6 +28,7 @@ __all__ = [
     "fit",
     "learn",
     "likelihood_ratio_test",
+    "likelihood_ratio_tests",
     "plot_learners",
     "predict",
     "rank",

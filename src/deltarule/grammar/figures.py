@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from deltarule.grammar import Grammar, Learning
 
 _MOST_CURVES = 20
+_MANY_CANDIDATES, _FEW_TOKENS = 200, 5
+_FIRST_BIN, _BINS_PER_DECADE = 30, 5  # of data, over which errors are pooled
 
 
 def plot_predictions(grammar: Grammar) -> tuple[Figure, str]:
@@ -27,8 +29,10 @@ def plot_predictions(grammar: Grammar) -> tuple[Figure, str]:
     table = grammar.predictions.dropna(subset=["observed", "predicted"])
     table = table.assign(tokens=table.groupby("input")["frequency"].transform("sum"))
     # With a token or two for each of many inputs, as in a wug test, single shares are all 0 or 1.
-    is_thin = len(table) > 200 and table["tokens"].median() < 5 and not (table["frequency"] % 1).any()
-    keys = [table[name].round(2) for name in ("predicted", "observed")[: 2 - is_thin]]
+    is_thin = (
+        len(table) > _MANY_CANDIDATES and table["tokens"].median() < _FEW_TOKENS and not (table["frequency"] % 1).any()
+    )
+    keys = [table[name].round(2) for name in (["predicted"] if is_thin else ["predicted", "observed"])]
     pooled = table.assign(expected=table["predicted"] * table["tokens"]).groupby(keys)
     pooled = pooled[["expected", "frequency", "tokens"]].sum()
     caption = "Inputs have few tokens, so a point pools" if is_thin else "A point stands for"
@@ -43,14 +47,16 @@ def plot_predictions(grammar: Grammar) -> tuple[Figure, str]:
     return figure, caption
 
 
-def plot_learning(learning: Learning, path: str | os.PathLike[str] | None = None) -> Figure:
+def plot_learning(learning: Learning, path: str | os.PathLike[str] | None = None, force: bool = False) -> Figure:
     """The weights and the error rate as data come in."""
-    with drawing(9, 6, path) as figure:
+    with drawing(9, 6, path, force) as figure:
         above, below = figure.subplots(2, 1, sharex=True, height_ratios=(3, 1))
         names = _draw_weights(above, learning)
         _add_legend(figure, names, len(learning.values))
         ends, errors = learning.errors.index.to_numpy(), learning.record.errors.mean(axis=0)[1:]
-        groups = np.ceil(np.log10(np.maximum(ends, 30)) * 5)  # single early data would only show 0% and 100%
+        groups = np.ceil(
+            np.log10(np.maximum(ends, _FIRST_BIN)) * _BINS_PER_DECADE
+        )  # single early data would only show 0% and 100%
         pooled = pd.DataFrame({"errors": errors, "data": np.diff(ends, prepend=0)}).groupby(groups).sum()
         edges = np.concatenate([[1], pooled["data"].cumsum()])
         below.stairs(pooled["errors"] / pooled["data"], edges, color=INK, baseline=None, linewidth=1.4)
@@ -60,11 +66,11 @@ def plot_learning(learning: Learning, path: str | os.PathLike[str] | None = None
     return figure
 
 
-def plot_learners(
-    learners: Mapping[str, Learning], targets: Mapping[str, pd.Series], path: str | os.PathLike[str] | None = None
+def draw_learners(
+    learners: Mapping[str, Learning], targets: Mapping[str, pd.Series], path: str | os.PathLike[str] | None, force: bool
 ) -> Figure:
     """A panel for each learner of the same constraints. `targets` marks weights to compare with, by panel."""
-    with drawing(3.4 * len(learners) + 1.2, 3.6, path) as figure:
+    with drawing(3.4 * len(learners) + 1.2, 3.6, path, force) as figure:
         panels = figure.subplots(1, len(learners), squeeze=False)[0]
         for axes, (title, learning) in zip(panels, learners.items(), strict=True):
             names = _draw_weights(axes, learning, list(learning.weights.index[:_MOST_CURVES]))

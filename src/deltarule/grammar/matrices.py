@@ -12,85 +12,90 @@ from scipy import sparse
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 BLOCK_CELLS = 200_000  # so many numbers stay in the processor's cache
+TINY = 1e-300  # keeps a divisor from being 0
+_SPARSE_BYTES, _DENSE_BYTES = 12, 8  # of one number
+_MOST_DISTINCT = 0.8  # with a larger share of distinct tableaux, merging the rest would not repay its cost
 
 
 def compact(matrix: Matrix) -> Matrix:
     """Sparse where that saves memory, unless the table is too small for it to matter."""
     cells = matrix.shape[0] * matrix.shape[1]
     if cells <= BLOCK_CELLS:
-        return dense(matrix)
+        return densify(matrix)
     filled = np.count_nonzero(matrix) if isinstance(matrix, np.ndarray) else matrix.nnz
-    return dense(matrix) if 12 * filled > 8 * cells else sparse.csr_array(matrix)
+    return densify(matrix) if _SPARSE_BYTES * filled > _DENSE_BYTES * cells else sparse.csr_array(matrix)
 
 
-def dense(matrix: Matrix) -> np.ndarray:
+def densify(matrix: Matrix) -> np.ndarray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def unequal_rows(first: Matrix, second: Matrix) -> np.ndarray:
+def find_unequal_rows(first: Matrix, second: Matrix) -> np.ndarray:
     return np.unique((first != second).nonzero()[0])
 
 
-def blocks(count: int, width: int) -> Iterator[slice]:
+def split_rows(count: int, width: int) -> Iterator[slice]:
     """Stretches of `count` rows, each small enough to hold dense."""
     step = max(BLOCK_CELLS // max(width, 1), width)
     return (slice(first, first + step) for first in range(0, count, step))
 
 
-def starts_of(sizes: np.ndarray) -> np.ndarray:
+def compute_starts(sizes: np.ndarray) -> np.ndarray:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
 
 
-def sizes_of(starts: np.ndarray) -> np.ndarray:
-    return starts[1:] - starts[:-1]
+def count_rows(starts: np.ndarray) -> np.ndarray:
+    sizes: np.ndarray = starts[1:] - starts[:-1]
+    return sizes
 
 
-def owners_of(starts: np.ndarray) -> np.ndarray:
+def find_groups(starts: np.ndarray) -> np.ndarray:
     """Each row's group."""
-    return np.arange(len(starts) - 1).repeat(sizes_of(starts))
+    return np.arange(len(starts) - 1).repeat(count_rows(starts))
 
 
-def totals(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def sum_groups(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return np.add.reduceat(values, starts[:-1])
 
 
-def rows_of(starts: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def select_groups(starts: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows of some groups, and the starts of those groups once they stand alone."""
     sizes = starts[groups + 1] - starts[groups]
-    own = starts_of(sizes)
+    own = compute_starts(sizes)
     return np.arange(own[-1]) + (starts[groups] - own[:-1]).repeat(sizes), own
 
 
-def first_largest(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def find_largest(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The row of each group's largest value, and of the first one on a tie."""
-    largest = (values == np.maximum.reduceat(values, starts[:-1]).repeat(sizes_of(starts))).nonzero()[0]
+    largest: np.ndarray = (values == np.maximum.reduceat(values, starts[:-1]).repeat(count_rows(starts))).nonzero()[0]
     return largest[largest.searchsorted(starts[:-1])]
 
 
-def log_shares(scores: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def log_softmax(scores: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The log of the softmax within each group. A share that rounds to 1 keeps its distance from it."""
-    sizes = sizes_of(starts)
-    behind = scores - np.maximum.reduceat(scores, starts[:-1]).repeat(sizes)
+    sizes = count_rows(starts)
+    behind: np.ndarray = scores - np.maximum.reduceat(scores, starts[:-1]).repeat(sizes)
     best = np.floor(odds := np.exp(behind))
     odds -= best
-    ties = totals(best, starts) - 1 if best.sum() > len(sizes) else 0
-    behind -= np.log1p(totals(odds, starts) + ties).repeat(sizes)
+    ties = sum_groups(best, starts) - 1 if best.sum() > len(sizes) else 0
+    behind -= np.log1p(sum_groups(odds, starts) + ties).repeat(sizes)
     return behind
 
 
-def distinct_tableaux(violations: Matrix, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def find_distinct_tableaux(violations: Matrix, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One copy of each tableau that recurs: the rows kept, their starts, and every row's place among them."""
     everything = np.arange(starts[-1])
-    positions = everything - starts[:-1].repeat(sizes_of(starts))
+    positions = everything - starts[:-1].repeat(count_rows(starts))
+    # A fingerprint of each tableau. The numbers are arbitrary: they only make it rare for two to agree by chance.
     prints = violations @ np.sin(np.arange(1.0, violations.shape[1] + 1) ** 1.5)
-    prints = totals((prints + 0.37) * (prints + np.sqrt(positions + 2.0)), starts)
+    prints = sum_groups((prints + 0.37) * (prints + np.sqrt(positions + 2.0)), starts)
     _, firsts, kinds = np.unique(prints, return_index=True, return_inverse=True)
-    if len(firsts) < 0.8 * len(prints):
-        rows, own = rows_of(starts, firsts)
-        if (sizes_of(own)[kinds] == sizes_of(starts)).all():
-            places = own[kinds].repeat(sizes_of(starts)) + positions
+    if len(firsts) < _MOST_DISTINCT * len(prints):
+        rows, own = select_groups(starts, firsts)
+        if (count_rows(own)[kinds] == count_rows(starts)).all():
+            places = own[kinds].repeat(count_rows(starts)) + positions
             if not (violations[rows[places]] != violations).sum():  # equal prints are only a strong hint
                 return rows, own, places
     return everything, starts, everything

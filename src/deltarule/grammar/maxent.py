@@ -10,22 +10,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import check_whole, pluralise
 from deltarule.files.inputs import recording_inputs
-from deltarule.grammar.batch.problem import Problem
-from deltarule.grammar.batch.solution import DIVERGES, ESTIMATED, UNDETERMINED, Solution, solve
-from deltarule.grammar.evaluation import Evaluation, logarithm
+from deltarule.grammar.batch.problem import MaxEntProblem
+from deltarule.grammar.batch.solution import DIVERGES, ESTIMATED, UNDETERMINED, MaxEntSolution, solve
+from deltarule.grammar.evaluation import Evaluation, take_log
 from deltarule.grammar.files.reading import read
-from deltarule.grammar.files.values import prior_from
-from deltarule.grammar.matrices import rows_of
+from deltarule.grammar.files.values import read_prior
+from deltarule.grammar.matrices import select_groups
 from deltarule.grammar.results import Grammar
-from deltarule.grammar.text import quoted
+from deltarule.grammar.text import quote_names
 from deltarule.grammar.theories import THEORIES
 
 if TYPE_CHECKING:
     from deltarule.display.page import Page
 
-_PRIOR = "A prior, such as --prior-sd 10 (prior_sd=10 in Python), gives every weight a number."
+_MOST_STARTS = 10_000
+_SAME_MAXIMUM = 1e-3  # starts whose objectives differ by less reached the same one
+_LONGEST_SHOWN = 80  # characters of a combination, in the summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,9 +36,20 @@ class MaxEntFit(Grammar):
     """Among the `weights`, one that diverges is infinite, and one that the data do not determine is NaN.
 
     A fit that has not `converged` has no finite weights.
+
+    Attributes:
+        solution: The optimum, and the directions that the data leave open.
+        places: Each candidate's row in the solution, or -1 where its input has no data.
+
+    Example:
+        >>> table = pd.DataFrame({"input": "pat", "output": ["pat", "pa"], "frequency": [75, 25], "Max": [0, 1]})
+        >>> dr.grammar.fit(table).estimates.round(3)
+                    weight     se     status
+        constraint
+        Max          1.099  0.231  estimated
     """
 
-    solution: Solution
+    solution: MaxEntSolution
     places: np.ndarray
 
     @property
@@ -72,7 +86,7 @@ class MaxEntFit(Grammar):
     @property
     def starts(self) -> pd.Series:
         """The objective that each start reached, best first. There are several only with hidden structure."""
-        return pd.Series(np.sort(self.solution.heights)[::-1], name="objective")
+        return pd.Series(np.sort(self.solution.objectives)[::-1], name="objective")
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
@@ -84,9 +98,9 @@ class MaxEntFit(Grammar):
     @cached_property
     def combinations(self) -> pd.DataFrame:
         """Sums and differences that the data determine, of weights that they do not."""
-        rows = self.solution.combinations()
+        rows = self.solution.find_combinations()
         errors = np.sqrt(((rows @ self.solution.covariance) * rows).sum(axis=1))
-        names = pd.Index([_sum_of(row, self.tableaux.constraints) for row in rows], name="combination", dtype=str)
+        names = pd.Index([_format_sum(row, self.tableaux.constraints) for row in rows], name="combination", dtype=str)
         return pd.DataFrame({"estimate": rows @ self.solution.optimum.weights, "se": errors}, names)
 
     @property
@@ -94,10 +108,10 @@ class MaxEntFit(Grammar):
         """The criteria count every constraint, as maxent.ot's do."""
         count, tokens = len(self.values), float(self.tableaux.heard.sum())
         aic = 2 * count - 2 * self.log_likelihood
-        found = {"constraints": count, "rank": self.rank, "tokens": tokens, **super().statistics, "aic": aic}
-        found["aicc"] = aic + 2 * count * (count + 1) / (tokens - count - 1) if tokens > count + 1 else math.nan
-        found["bic"] = count * math.log(tokens) - 2 * self.log_likelihood
-        return found | ({"objective": self.objective} if self.solution.prior else {})
+        scores = {"constraints": count, "rank": self.rank, "tokens": tokens, **super().statistics, "aic": aic}
+        scores["aicc"] = aic + 2 * count * (count + 1) / (tokens - count - 1) if tokens > count + 1 else math.nan
+        scores["bic"] = count * math.log(tokens) - 2 * self.log_likelihood
+        return scores | ({"objective": self.objective} if self.solution.prior else {})
 
     @property
     def aic(self) -> float:
@@ -115,10 +129,10 @@ class MaxEntFit(Grammar):
     def evaluation(self) -> Evaluation:
         """An input without data gets NaN if its prediction turns on what the data leave open."""
         solution, tableaux = self.solution, self.tableaux
-        logs = logarithm(solution.probabilities())[self.places]
-        rows, starts = rows_of(tableaux.starts, np.flatnonzero(self.places[tableaux.starts[:-1]] < 0))
+        logs = take_log(solution.compute_probabilities())[self.places]
+        rows, starts = select_groups(tableaux.starts, np.flatnonzero(self.places[tableaux.starts[:-1]] < 0))
         if len(rows):
-            logs[rows] = solution.log_probabilities_of(tableaux.violations[rows], starts)
+            logs[rows] = solution.predict_log_probabilities(tableaux.violations[rows], starts)
         return Evaluation(logs[None])
 
     @property
@@ -133,49 +147,49 @@ class MaxEntFit(Grammar):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        solution, names, found = self.solution, self.weights.index, list(super().warnings)
+        solution, names, warnings = self.solution, self.weights.index, list(super().warnings)
         if not self.converged:
-            found.append("The fit did not reach an optimum, so it gives no weights. Add a prior, or a firmer one.")
+            warnings.append("The fit did not reach an optimum, so it gives no weights. Add a prior, or a firmer one.")
         if (diverging := names[solution.statuses == DIVERGES]).size:
-            found.append(
-                f"No finite weight is best for {quoted(diverging)}: the fit improves without end as the probability of "
-                f"{pluralise(len(self.vanishing), 'candidate')} tends to 0. The log-likelihood and predictions are "
-                "the limits."
+            warnings.append(
+                f"No finite weight is best for {quote_names(diverging)}: the fit improves without end as the "
+                f"probability of {pluralise(len(self.vanishing), 'candidate')} tends to 0. The log-likelihood and "
+                "predictions are the limits."
             )
         if (loose := names[solution.statuses == UNDETERMINED]).size:
-            found.append(
-                f"The data do not determine the weight of {quoted(loose)}: other values fit exactly as well. The "
+            warnings.append(
+                f"The data do not determine the weight of {quote_names(loose)}: other values fit exactly as well. The "
                 f"violations have rank {self.rank} of {len(names)}."
             )
         if unknown := int(np.isnan(self.probabilities[self.tableaux.starts[:-1]]).sum()):
-            found.append(
+            warnings.append(
                 f"There is no prediction for {pluralise(unknown, 'input')} without data: it turns on those weights."
             )
         if diverging.size or loose.size:
-            found.append(_PRIOR)
+            warnings.append(f"A prior, such as {spell_option('prior_sd', 10)}, gives every weight a number.")
         if solution.prior is not None and self.rank < len(names):
-            found.append(
+            warnings.append(
                 f"The violations have rank {self.rank} of {len(names)}, so some weights rest on the prior as well as "
                 "on the data."
             )
-        if (worse := self.starts[self.starts < self.starts[0] - 1e-3]).size:
-            found.append(
-                f"With hidden structure the fit can have several summits: {len(worse)} of {len(self.starts)} starts "
+        if (worse := self.starts[self.starts < self.starts[0] - _SAME_MAXIMUM]).size:
+            warnings.append(
+                f"With hidden structure the fit can have several maxima: {len(worse)} of {len(self.starts)} starts "
                 f"ended lower, down to {worse.min():.4f} against {self.starts[0]:z.4f}. More starts may find a "
                 "better one."
             )
         if (self.tableaux.heard % 1).any():
-            found.append(
+            warnings.append(
                 "The frequencies are not whole numbers. Standard errors, AIC, BIC and tests assume counts of "
                 "independent tokens, and mean little for proportions."
             )
-        return tuple(found)
+        return tuple(warnings)
 
     def tables(self) -> dict[str, pd.DataFrame | None]:
         return super().tables() | ({"combinations": self.combinations} if len(self.combinations) else {})
 
-    def _shown_tables(self) -> list[pd.DataFrame]:
-        return [self.estimates, self.combinations[self.combinations.index.str.len() <= 80]]
+    def _list_shown_tables(self) -> list[pd.DataFrame]:
+        return [self.estimates, self.combinations[self.combinations.index.str.len() <= _LONGEST_SHOWN]]
 
     def _build_page(self) -> Page:
         from deltarule.grammar.page import build_page
@@ -197,23 +211,33 @@ def fit(
     """The weights that make the frequencies most likely (Goldwater & Johnson, 2003).
 
     Args:
+        tableaux: A file, a table, a list of them, or what `read` returned.
         prior_sd: The standard deviation of a Gaussian prior: a number, one for each constraint, or a file whose rows
             give a constraint's name, mean and standard deviation.
         prior_mean: A number, or one for each constraint; 0 unless given.
         prior_variance: In place of `prior_sd`, for figures that are variances, as the MaxEnt Grammar Tool's are.
         allow_negative: Let a violation count in a candidate's favour.
-        starts: With hidden structure, how many random points to start from. `seed` chooses them.
+        starts: With hidden structure, how many random points to start from.
+        seed: The same seed gives the same starts.
+
+    Returns:
+        The weights with their standard errors, the predictions, and the criteria for comparing grammars.
+
+    Example:
+        >>> table = pd.DataFrame({"input": "pat", "output": ["pat", "pa"], "frequency": [75, 25], "Max": [0, 1]})
+        >>> dr.grammar.fit(table).weights.round(3).to_dict()  # log(75 / 25)
+        {'Max': 1.099}
     """
-    check_whole("starts", starts, 1, 10_000)
+    check_whole("starts", starts, 1, _MOST_STARTS)
     check_whole("seed", seed, 0)
     tableaux = read(tableaux)
-    prior = prior_from(tableaux, prior_sd, prior_variance, prior_mean)
-    problem, places = Problem.of(tableaux)
+    prior = read_prior(tableaux, prior_sd, prior_variance, prior_mean)
+    problem, places = MaxEntProblem.from_tableaux(tableaux)
     solution = solve(problem, prior, not allow_negative, starts, seed)
     return MaxEntFit(tableaux, THEORIES["maxent"], 0.0, solution.weights, solution, places)
 
 
-def _sum_of(coefficients: np.ndarray, names: tuple[str, ...]) -> str:
+def _format_sum(coefficients: np.ndarray, names: tuple[str, ...]) -> str:
     terms = []
     for at in np.flatnonzero(coefficients):
         size = f"{abs(coefficients[at]):.6g}"

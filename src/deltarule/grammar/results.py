@@ -14,12 +14,12 @@ from deltarule.core.errors import pluralise
 from deltarule.display.result import Result
 from deltarule.display.text import align_columns, wrap_text
 from deltarule.files.saving import Writer
-from deltarule.grammar.evaluation import Evaluation, logarithm
-from deltarule.grammar.stored import Stored
+from deltarule.grammar.evaluation import Evaluation, take_log
+from deltarule.grammar.stored import StoredGrammar
 from deltarule.grammar.tableaux import Tableaux
-from deltarule.grammar.text import quoted, shown
+from deltarule.grammar.text import format_rows, quote_names
 from deltarule.grammar.theories import Theory
-from deltarule.grammar.writing import beyond_praat, write_praat_grammar
+from deltarule.grammar.writing import explain_unfit_for_praat, write_praat_grammar
 
 if TYPE_CHECKING:
     from deltarule.display.page import Page
@@ -27,7 +27,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grammar(Result):
-    """What `fit`, `learn` and `predict` all return."""
+    """What `fit`, `learn` and `predict` all return.
+
+    Attributes:
+        tableaux: Those that it was made for.
+        theory: How its numbers choose among candidates.
+        noise: The standard deviation of the evaluation noise.
+        values: The `weights`, as an array.
+
+    Example:
+        >>> table = pd.DataFrame({"input": "pat", "output": ["pat", "pa"], "frequency": [75, 25], "Max": [0, 1]})
+        >>> dr.grammar.fit(table).predictions["predicted"].round(2).tolist()
+        [0.75, 0.25]
+    """
 
     tableaux: Tableaux
     theory: Theory
@@ -50,7 +62,8 @@ class Grammar(Result):
     @cached_property
     def probabilities(self) -> np.ndarray:
         """Of each candidate, and so with hidden structure, of each parse."""
-        return np.exp(self.evaluation.logs).mean(axis=0)
+        probabilities: np.ndarray = np.exp(self.evaluation.logs).mean(axis=0)
+        return probabilities
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -61,7 +74,7 @@ class Grammar(Result):
             "candidate": tableaux.candidates if tableaux.overt is None else tableaux.overt.labels,
             "frequency": tableaux.heard,
             "observed": self._observed,
-            "predicted": tableaux.as_heard(self.probabilities),
+            "predicted": tableaux.sum_parses(self.probabilities),
         }
         return pd.DataFrame(table)
 
@@ -92,18 +105,18 @@ class Grammar(Result):
     @property
     def warnings(self) -> tuple[str, ...]:
         """Whatever should give pause before the result is trusted."""
-        found, tableaux = list(self.tableaux.notes), self.tableaux
-        if (never := np.flatnonzero((tableaux.as_heard(self.probabilities) == 0) & (tableaux.heard > 0))).size:
-            named = quoted(self.predictions["candidate"].iloc[never], most=4)
+        warnings, tableaux = list(self.tableaux.notes), self.tableaux
+        if (never := np.flatnonzero((tableaux.sum_parses(self.probabilities) == 0) & (tableaux.heard > 0))).size:
+            named = quote_names(self.predictions["candidate"].iloc[never], most=4)
             how = f" in {pluralise(self.evaluation.samples, 'sample')}" if self.evaluation.samples else ""
             if self.log_likelihood == -math.inf:
-                found.append(f"The log-likelihood is minus infinity: attested, but never chosen{how}: {named}.")
+                warnings.append(f"The log-likelihood is minus infinity: attested, but never chosen{how}: {named}.")
         if tableaux.forms_overlap:
-            found.append(
+            warnings.append(
                 "Some overt forms share candidates or have several inputs. A form is listed under its first input, "
                 "with the probabilities of all its parses added, and there is no log-likelihood."
             )
-        return tuple(found)
+        return tuple(warnings)
 
     @property
     def description(self) -> list[str]:
@@ -133,7 +146,7 @@ class Grammar(Result):
         """What the command line prints."""
         parts = [
             "\n".join(wrap_text(line, "    ") for line in [self.title, *self.description]),
-            *(align_columns(shown(table)) for table in self._shown_tables() if len(table)),
+            *(align_columns(format_rows(table)) for table in self._list_shown_tables() if len(table)),
             wrap_text(self.score_line),
             "\n".join(wrap_text(f"! {warning}", "  ") for warning in self.warnings),
         ]
@@ -142,7 +155,7 @@ class Grammar(Result):
     def _list_files(self) -> dict[str, Writer | None]:
         """With the grammar for Praat, if Praat can hold it."""
         write = None
-        if np.isfinite(self.values).all() and not beyond_praat(self.tableaux):
+        if np.isfinite(self.values).all() and not explain_unfit_for_praat(self.tableaux):
             write = partial(write_praat_grammar, replace(self.tableaux, stored=self._stored))
         return super()._list_files() | {"grammar.OTGrammar": write}
 
@@ -152,30 +165,31 @@ class Grammar(Result):
         return build_page(self)
 
     @property
-    def _stored(self) -> Stored:
-        stored = self.tableaux.stored or Stored.plain(self.theory, self.values)
+    def _stored(self) -> StoredGrammar:
+        stored = self.tableaux.stored or StoredGrammar.from_weights(self.theory, self.values)
         return replace(stored, theory=self.theory, weights=self.values, disharmonies=self.values)
 
-    def _shown_tables(self) -> list[pd.DataFrame]:
+    def _list_shown_tables(self) -> list[pd.DataFrame]:
         return [self.estimates]
 
     @cached_property
     def _observed(self) -> np.ndarray:
         inputs, heard = self.tableaux.heard_inputs, self.tableaux.heard
         tokens = np.bincount(inputs, heard)[inputs]
-        return heard / np.where(tokens > 0, tokens, np.nan)
+        shares: np.ndarray = heard / np.where(tokens > 0, tokens, np.nan)
+        return shares
 
     @cached_property
     def _scores(self) -> dict[str, float]:
         logs = self.evaluation.logs
-        return self._scores_of(logs[0] if len(logs) == 1 else logarithm(self.probabilities))
+        return self._score(logs[0] if len(logs) == 1 else take_log(self.probabilities))
 
-    def _scores_of(self, logs: np.ndarray) -> dict[str, float]:
+    def _score(self, logs: np.ndarray) -> dict[str, float]:
         tableaux, heard = self.tableaux, self.tableaux.heard
         if not heard.any() or tableaux.forms_overlap:
             return dict.fromkeys(("log_likelihood", "mean_error", "accuracy"), math.nan)
         if tableaux.overt is not None:
-            logs = logarithm(tableaux.as_heard(np.exp(logs)))
+            logs = take_log(tableaux.sum_parses(np.exp(logs)))
         attested, shares = heard > 0, np.exp(logs)
         return {
             "log_likelihood": float(heard[attested] @ logs[attested]),

@@ -14,7 +14,7 @@ ARROW = r" \-> "  # between an input and its output
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class StoredGrammar:
     """Each of `fixed` is a higher and a lower constraint's position."""
 
     theory: Theory
@@ -25,11 +25,11 @@ class Stored:
     fixed: tuple[tuple[int, int], ...] = ()
 
     @classmethod
-    def plain(cls, theory: Theory, weights: np.ndarray) -> Stored:
+    def from_weights(cls, theory: Theory, weights: np.ndarray) -> StoredGrammar:
         return cls(theory, weights, weights, np.ones(len(weights)))
 
 
-def fixed_cycle(fixed: Sequence[tuple[int, int]], constraints: Sequence[str]) -> tuple[int, str] | None:
+def find_cycle(fixed: Sequence[tuple[int, int]], constraints: Sequence[str]) -> tuple[int, str] | None:
     """If the fixed rankings cannot all hold: the position of the one that closes a cycle, and what to say."""
     sorter: TopologicalSorter[int] = TopologicalSorter()
     for higher, lower in fixed:

@@ -13,8 +13,8 @@ import pandas as pd
 
 from deltarule.core.errors import InputError, pluralise
 from deltarule.files.saving import as_path, save_files
-from deltarule.grammar.matrices import Matrix, dense, owners_of, totals
-from deltarule.grammar.stored import Stored
+from deltarule.grammar.matrices import Matrix, densify, find_groups, sum_groups
+from deltarule.grammar.stored import StoredGrammar
 from deltarule.grammar.writing import list_writers
 
 MOST_CONSTRAINTS = 5_000
@@ -40,11 +40,23 @@ class Tableaux:
     """Inputs, their candidates and the candidates' violations. `dr.grammar.read` makes them.
 
     Attributes:
+        name: What messages call them.
+        constraints: The constraints' names.
+        short_names: OTSoft's abbreviations of them, or else the same.
+        inputs: Each input's label.
+        candidates: Each candidate's label, input after input.
+        overt: With hidden structure, the overt forms and their frequencies.
+        stored: The ranking values and settings that a Praat file holds.
         starts: Where each input's candidates begin, and where the last ones end.
         violations: A row for each candidate; sparse where that is smaller.
         frequencies: Of each candidate. With hidden structure they are 0, and `overt` has the data.
         notes: What the reader should be told about how the file was taken.
         files: Those that they were read from, which saving never replaces.
+
+    Example:
+        >>> table = pd.DataFrame({"input": "pat", "output": ["pat", "pa"], "frequency": [75, 25], "Max": [0, 1]})
+        >>> dr.grammar.read(table).candidates
+        ['pat', 'pa']
     """
 
     name: str
@@ -56,14 +68,14 @@ class Tableaux:
     violations: Matrix
     frequencies: np.ndarray
     overt: Overt | None = None
-    stored: Stored | None = None
+    stored: StoredGrammar | None = None
     notes: tuple[str, ...] = ()
     files: frozenset[Path] = frozenset()
 
     @cached_property
     def owners(self) -> np.ndarray:
         """Each candidate's input."""
-        return owners_of(self.starts)
+        return find_groups(self.starts)
 
     @property
     def heard(self) -> np.ndarray:
@@ -83,21 +95,26 @@ class Tableaux:
         last_inputs = self.owners[self.overt.parses[self.overt.starts[1:] - 1]]
         return bool((last_inputs != self.heard_inputs).any() or np.bincount(self.overt.parses).max() > 1)
 
-    def as_heard(self, probabilities: np.ndarray) -> np.ndarray:
-        """From the candidates' probabilities, those of the things that can be heard."""
-        return probabilities if self.overt is None else totals(probabilities[self.overt.parses], self.overt.starts)
+    def sum_parses(self, probabilities: np.ndarray) -> np.ndarray:
+        """From the candidates' probabilities, those of the things that can be heard.
+
+        Args:
+            probabilities: One for each candidate.
+        """
+        return probabilities if self.overt is None else sum_groups(probabilities[self.overt.parses], self.overt.starts)
 
     def require_data(self) -> None:
+        """Refuse tableaux that have no frequencies."""
         if not self.heard.any():
             fix = "Give its PairDistribution or Distributions file too" if self.stored else "Fill in the third column"
             raise InputError(f"{self.name} has no frequencies, so there is nothing to learn from. {fix}.")
 
     def table(self) -> pd.DataFrame:
         """A row for each candidate, as a CSV file holds it."""
-        violations = pd.DataFrame(dense(self.violations), columns=list(self.constraints))
-        return pd.concat([self.labels(), violations], axis=1)
+        violations = pd.DataFrame(densify(self.violations), columns=list(self.constraints))
+        return pd.concat([self.tabulate_labels(), violations], axis=1)
 
-    def labels(self) -> pd.DataFrame:
+    def tabulate_labels(self) -> pd.DataFrame:
         """The table without the violations."""
         inputs = np.array(self.inputs, object)[self.owners]
         labels = {"input": inputs, "candidate": self.candidates, "frequency": self.frequencies}
@@ -105,13 +122,21 @@ class Tableaux:
             if self.forms_overlap:
                 raise InputError(f"{self.name}: overt forms share candidates or inputs, which only Praat's files hold.")
             forms, frequencies = np.array(self.candidates, object), np.zeros(len(inputs))
-            forms[self.overt.parses] = np.array(self.overt.labels, object)[owners_of(self.overt.starts)]
-            frequencies[self.overt.parses] = self.overt.frequencies[owners_of(self.overt.starts)]
+            forms[self.overt.parses] = np.array(self.overt.labels, object)[find_groups(self.overt.starts)]
+            frequencies[self.overt.parses] = self.overt.frequencies[find_groups(self.overt.starts)]
             labels = {"input": inputs, "output": forms, "hidden": self.candidates, "frequency": frequencies}
         return pd.DataFrame(labels)
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> list[Path]:
-        """Write a .txt (OTSoft), .csv, .OTGrammar or .Collection file. Returns the files written."""
+        """Write a .txt (OTSoft), .csv, .OTGrammar or .Collection file.
+
+        Args:
+            path: Its ending chooses the format.
+            force: Replace a file that is already there, unless the tableaux came from it.
+
+        Returns:
+            The files written: an .OTGrammar has its frequencies in a second file.
+        """
         writers = list_writers(self, as_path(path))
         save_files(writers, force, self.files)
         return list(writers)

@@ -11,6 +11,7 @@ from deltarule.core.labels import fold_name
 from deltarule.core.numbers import check_number
 
 Choice = TypeVar("Choice")
+_MOST_NOISE = 1e6
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,12 @@ class Theory:
         """What a constraint's number is called."""
         return "ranking value" if self.ranked else "weight"
 
-    def effective(self, weights: np.ndarray) -> np.ndarray:
-        return np.exp(weights) if self.exponential else np.maximum(weights, self.floor)
+    def transform_weights(self, weights: np.ndarray) -> np.ndarray:
+        effective: np.ndarray = np.exp(weights) if self.exponential else np.maximum(weights, self.floor)
+        return effective
 
-    def checked_noise(self, noise: float | None) -> float:
-        return self.noise if noise is None else check_number("noise", noise, 0, 1e6)
+    def check_noise(self, noise: float | None) -> float:
+        return self.noise if noise is None else check_number("noise", noise, 0, _MOST_NOISE)
 
 
 THEORIES = {
@@ -69,11 +71,11 @@ THEORIES = {
 STRATEGIES = {theory.strategy: theory for theory in THEORIES.values()}
 
 
-def theory_named(name: str) -> Theory:
-    return chosen("theory", name, THEORIES, STRATEGIES)
+def find_theory(name: str) -> Theory:
+    return find_choice("theory", name, THEORIES, STRATEGIES)
 
 
-def chosen(option: str, name: str, choices: Mapping[str, Choice], aliases: Mapping[str, Choice] = {}) -> Choice:
+def find_choice(option: str, name: str, choices: Mapping[str, Choice], aliases: Mapping[str, Choice] = {}) -> Choice:
     """The choice of that name, whatever its case and punctuation."""
     for known, choice in {**choices, **aliases}.items():
         if fold_name(known) == fold_name(str(name)):

@@ -10,15 +10,21 @@ import pyarrow.compute as pc
 import xarray as xr
 
 from deltarule.core import progress
+from deltarule.core.advice import spell_option
+from deltarule.files.csv import INPUTS
 from deltarule.files.inputs import list_inputs, recording_inputs
-from deltarule.ndl.reading import Batch, Lists, Reader, refuse_unknown
-from deltarule.ndl.weights import AXES, INPUTS, check_size, labelled, names_on, new_matrix, reading, row_blocks
+from deltarule.ndl.reading import EventBatch, EventReader, Lists, refuse_unknown
+from deltarule.ndl.weights import (
+    AXES,
+    allocate_matrix,
+    check_size,
+    label_matrix,
+    list_names,
+    opening_matrix,
+    read_row_blocks,
+)
 
 _OUTCOMES_AT_A_TIME = 32
-_UNKNOWN = (
-    'the weights have no cue "{}". To give such cues no weight, add --ignore-missing-cues (ignore_missing_cues=True '
-    "in Python)."
-)
 
 
 @recording_inputs()
@@ -30,28 +36,37 @@ def activate(
     remove_duplicates: bool | None = None,
     header: bool | None = None,
 ) -> xr.DataArray:
-    """The activations (outcomes, events): each outcome's summed weights from each event's cues.
-
-    An event with a frequency gets one column, as does any other. The events are labelled with their line numbers.
+    """Sum each outcome's weights from each event's cues.
 
     Args:
-        weights: What `train` returned, or its file. The other arguments are as for `train`.
+        events: An event file or several, a table with the columns cues and outcomes, or pairs of lists of names.
+        weights: What `train` returned, or its file.
         ignore_missing_cues: Give no weight to cues that were never learnt, which are otherwise refused.
+        remove_duplicates: Whether a cue that is in an event twice counts once (True) or twice (False).
+        header: Whether a file's first line is a header. By default it is if it says cues and outcomes.
+
+    Returns:
+        The activations (outcomes, events). An event is labelled with its line, and has one column at any frequency.
+
+    Example:
+        >>> events = [("a_b", "x"), ("a", "y")]
+        >>> dr.ndl.activate(events, dr.ndl.train(events)).sel(outcomes="x").round(4).values.tolist()
+        [0.0199, 0.0099]
     """
-    with reading(weights, AXES) as matrix:
-        reader = _reader(events, matrix, remove_duplicates, header)
+    with opening_matrix(weights, AXES) as matrix:
+        reader = _open_events(events, matrix, remove_duplicates, header)
         batches, lines = [], list[int]()
-        for batch, present in _present(reader, matrix, ignore_missing_cues):
+        for batch, present in _read_cues(reader, matrix, ignore_missing_cues):
             batches.append((slice(len(lines), len(lines) + len(batch.lines)), present))
             lines += batch.lines.tolist()
             check_size((len(matrix), len(lines)), ("outcomes", "events"))
-        found = new_matrix((len(matrix), len(lines)), ("outcomes", "events"))
-        for rows, block in row_blocks(matrix, _OUTCOMES_AT_A_TIME):
+        activations = allocate_matrix((len(matrix), len(lines)), ("outcomes", "events"))
+        for rows, block in read_row_blocks(matrix, _OUTCOMES_AT_A_TIME):
             by_cue = np.ascontiguousarray(block.T)
             for columns, present in batches:
-                found[rows, columns] = (present @ by_cue).T
+                activations[rows, columns] = (present @ by_cue).T
             progress.report("Activating", rows.stop, len(matrix))
-        return labelled(found, {"outcomes": names_on(matrix, "outcomes"), "events": lines}, {})
+        return label_matrix(activations, {"outcomes": list_names(matrix, "outcomes"), "events": lines}, {})
 
 
 @recording_inputs()
@@ -63,28 +78,41 @@ def predict(
     remove_duplicates: bool | None = None,
     header: bool | None = None,
 ) -> pd.DataFrame:
-    """A row for each event, without the whole matrix of `activate`, whose arguments these are.
+    """Find each event's best outcome, without the whole matrix of `activate`.
 
-    The columns are `line`, `cues`, `outcomes`, `frequency`, the summed `activation` of the event's own outcomes, the
-    `best` outcome of all, its `best_activation`, and whether that is one of the event's own (`correct`).
+    Args:
+        events: An event file or several, a table with the columns cues and outcomes, or pairs of lists of names.
+        weights: What `train` returned, or its file.
+        ignore_missing_cues: Give no weight to cues that were never learnt, which are otherwise refused.
+        remove_duplicates: Whether a cue that is in an event twice counts once (True) or twice (False).
+        header: Whether a file's first line is a header. By default it is if it says cues and outcomes.
+
+    Returns:
+        A row for each event: its `line`, `cues`, `outcomes` and `frequency`, the summed `activation` of its own
+        outcomes, the `best` outcome of all, its `best_activation`, and whether that is one of its own (`correct`).
+
+    Example:
+        >>> events = [("a_b", "x"), ("a", "y")]
+        >>> dr.ndl.predict(events, dr.ndl.train(events))["best"].tolist()
+        ['x', 'y']
     """
     tables = []
-    with reading(weights, AXES) as matrix:
-        reader = _reader(events, matrix, remove_duplicates, header)
-        for batch, present in _present(reader, matrix, ignore_missing_cues):
+    with opening_matrix(weights, AXES) as matrix:
+        reader = _open_events(events, matrix, remove_duplicates, header)
+        for batch, present in _read_cues(reader, matrix, ignore_missing_cues):
             count, owners, own = len(batch.lines), batch.outcomes.events, batch.outcomes.numbers
             activation, highest, best = np.zeros(count), np.full(count, -np.inf), np.zeros(count, int)
-            for rows, block in row_blocks(matrix, _OUTCOMES_AT_A_TIME):
-                found = present @ np.ascontiguousarray(block.T)
+            for rows, block in read_row_blocks(matrix, _OUTCOMES_AT_A_TIME):
+                activations = present @ np.ascontiguousarray(block.T)
                 is_here = (own >= rows.start) & (own < rows.stop)
-                np.add.at(activation, owners[is_here], found[owners[is_here], own[is_here] - rows.start])
-                leaders = found.argmax(axis=1)
-                is_higher = (top := found[np.arange(count), leaders]) > highest
+                np.add.at(activation, owners[is_here], activations[owners[is_here], own[is_here] - rows.start])
+                leaders = activations.argmax(axis=1)
+                is_higher = (top := activations[np.arange(count), leaders]) > highest
                 highest[is_higher], best[is_higher] = top[is_higher], rows.start + leaders[is_higher]
             columns = {
                 "line": batch.lines,
-                "cues": _joined(batch.cues, reader.cues),
-                "outcomes": _joined(batch.outcomes, reader.outcomes),
+                "cues": _join_names(batch.cues, reader.cues),
+                "outcomes": _join_names(batch.outcomes, reader.outcomes),
                 "frequency": batch.counts.astype(np.int64),
                 "activation": activation,
                 "best": pa.array(list(reader.outcomes)).take(best),
@@ -97,18 +125,21 @@ def predict(
     return table
 
 
-def _reader(events: Any, matrix: xr.DataArray, remove_duplicates: bool | None, header: bool | None) -> Reader:
-    return Reader(events, remove_duplicates, header, names_on(matrix, "cues"), names_on(matrix, "outcomes"))
+def _open_events(events: Any, matrix: xr.DataArray, remove_duplicates: bool | None, header: bool | None) -> EventReader:
+    return EventReader(events, remove_duplicates, header, list_names(matrix, "cues"), list_names(matrix, "outcomes"))
 
 
-def _present(reader: Reader, matrix: xr.DataArray, ignore_missing_cues: bool) -> Iterator[tuple[Batch, Any]]:
+def _read_cues(
+    reader: EventReader, matrix: xr.DataArray, ignore_missing_cues: bool
+) -> Iterator[tuple[EventBatch, Any]]:
     """Each batch, with its sparse matrix of events by the weights' cues."""
-    known = matrix.shape[1]
-    for batch in reader.batches():
+    known, option = matrix.shape[1], spell_option("ignore_missing_cues", True)
+    problem = f'the weights have no cue "{{}}". To give such cues no weight, add {option}.'
+    for batch in reader.read_batches():
         if not ignore_missing_cues:
-            refuse_unknown(batch, batch.cues, reader.cues, known, _UNKNOWN)
-        yield batch, batch.cues.keeping(batch.cues.numbers < known).matrix(known)
+            refuse_unknown(batch, batch.cues, reader.cues, known, problem)
+        yield batch, batch.cues.select(batch.cues.numbers < known).to_matrix(known)
 
 
-def _joined(lists: Lists, names: dict[str, int]) -> pa.Array:
+def _join_names(lists: Lists, names: dict[str, int]) -> pa.Array:
     return pc.binary_join(pa.ListArray.from_arrays(lists.offsets, pa.array(list(names)).take(lists.numbers)), "_")

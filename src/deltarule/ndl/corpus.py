@@ -11,9 +11,10 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, check_whole, join_words
 from deltarule.files.saving import as_path, save_files
-from deltarule.ndl.files import lines_of, paths_in
+from deltarule.ndl.files import list_paths, read_lines
 
 Cues: TypeAlias = Literal["trigrams", "bigrams", "words"]
 Unit: TypeAlias = Literal["window", "neighbours", "context"]
@@ -38,7 +39,7 @@ def events(
     remove_duplicates: bool = True,
     force: bool = False,
 ) -> int:
-    """Write the events of a text, and return how many there are.
+    """Write the events of a text.
 
     Args:
         corpus: A text file, or several.
@@ -53,19 +54,28 @@ def events(
         allowed_symbols: The characters to keep, such as "a-z'". Any other splits a word. By default, all but # and _.
         remove_duplicates: Whether a name is listed only once in an event.
         force: Replace `out` if it exists.
+
+    Returns:
+        The number of events.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("corpus.txt").write_text("hand in hand")
+        >>> dr.ndl.events("corpus.txt", "events.tab.gz", window=1)
+        3
     """
     unit = unit or ("neighbours" if cues == "words" else "window")
     for name, value, known in (("cues", cues, Cues), ("unit", unit, Unit), ("context", context, Context)):
         if value not in get_args(known):
             raise InputError(f"{name} is {value!r}; it may be {join_words(get_args(known), last='or')}.")
-    paths, out = paths_in(corpus), as_path(out)
+    paths, out = list_paths(corpus), as_path(out)
     if not paths:
         raise InputError(f"The corpus is a text file, or a list of them; got {corpus!r:.60}.")
-    cut, words_in = _cutter(unit, window), _splitter(lower_case, allowed_symbols)
-    written: Callable[..., str] = partial(_line, cues, remove_duplicates)
+    cut, words_in = _build_cutter(unit, window), _build_splitter(lower_case, allowed_symbols)
+    written: Callable[..., str] = partial(_format_event, cues, remove_duplicates)
     if unit == "window" and window == 1:  # longer events seldom come twice
         written = lru_cache(maxsize=1 << 16)(written)
-    contexts = (words for path in paths for words in _contexts(path, context, words_in))
+    contexts = (words for path in paths for words in _read_contexts(path, context, words_in))
     lines = filter(None, itertools.starmap(written, itertools.chain.from_iterable(map(cut, contexts))))
     count = 0
 
@@ -86,7 +96,7 @@ def events(
     return count
 
 
-def _splitter(lower_case: bool, allowed: str | None) -> Callable[[str], list[str]]:
+def _build_splitter(lower_case: bool, allowed: str | None) -> Callable[[str], list[str]]:
     try:
         unwanted = re.compile("[#_]" + (f"|[^{allowed}]" if allowed else ""))
     except re.error as error:
@@ -96,46 +106,48 @@ def _splitter(lower_case: bool, allowed: str | None) -> Callable[[str], list[str
     return lambda line: unwanted.sub(" ", line.lower() if lower_case else line).split()
 
 
-def _contexts(path: Path, context: Context, words_in: Callable[[str], list[str]]) -> Iterator[Iterable[str]]:
-    texts = lines_of(path, f"Reading {path.name}")
+def _read_contexts(path: Path, context: Context, words_in: Callable[[str], list[str]]) -> Iterator[Iterable[str]]:
+    texts = read_lines(path, f"Reading {path.name}")
     if context == "line":
         return (words_in(line) for text in texts for line in text.split("\n"))
 
-    def numbered() -> Iterator[tuple[int, list[str]]]:
+    def number_documents() -> Iterator[tuple[int, list[str]]]:
         document = 0
         for text in texts:
             for later, part in enumerate(_END_OF_DOCUMENT.split(text)):
                 document += later > 0
                 yield document, words_in(part)
 
-    documents = itertools.groupby(numbered(), itemgetter(0))
+    documents = itertools.groupby(number_documents(), itemgetter(0))
     return (itertools.chain.from_iterable(map(itemgetter(1), parts)) for _, parts in documents)
 
 
-def _cutter(unit: Unit, window: Any) -> Callable[[Iterable[str]], Iterator[tuple[Words, Words]]]:
+def _build_cutter(unit: Unit, window: Any) -> Callable[[Iterable[str]], Iterator[tuple[Words, Words]]]:
     """From a context's words to its events: the words that are cues, and those that are outcomes."""
     if unit == "context":
         if window is not None:
             raise InputError("A whole context is one event, so it takes no window.")
-        return _whole
+        return _keep_whole
     if unit == "window":
         check_whole("window", 3 if window is None else window, 1, MOST_WORDS)
-        return partial(_windows, window or 3)
+        return partial(_slide_window, window or 3)
     sides = (2, 2) if window is None else window if isinstance(window, tuple | list) else (window, window)
     if len(sides) != 2:
         raise InputError(f"window is {window!r}; give the number of words before and after, such as 2,1.")
     for side in sides:
         check_whole("window", side, 0, MOST_WORDS)
-    return partial(_neighbours, *sides)
+    return partial(_pair_with_neighbours, *sides)
 
 
-def _whole(words: Iterable[str]) -> Iterator[tuple[Words, Words]]:
+def _keep_whole(words: Iterable[str]) -> Iterator[tuple[Words, Words]]:
     if len(own := tuple(itertools.islice(words, MOST_WORDS + 1))) > MOST_WORDS:
-        raise InputError(f"One event would have more than {MOST_WORDS:,} words. Use --context line, or a window.")
+        raise InputError(
+            f"One event would have more than {MOST_WORDS:,} words. Use {spell_option('context', 'line')}, or a window."
+        )
     yield own, own
 
 
-def _windows(size: int, words: Iterable[str]) -> Iterator[tuple[Words, Words]]:
+def _slide_window(size: int, words: Iterable[str]) -> Iterator[tuple[Words, Words]]:
     """With the partial ones at both ends."""
     window: tuple[str, ...] = ()
     for word in words:
@@ -145,7 +157,7 @@ def _windows(size: int, words: Iterable[str]) -> Iterator[tuple[Words, Words]]:
         yield window, ()
 
 
-def _neighbours(before: int, after: int, words: Iterable[str]) -> Iterator[tuple[Words, Words]]:
+def _pair_with_neighbours(before: int, after: int, words: Iterable[str]) -> Iterator[tuple[Words, Words]]:
     words, earlier = iter(words), deque[str](maxlen=before)
     later = deque(itertools.islice(words, after + 1))
     while later:
@@ -155,14 +167,14 @@ def _neighbours(before: int, after: int, words: Iterable[str]) -> Iterator[tuple
         later.extend(itertools.islice(words, 1))
 
 
-def _line(kind: Cues, remove_duplicates: bool, cues: Words, outcomes: Words) -> str:
+def _format_event(kind: Cues, remove_duplicates: bool, cues: Words, outcomes: Words) -> str:
     """An event as a line of the file, or nothing if it has no cues."""
     if kind != "words":
         outcomes, grams, earlier = cues if cues is outcomes else (*cues, *outcomes), [], ""
         for word in outcomes:
             if earlier and kind == "trigrams":
                 grams.append(f"{earlier[-1]}#{word[0]}")
-            grams += _grams(word, 3 if kind == "trigrams" else 2)
+            grams += _list_ngrams(word, 3 if kind == "trigrams" else 2)
             earlier = word
         cues = grams
     if remove_duplicates and len(set(cues)) < len(cues):
@@ -173,6 +185,6 @@ def _line(kind: Cues, remove_duplicates: bool, cues: Words, outcomes: Words) -> 
 
 
 @lru_cache(maxsize=1 << 15)
-def _grams(word: str, size: int) -> list[str]:
+def _list_ngrams(word: str, size: int) -> list[str]:
     marked = f"#{word}#"
     return [marked[at : at + size] for at in range(len(marked) - size + 1)]

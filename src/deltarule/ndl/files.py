@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deltarule.core import progress
+from deltarule.core.advice import advise
 from deltarule.core.errors import InputError, pluralise
 from deltarule.core.labels import NUMBER, fold_name
 from deltarule.files.tables import is_frame
@@ -21,6 +22,7 @@ from deltarule.files.text import opening, read_text_blocks
 
 LONGEST_LINE = 8 << 20
 _BLOCK_BYTES, _PIECE_CHARACTERS, _PIECE_EVENTS = 1 << 20, 1 << 19, 20_000
+_LARGEST_COUNT = 2.0**53  # floats count exactly up to here
 _HEADINGS = (("cues", "cue"), ("outcomes", "outcome"), ("frequency", "freq", "count"))
 
 
@@ -34,13 +36,13 @@ class Piece:
     outcomes: pa.ListArray
     frequencies: pa.Array
 
-    def counts(self) -> np.ndarray:
+    def parse_counts(self) -> np.ndarray:
         if self.frequencies.null_count == len(self.numbers):
             return np.ones(len(self.numbers))
         texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(self.frequencies.fill_null("")), "^$", "1")
         is_number = pc.match_substring_regex(texts, f"^{NUMBER}$")
-        counts = pc.if_else(is_number, texts, "-1").cast(pa.float64()).to_numpy()
-        if (is_bad := ~((counts >= 0) & (counts < 2.0**53) & (counts == np.floor(counts)))).any():
+        counts: np.ndarray = pc.if_else(is_number, texts, "-1").cast(pa.float64()).to_numpy()
+        if (is_bad := ~((counts >= 0) & (counts < _LARGEST_COUNT) & (counts == np.floor(counts)))).any():
             at = int(is_bad.argmax())
             raise InputError(
                 f'{self.place} {self.numbers[at]:,}: the frequency is "{str(texts[at])[:40]}", and must be a whole '
@@ -49,13 +51,13 @@ class Piece:
         return counts
 
 
-def paths_in(source: Any) -> list[Path]:
+def list_paths(source: Any) -> list[Path]:
     """The files, if the source is one or several."""
     listed = source if isinstance(source, list | tuple) else [source]
     return [Path(one) for one in listed] if all(isinstance(one, str | os.PathLike) for one in listed) else []
 
 
-def lines_of(path: Path, title: str) -> Iterator[str]:
+def read_lines(path: Path, title: str) -> Iterator[str]:
     """The file's text in pieces of whole lines, each without its last line end."""
     with opening(path) as file:
         size, rest = os.fstat(file.fileno()).st_size, ""
@@ -74,41 +76,41 @@ def lines_of(path: Path, title: str) -> Iterator[str]:
             yield rest
 
 
-def pieces_of(source: Any, header: bool | None) -> Iterator[Piece]:
-    if paths := paths_in(source):
-        return (piece for path in paths for piece in _in_file(path, header))
+def read_pieces(source: Any, header: bool | None) -> Iterator[Piece]:
+    if paths := list_paths(source):
+        return (piece for path in paths for piece in _read_file(path, header))
     if is_frame(source):
-        columns = _columns(list(map(str, source.columns)))
+        columns = _find_columns(list(map(str, source.columns)))
         if columns is None:
             raise InputError("A table of events needs the columns cues and outcomes, and may have frequency.")
-        return _in_python(zip(*(source[source.columns[at]] for at in columns), strict=True))
+        return _read_iterable(zip(*(source[source.columns[at]] for at in columns), strict=True))
     if not isinstance(source, Iterable):
         raise InputError(f"Events are a file, a table, or pairs of cues and outcomes; got {source!r:.60}.")
-    return _in_python(source)
+    return _read_iterable(source)
 
 
-def _columns(headings: list[str]) -> list[int] | None:
+def _find_columns(headings: list[str]) -> list[int] | None:
     keys = [fold_name(heading.strip('" ')) for heading in headings]
-    found = [next((at for at, key in enumerate(keys) if key in names), None) for names in _HEADINGS]
-    return None if None in found[:2] else [at for at in found if at is not None]
+    places = [next((at for at, key in enumerate(keys) if key in names), None) for names in _HEADINGS]
+    return None if None in places[:2] else [at for at in places if at is not None]
 
 
-def _in_file(path: Path, header: bool | None) -> Iterator[Piece]:
+def _read_file(path: Path, header: bool | None) -> Iterator[Piece]:
     place, seen, heading = f"{path}, line", 0, None
     columns: list[int] | None = None
     separator = None
-    for text in lines_of(path, f"Reading {path.name}"):
+    for text in read_lines(path, f"Reading {path.name}"):
         lines = pc.split_pattern(pa.array([text]), "\n").flatten()
         is_filled = pc.not_equal(pc.utf8_trim_whitespace(lines), "")
         numbers = seen + 1 + np.flatnonzero(is_filled)
         seen, lines = seen + len(lines), lines.filter(is_filled)
         if columns is None and len(lines) and header is not False:
-            separator = next((mark for mark in ",;" if _columns(lines[0].as_py().split(mark))), None)
+            separator = next((mark for mark in ",;" if _find_columns(lines[0].as_py().split(mark))), None)
         if separator:
-            lines = _with_tabs(lines, numbers, separator, place)
+            lines = _convert_csv(lines, numbers, separator, place)
         if columns is None and len(lines):
             headings = lines[0].as_py().split("\t")
-            named = None if header is False else _columns(headings)
+            named = None if header is False else _find_columns(headings)
             is_quoted = bool(named) and headings[0].startswith('"')  # as R's write.table leaves them
             columns = named or [0, 1]
             if len(columns) == 2 and (not named or len(headings) == 2):
@@ -123,7 +125,7 @@ def _in_file(path: Path, header: bool | None) -> Iterator[Piece]:
             yield _split(lines, numbers, columns, most, place)
 
 
-def _with_tabs(lines: pa.Array, numbers: np.ndarray, separator: str, place: str) -> pa.Array:
+def _convert_csv(lines: pa.Array, numbers: np.ndarray, separator: str, place: str) -> pa.Array:
     """From the lines of a CSV file. Each is read alone, so that a stray quote cannot swallow the events after it."""
     converted = []
     for number, line in zip(numbers, lines.to_pylist(), strict=True):
@@ -145,23 +147,25 @@ def _split(lines: pa.Array, numbers: np.ndarray, columns: list[int], most: int, 
         raise InputError(
             f'{place} {numbers[at]:,}: found {pluralise(sizes[at], "column")} in "{lines[at].as_py()[:60]}", expected '
             "cues, a tab and outcomes, and perhaps a tab and a frequency. To make events from running text, use "
-            "`deltarule ndl events`."
+            f"`{advise('deltarule ndl events', 'dr.ndl.events')}`."
         )
     cues, outcomes, *counts = (fields.values.take(pa.array(starts + at, mask=sizes <= at)) for at in columns)
     names = (pc.split_pattern(cues, "_"), pc.split_pattern(pc.utf8_trim(outcomes, " "), "_"))
     return Piece(place, numbers, *names, counts[0] if counts else pa.nulls(len(lines), pa.string()))
 
 
-def _in_python(events: Iterable[Any]) -> Iterator[Piece]:
+def _read_iterable(events: Iterable[Any]) -> Iterator[Piece]:
     numbered = enumerate(events, start=1)
     while batch := list(itertools.islice(numbered, _PIECE_EVENTS)):
-        cues, outcomes, counts = zip(*(_event(*pair) for pair in batch), strict=True)
-        names = (pa.array(column, pa.list_(pa.string())) for column in (cues, outcomes))
-        yield Piece("Event", np.array([number for number, _ in batch]), *names, pa.array(counts, pa.string()))  # type: ignore[call-arg]
+        cues, outcomes, counts = zip(*(_parse_event(*pair) for pair in batch), strict=True)
+        cue_lists, outcome_lists = (pa.array(column, pa.list_(pa.string())) for column in (cues, outcomes))
+        yield Piece(
+            "Event", np.array([number for number, _ in batch]), cue_lists, outcome_lists, pa.array(counts, pa.string())
+        )
 
 
-def _event(number: int, event: Any) -> tuple[list[str], list[str], str | None]:
-    def names(given: Any) -> list[str]:
+def _parse_event(number: int, event: Any) -> tuple[list[str], list[str], str | None]:
+    def list_names(given: Any) -> list[str]:
         if isinstance(given, str):
             return given.split("_")
         listed = given if isinstance(given, Iterable) else [given]
@@ -169,4 +173,4 @@ def _event(number: int, event: Any) -> tuple[list[str], list[str], str | None]:
 
     if not isinstance(event, list | tuple) or len(event) not in (2, 3):
         raise InputError(f'Event {number:,} is {event!r:.60}; expected cues and outcomes, as in (["a", "b"], ["x"]).')
-    return names(event[0]), names(event[1]), str(event[2]) if event[2:] else None
+    return list_names(event[0]), list_names(event[1]), str(event[2]) if event[2:] else None

@@ -12,9 +12,11 @@ import numpy as np
 
 from deltarule.core.errors import InputError
 from deltarule.files.saving import explaining_write_errors
-from deltarule.ndl.reading import Batch
+from deltarule.ndl.reading import EventBatch
 
 MOST_IN_MEMORY = 8 << 20
+_STABLE_SHARE = 2  # a step that corrects more than twice its error leaves a larger one
+_ROUNDING = 1e-12
 
 
 class _Entry(NamedTuple):
@@ -36,7 +38,7 @@ class Spool:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def add(self, batch: Batch, rates: np.ndarray) -> None:
+    def add(self, batch: EventBatch, rates: np.ndarray) -> None:
         parts = [rates, batch.cues.offsets, batch.outcomes.offsets, batch.cues.numbers, batch.outcomes.numbers]
         content = np.concatenate([part.ravel().view(np.uint8) for part in parts])
         self.events, self._kept = self.events + len(rates), self._kept + len(content)
@@ -54,25 +56,25 @@ class Spool:
         for end, sizes, place in reversed(self._entries) if backward else self._entries:
             if end <= first:
                 continue
-            content = self._from_file(place, sum(sizes)) if isinstance(place, int) else place
+            content = self._read_back(place, sum(sizes)) if isinstance(place, int) else place
             ends = itertools.accumulate(sizes)
             rates, *lists = (content[stop - size : stop] for size, stop in zip(sizes, ends, strict=True))
             rates = rates.view(float).reshape(-1, 2)
             yield [rates, *(part.view(np.int32) for part in lists)], max(first - (end - len(rates)), 0)
 
-    def _from_file(self, place: int, size: int) -> np.ndarray:
+    def _read_back(self, place: int, size: int) -> np.ndarray:
         assert self._file
         with self._lock:
             self._file.seek(place)
             return np.frombuffer(self._file.read(size), np.uint8)
 
 
-def rates_for(batch: Batch, loads: np.ndarray, on: float, off: float, fix: str) -> np.ndarray:
+def compute_rates(batch: EventBatch, loads: np.ndarray, on: float, off: float, fix: str) -> np.ndarray:
     """(events, 2): the rates at which one step does all that an event's repeats would.
 
     A step leaves 1 - rate x load of the event's error, where the load sums salience x input squared over its cues.
     """
-    if max(on, off) * loads.max() > 2 + 1e-12:
+    if max(on, off) * loads.max() > _STABLE_SHARE + _ROUNDING:
         at = int(loads.argmax())
         raise InputError(
             f"{batch.locate(at)}: this event corrects {max(on, off) * loads[at]:.3g} times its error, and above 2 the "
@@ -82,7 +84,7 @@ def rates_for(batch: Batch, loads: np.ndarray, on: float, off: float, fix: str) 
     rates = np.tile([on, off], (len(loads), 1))
     if (is_repeated := (batch.counts > 1) & (loads > 0)).any():
         load, counts = loads[is_repeated, np.newaxis], batch.counts[is_repeated, np.newaxis]
-        shares = np.minimum(rates[is_repeated] * load, 2)
+        shares = np.minimum(rates[is_repeated] * load, _STABLE_SHARE)
         gentle = -np.expm1(counts * np.log1p(-np.minimum(shares, 0.5)))  # keeps a small share's digits
         rates[is_repeated] = np.where(shares < 0.5, gentle, 1 - (1 - shares) ** counts) / load
     return rates

@@ -15,7 +15,7 @@ _WORKING_BYTES = 48 << 20  # for all the threads' tiles together
 _ROWS_AT_A_TIME = 128  # of a tile that is being transposed, so that they stay in the first-level cache
 
 
-def forward(
+def learn_forward(
     matrix: np.ndarray,
     spool: Spool,
     saliences: np.ndarray,
@@ -30,8 +30,9 @@ def forward(
         own, count = matrix[columns], columns.stop - columns.start
         parts = [slice(first, first + _ROWS_AT_A_TIME) for first in range(0, len(tile), _ROWS_AT_A_TIME)]
         first_event = first_events[columns.start] if first_events else 0
-        for part in () if first_event else parts:
-            tile[part, :count] = own[:, part].T
+        if not first_event:  # or the outcomes are new, and their weights 0
+            for part in parts:
+                tile[part, :count] = own[:, part].T
         if vectors is not None:
             table[:, :count] = vectors[:, columns]
         run(first_event)
@@ -39,10 +40,12 @@ def forward(
             own[:, part] = tile[part, :count].T
 
     direction: Direction = "forward" if vectors is None else "vectors"
-    _in_tiles(direction, len(matrix), 0 if vectors is None else len(vectors), learn, spool, saliences, asymptote, cores)
+    _learn_in_tiles(
+        direction, len(matrix), 0 if vectors is None else len(vectors), learn, spool, saliences, asymptote, cores
+    )
 
 
-def backward(matrix: np.ndarray, spool: Spool, saliences: np.ndarray, asymptote: float, cores: int) -> None:
+def learn_backward(matrix: np.ndarray, spool: Spool, saliences: np.ndarray, asymptote: float, cores: int) -> None:
     """With one rate the rule is linear, so an event's lasting effect can be found from the events after it.
 
     Going from the last event to the first, the tile holds what becomes of a change to each cue's weight by the end.
@@ -54,10 +57,10 @@ def backward(matrix: np.ndarray, spool: Spool, saliences: np.ndarray, asymptote:
         run(0)
         matrix[:, columns] = table[:, : columns.stop - columns.start]
 
-    _in_tiles("backward", matrix.shape[1], len(matrix), learn, spool, saliences, asymptote, cores)
+    _learn_in_tiles("backward", matrix.shape[1], len(matrix), learn, spool, saliences, asymptote, cores)
 
 
-def _in_tiles(
+def _learn_in_tiles(
     direction: Direction,
     columns: int,
     table_rows: int,

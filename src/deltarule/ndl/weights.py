@@ -3,64 +3,81 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
+from deltarule.core.advice import advise
 from deltarule.core.errors import InputError, join_words
-from deltarule.files.csv import write_csv
+from deltarule.files.csv import INPUTS
 from deltarule.files.inputs import list_inputs, note_input, recording_inputs
 from deltarule.files.netcdf import writing_netcdf
 from deltarule.files.saving import as_path, save_files
 
 AXES = ("outcomes", "cues")
-INPUTS = "deltarule_inputs"  # the files that a result came from: in a matrix's `encoding`, or a table's `attrs`
 _VALUES_AT_A_TIME = 1_000_000
 
 
 @recording_inputs()
 def load(path: str | os.PathLike[str]) -> xr.DataArray:
-    """The weights in a file that deltarule or pyndl wrote."""
-    with reading(path) as weights:
+    """The weights in a file that deltarule or pyndl wrote.
+
+    Args:
+        path: A netCDF file.
+
+    Returns:
+        The matrix, in memory.
+
+    Example:
+        >>> dr.ndl.save(dr.ndl.train([("a_b", "x")]), "weights.nc")
+        >>> dr.ndl.load("weights.nc").shape
+        (1, 2)
+    """
+    with opening_matrix(path) as weights:
         check_size(weights.shape, list(map(str, weights.dims)))
         weights.encoding[INPUTS] = list_inputs()
         return weights.load()
 
 
-def save(weights: xr.DataArray | pd.DataFrame, path: str | os.PathLike[str], force: bool = False) -> None:
-    """Write a netCDF file that pyndl can go on from. Only `force` replaces one that is already there."""
-    if not isinstance(weights, xr.DataArray | pd.DataFrame):
-        raise InputError(f"Only weights, activations or a table of predictions can be saved; got {weights!r:.60}.")
-    write = partial(write_csv, weights) if isinstance(weights, pd.DataFrame) else partial(_write_netcdf, weights)
+def save(weights: xr.DataArray, path: str | os.PathLike[str], force: bool = False) -> None:
+    """Write a netCDF file that pyndl can go on from.
+
+    Args:
+        weights: Weights or activations.
+        path: The file to write. It may not be one that they came from.
+        force: Replace the file if it exists.
+
+    Example:
+        >>> dr.ndl.save(dr.ndl.train([("a_b", "x")]), "weights.nc")
+    """
+    if not isinstance(weights, xr.DataArray):
+        raise InputError(f"dr.ndl.save takes weights or activations and then a path, and got {weights!r:.60} first.")
+
+    def write(draft: Path) -> None:
+        with writing_netcdf(draft) as file:
+            weights.to_netcdf(file, engine="h5netcdf")  # type: ignore[call-overload]  # it takes open files too
+
     save_files({as_path(path): write}, force, _find_inputs(weights))
 
 
-def _write_netcdf(matrix: xr.DataArray, path: Path) -> None:
-    with writing_netcdf(path) as file:
-        matrix.to_netcdf(file, engine="h5netcdf")
-
-
-def _find_inputs(result: xr.DataArray | pd.DataFrame) -> list[Path]:
-    if isinstance(result, pd.DataFrame):
-        return list(map(Path, result.attrs.get(INPUTS, ())))
-    inputs = list(result.encoding.get(INPUTS, ()))
-    if "source" in result.encoding:  # xarray's own note of a file that it opened
-        inputs.append(Path(result.encoding["source"]))
+def _find_inputs(matrix: xr.DataArray) -> list[Path]:
+    """They are kept in the `encoding`, which is never written to a file."""
+    inputs = list(matrix.encoding.get(INPUTS, ()))
+    if "source" in matrix.encoding:  # xarray's own note of a file that it opened
+        inputs.append(Path(matrix.encoding["source"]))
     return inputs
 
 
 @contextmanager
-def reading(source: Any, axes: Sequence[str] | None = None) -> Iterator[xr.DataArray]:
+def opening_matrix(source: Any, axes: Sequence[str] | None = None) -> Iterator[xr.DataArray]:
     """A named matrix with these axes in this order. A file's numbers stay on disk until they are used."""
     if not isinstance(source, xr.DataArray | str | os.PathLike):
         raise InputError(f"Expected an xarray DataArray, or its netCDF file; got {source!r:.60}.")
     if isinstance(source, xr.DataArray):
         note_input(*_find_inputs(source))
-        yield _checked(source, axes, "The matrix")
+        yield _check_axes(source, axes, "The matrix")
         return
     note_input(source)
     if not Path(source).is_file():
@@ -70,25 +87,25 @@ def reading(source: Any, axes: Sequence[str] | None = None) -> Iterator[xr.DataA
     except (OSError, ValueError):
         raise InputError(f"{source} is not a netCDF-4 file that holds one matrix, or it is damaged.") from None
     with matrix:
-        yield _checked(matrix, axes, str(source))
+        yield _check_axes(matrix, axes, str(source))
 
 
-def _checked(matrix: xr.DataArray, axes: Sequence[str] | None, name: str) -> xr.DataArray:
+def _check_axes(matrix: xr.DataArray, axes: Sequence[str] | None, name: str) -> xr.DataArray:
     if axes is None:
         return matrix
     if set(matrix.dims) != set(axes) or matrix.dtype.kind not in "biuf":
         raise InputError(f"{name} has the axes {join_words(matrix.dims)}; expected numbers by {join_words(axes)}.")
     for axis in (axis for axis in axes if axis in AXES):
-        if axis not in matrix.coords or len(set(names_on(matrix, axis))) < matrix.sizes[axis]:
+        if axis not in matrix.coords or len(set(list_names(matrix, axis))) < matrix.sizes[axis]:
             raise InputError(f"{name} must name each of its {axis}, and each only once.")
     return matrix if matrix.dims == tuple(axes) else matrix.transpose(*axes)
 
 
-def names_on(matrix: xr.DataArray | None, axis: str) -> list[str]:
+def list_names(matrix: xr.DataArray | None, axis: str) -> list[str]:
     return [] if matrix is None else list(map(str, matrix[axis].to_numpy().tolist()))
 
 
-def row_blocks(matrix: xr.DataArray, most_rows: int = _VALUES_AT_A_TIME) -> Iterator[tuple[slice, np.ndarray]]:
+def read_row_blocks(matrix: xr.DataArray, most_rows: int = _VALUES_AT_A_TIME) -> Iterator[tuple[slice, np.ndarray]]:
     """A few rows at a time, checked."""
     step = max(min(_VALUES_AT_A_TIME // max(matrix.shape[1], 1), most_rows), 1)
     for first in range(0, matrix.shape[0], step):
@@ -99,19 +116,20 @@ def row_blocks(matrix: xr.DataArray, most_rows: int = _VALUES_AT_A_TIME) -> Iter
         yield rows, block
 
 
-def new_matrix(shape: tuple[int, int], axes: Sequence[str], start: xr.DataArray | None = None) -> np.ndarray:
+def allocate_matrix(shape: tuple[int, int], axes: Sequence[str], start: xr.DataArray | None = None) -> np.ndarray:
     """Zeros, with `start` in the top left corner."""
     check_size(shape, axes)
     try:
         matrix = np.zeros(shape)
     except MemoryError:
-        raise _too_large(shape, axes, 1, "less than that") from None
-    for rows, block in () if start is None else row_blocks(start):
-        matrix[rows, : block.shape[1]] = block
+        raise _explain_size(shape, axes, 1, "less than that") from None
+    if start is not None:
+        for rows, block in read_row_blocks(start):
+            matrix[rows, : block.shape[1]] = block
     return matrix
 
 
-def labelled(
+def label_matrix(
     matrix: np.ndarray, names: Mapping[str, Any], settings: Mapping[str, object], start: xr.DataArray | None = None
 ) -> xr.DataArray:
     """pyndl adds each further training to the attributes as text, so all of them are text."""
@@ -127,11 +145,11 @@ def labelled(
 
 def check_size(shape: Sequence[int], axes: Sequence[str], copies: int = 1) -> None:
     """Refuse a matrix that would not fit in memory. Most systems would grant it, and end the process later."""
-    if 8 * copies * np.prod(shape, dtype=float) > (free := free_memory()):
-        raise _too_large(shape, axes, copies, _size(free))
+    if 8 * copies * np.prod(shape, dtype=float) > (free := measure_free_memory()):
+        raise _explain_size(shape, axes, copies, _format_size(free))
 
 
-def free_memory() -> float:
+def measure_free_memory() -> float:
     limits = [np.inf]
     with suppress(AttributeError, ValueError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -143,14 +161,14 @@ def free_memory() -> float:
     return min(limits)
 
 
-def _too_large(shape: Sequence[int], axes: Sequence[str], copies: int, free: str) -> InputError:
+def _explain_size(shape: Sequence[int], axes: Sequence[str], copies: int, free: str) -> InputError:
     sides = " by ".join(f"{size:,} {axis}" for size, axis in zip(shape, axes, strict=True))
+    needed = _format_size(8 * copies * np.prod(shape, dtype=float))
     return InputError(
-        f"A matrix of {sides} needs {_size(8 * copies * np.prod(shape, dtype=float))} of memory, and {free} is free. "
-        "Use fewer: drop rare words, use shorter n-grams, or name the outcomes to keep with --keep (outcomes= in "
-        "Python)."
+        f"A matrix of {sides} needs {needed} of memory, and {free} is free. Use fewer: drop rare words, use shorter "
+        f"n-grams, or name the outcomes to keep with {advise('--keep', 'outcomes=')}."
     )
 
 
-def _size(count: float) -> str:
+def _format_size(count: float) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"

@@ -1,4 +1,4 @@
-"""The MaxEnt likelihood of some tableaux, with its slope and curvature."""
+"""The MaxEnt likelihood of some tableaux, with its gradient and Hessian (Goldwater & Johnson, 2003)."""
 
 from __future__ import annotations
 
@@ -11,12 +11,21 @@ from scipy import sparse
 
 from deltarule.core.errors import InputError
 from deltarule.grammar import matrices
-from deltarule.grammar.matrices import Matrix, dense, log_shares, rows_of, sizes_of, starts_of, totals
+from deltarule.grammar.matrices import (
+    TINY,
+    Matrix,
+    compute_starts,
+    count_rows,
+    densify,
+    log_softmax,
+    select_groups,
+    sum_groups,
+)
 from deltarule.grammar.tableaux import Tableaux
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class MaxEntPoint:
     """`counts` are the frequencies, shared out among parses where structure is hidden."""
 
     weights: np.ndarray
@@ -27,7 +36,7 @@ class Point:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class MaxEntProblem:
     """Tableaux that all have data.
 
     With hidden structure, `forms` groups the rows by overt form, and each parse has an equal part of its frequency.
@@ -39,12 +48,12 @@ class Problem:
     forms: np.ndarray | None = None
 
     @classmethod
-    def of(cls, tableaux: Tableaux) -> tuple[Problem, np.ndarray]:
+    def from_tableaux(cls, tableaux: Tableaux) -> tuple[MaxEntProblem, np.ndarray]:
         """The problem, and each candidate's row in it, or -1 where its input has no data."""
         tableaux.require_data()
         violations, starts, overt = tableaux.violations, tableaux.starts, tableaux.overt
         if overt is None:
-            rows, own, places = matrices.distinct_tableaux(violations, starts)
+            rows, own, places = matrices.find_distinct_tableaux(violations, starts)
             matrix = violations if own is starts else violations[rows]
             problem = cls(matrix, own, np.bincount(places, tableaux.frequencies))
         else:
@@ -54,30 +63,30 @@ class Problem:
                     "overt form. Put delimiters such as [ ] around the forms, or learn online."
                 )
             forms, counts = len(overt.labels) + np.arange(starts[-1]), np.zeros(starts[-1])
-            forms[overt.parses] = matrices.owners_of(overt.starts)
-            counts[overt.parses] = (overt.frequencies / sizes_of(overt.starts))[forms[overt.parses]]
+            forms[overt.parses] = matrices.find_groups(overt.starts)
+            counts[overt.parses] = (overt.frequencies / count_rows(overt.starts))[forms[overt.parses]]
             rows = np.lexsort((forms, tableaux.owners))
             problem, places = cls(violations[rows], starts, counts[rows], forms[rows]), rows.argsort()
         used = problem.tokens > 0
         if not used.all():
-            problem, places = problem.only(used), np.where(used, used.cumsum() - 1, -1)[places]
+            problem, places = problem.select_rows(used), np.where(used, used.cumsum() - 1, -1)[places]
         if isinstance(problem.violations, np.ndarray):  # so that a constant added to a column costs no digits
             problem = replace(problem, violations=problem.violations - problem.violations[problem.references])
         return problem, places
 
     @property
     def width(self) -> int:
-        return self.violations.shape[1]
+        return int(self.violations.shape[1])
 
     @cached_property
     def tokens(self) -> np.ndarray:
         """For each row, its tableau's total frequency."""
-        return totals(self.counts, self.starts).repeat(sizes_of(self.starts))
+        return sum_groups(self.counts, self.starts).repeat(count_rows(self.starts))
 
     @cached_property
     def references(self) -> np.ndarray:
         """For each row, the most frequent row of its tableau."""
-        return matrices.first_largest(self.counts, self.starts).repeat(sizes_of(self.starts))
+        return matrices.find_largest(self.counts, self.starts).repeat(count_rows(self.starts))
 
     @cached_property
     def form_starts(self) -> np.ndarray:
@@ -98,59 +107,62 @@ class Problem:
     def _transposed(self) -> Matrix:
         return self.violations.T
 
-    def only(self, kept: np.ndarray) -> Problem:
+    def select_rows(self, kept: np.ndarray) -> MaxEntProblem:
         """The rows that a mask keeps."""
-        sizes = totals(kept.astype(int), self.starts)
+        sizes = sum_groups(kept.astype(int), self.starts)
         forms = None if self.forms is None else self.forms[kept]
-        return Problem(self.violations[kept], starts_of(sizes[sizes > 0]), self.counts[kept], forms)
+        return MaxEntProblem(self.violations[kept], compute_starts(sizes[sizes > 0]), self.counts[kept], forms)
 
-    def sample(self, step: int) -> Problem:
+    def sample(self, step: int) -> MaxEntProblem:
         """One tableau in `step`, weighted to stand for all. They are scattered, since files have regular orders."""
         count = len(self.starts) - 1
-        rows, starts = rows_of(self.starts, np.sort(np.random.default_rng(0).permutation(count)[::step]))
-        return Problem(self.violations[rows], starts, self.counts[rows] * self.counts.sum() / self.counts[rows].sum())
+        rows, starts = select_groups(self.starts, np.sort(np.random.default_rng(0).permutation(count)[::step]))
+        return MaxEntProblem(
+            self.violations[rows], starts, self.counts[rows] * self.counts.sum() / self.counts[rows].sum()
+        )
 
-    def differences(self, rows: np.ndarray) -> np.ndarray:
+    def compute_differences(self, rows: np.ndarray) -> np.ndarray:
         """These rows less their references, in `units` and then at length 1: only their directions matter."""
-        gaps = dense(self.violations[rows] - self.violations[self.references[rows]]) / self.units
-        return gaps / np.maximum(np.sqrt(np.einsum("ij,ij->i", gaps, gaps)), 1e-300)[:, None]
+        gaps = densify(self.violations[rows] - self.violations[self.references[rows]]) / self.units
+        directions: np.ndarray = gaps / np.maximum(np.sqrt(np.einsum("ij,ij->i", gaps, gaps)), TINY)[:, None]
+        return directions
 
-    def at(self, weights: np.ndarray) -> Point:
-        logs = log_shares(self.violations @ -weights, self.starts)
+    def evaluate(self, weights: np.ndarray) -> MaxEntPoint:
+        logs = log_softmax(self.violations @ -weights, self.starts)
         counts, terms = self.counts, logs
         if self.forms is not None:
-            within = log_shares(logs, self.form_starts)
-            counts = np.exp(within) * totals(counts, self.form_starts).repeat(sizes_of(self.form_starts))
+            within = log_softmax(logs, self.form_starts)
+            counts = np.exp(within) * sum_groups(counts, self.form_starts).repeat(count_rows(self.form_starts))
             terms = logs - within
         expected = np.exp(logs)
         expected *= self.tokens
-        return Point(weights, float(counts @ terms), self._transposed @ (expected - counts), expected, counts)
+        return MaxEntPoint(weights, float(counts @ terms), self._transposed @ (expected - counts), expected, counts)
 
-    def information(self, point: Point) -> np.ndarray:
+    def compute_information(self, point: MaxEntPoint) -> np.ndarray:
         """Minus the Hessian of the log-likelihood."""
-        whole = self._scatter(point.expected, self.starts)
-        return whole if self.forms is None else whole - self._scatter(point.counts, self.form_starts)
+        whole = self._compute_scatter(point.expected, self.starts)
+        return whole if self.forms is None else whole - self._compute_scatter(point.counts, self.form_starts)
 
-    def _scatter(self, masses: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    def _compute_scatter(self, masses: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The sum, over groups of rows, of each group's covariance times its mass."""
         scatter = np.zeros((self.width, self.width))
-        for rows, own in self._stretches(starts):
-            block, mass = dense(self.violations[rows]), masses[rows]
-            shares = mass / np.maximum(totals(mass, own), 1e-300).repeat(sizes_of(own))
-            if len(own) * block.size < 200_000:
-                means = totals(block * shares[:, None], own)
+        for rows, own in self._split_groups(starts):
+            block, mass = densify(self.violations[rows]), masses[rows]
+            shares = mass / np.maximum(sum_groups(mass, own), TINY).repeat(count_rows(own))
+            if len(own) * block.size < matrices.BLOCK_CELLS:
+                means = sum_groups(block * shares[:, None], own)
             else:
                 means = sparse.csr_array((shares, np.arange(len(mass)), own)) @ block
-            centred = means.repeat(sizes_of(own), axis=0)
+            centred = means.repeat(count_rows(own), axis=0)
             centred -= block
             centred *= np.sqrt(mass)[:, None]
             scatter += centred.T @ centred
         return scatter
 
-    def _stretches(self, starts: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    def _split_groups(self, starts: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Runs of whole groups that are small enough to hold dense."""
         first = 0
-        for rows in matrices.blocks(int(starts[-1]), self.width):
+        for rows in matrices.split_rows(int(starts[-1]), self.width):
             last = min(int(starts.searchsorted(rows.stop)), len(starts) - 1)
             if last > first:
                 yield slice(starts[first], starts[last]), starts[first : last + 1] - starts[first]

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from deltarule.core.errors import InputError, join_words
-from deltarule.grammar.matrices import Matrix, compact, starts_of, unequal_rows
-from deltarule.grammar.stored import Stored
+from deltarule.grammar.matrices import Matrix, compact, compute_starts, find_unequal_rows
+from deltarule.grammar.stored import StoredGrammar
 from deltarule.grammar.tableaux import MOST_CONSTRAINTS, Overt, Tableaux
 
 
@@ -25,7 +25,7 @@ class Listing:
     frequencies: np.ndarray
     violations: Matrix
     locate: Callable[[int], str]
-    stored: Stored | None = None
+    stored: StoredGrammar | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -41,7 +41,7 @@ def check_constraints(names: Sequence[str], locate: Callable[[int], str]) -> Non
         seen.add(name)
 
 
-def joined(parts: Sequence[Listing]) -> Listing:
+def join_listings(parts: Sequence[Listing]) -> Listing:
     """The rows of several files that have the same constraints."""
     first = parts[0]
     if len(parts) == 1:
@@ -53,7 +53,7 @@ def joined(parts: Sequence[Listing]) -> Listing:
             )
         if part.stored or first.stored or (part.hidden is None) != (first.hidden is None):
             raise InputError(f"{first.name} and {part.name} are not tables of one kind. Give one of them at a time.")
-    starts = starts_of(np.array([len(part.inputs) for part in parts]))
+    starts = compute_starts(np.array([len(part.inputs) for part in parts]))
 
     def locate(row: int) -> str:
         at = int(starts.searchsorted(row, "right")) - 1
@@ -74,18 +74,22 @@ def joined(parts: Sequence[Listing]) -> Listing:
     )
 
 
-def gathered(rows: Listing) -> Tableaux:
+def gather_tableaux(rows: Listing) -> Tableaux:
     """Each input's candidates together, in order of first appearance, and repeated rows as one."""
     if not rows.inputs:
         raise InputError(f"{rows.name} has no candidates. Add a row for each, below the constraints' names.")
-    owners, input_rows = _numbered(rows.inputs)
-    outputs = _numbered(rows.outputs)[0]
+    owners, input_rows = _number_labels(rows.inputs)
+    outputs = _number_labels(rows.outputs)[0]
     forms = owners * len(owners) + outputs
-    keys = forms if rows.hidden is None else _numbered(forms.tolist())[0] * len(owners) + _numbered(rows.hidden)[0]
+    keys = (
+        forms
+        if rows.hidden is None
+        else _number_labels(forms.tolist())[0] * len(owners) + _number_labels(rows.hidden)[0]
+    )
     _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
     violations = compact(rows.violations)
     repeats = np.flatnonzero(firsts[kinds] != np.arange(len(kinds)))
-    if (differing := unequal_rows(violations[repeats], violations[firsts[kinds[repeats]]])).size:
+    if (differing := find_unequal_rows(violations[repeats], violations[firsts[kinds[repeats]]])).size:
         row = repeats[differing[0]]
         raise InputError(
             f'{rows.locate(row)}: the candidate "{rows.outputs[row]}" of "{rows.inputs[row]}" has other violations at '
@@ -100,25 +104,25 @@ def gathered(rows: Listing) -> Tableaux:
         rows.constraints,
         rows.short_names,
         [rows.inputs[row] for row in input_rows.tolist()],
-        starts_of(np.bincount(owners[kept])),
+        compute_starts(np.bincount(owners[kept])),
         [labels[row] for row in kept.tolist()],
         violations if np.array_equal(kept, np.arange(len(kinds))) else violations[kept],
         frequencies if rows.hidden is None else np.zeros(len(kept)),
-        None if rows.hidden is None else _overt(rows, kept, forms[kept], frequencies),
+        None if rows.hidden is None else _gather_overt(rows, kept, forms[kept], frequencies),
         rows.stored,
         rows.notes,
     )
 
 
-def _numbered(labels: Iterable[object]) -> tuple[np.ndarray, np.ndarray]:
+def _number_labels(labels: Iterable[object]) -> tuple[np.ndarray, np.ndarray]:
     """Each label's number, in order of first appearance, and where each first appears."""
     numbers: dict[object, int] = {}
     codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int64)
     return codes, np.unique(codes, return_index=True)[1]
 
 
-def _overt(rows: Listing, kept: np.ndarray, keys: np.ndarray, frequencies: np.ndarray) -> Overt:
-    forms, firsts = _numbered(keys.tolist())
+def _gather_overt(rows: Listing, kept: np.ndarray, keys: np.ndarray, frequencies: np.ndarray) -> Overt:
+    forms, firsts = _number_labels(keys.tolist())
     if (differing := np.flatnonzero(frequencies != frequencies[firsts[forms]])).size:
         at, first = differing[0], firsts[forms[differing[0]]]
         raise InputError(
@@ -126,4 +130,4 @@ def _overt(rows: Listing, kept: np.ndarray, keys: np.ndarray, frequencies: np.nd
             f"{frequencies[first]:g} at {rows.locate(kept[first])}. Repeat the overt form's frequency on every parse."
         )
     labels = [rows.outputs[row] for row in kept[firsts].tolist()]
-    return Overt(labels, frequencies[firsts], starts_of(np.bincount(forms)), forms.argsort(kind="stable"), False)
+    return Overt(labels, frequencies[firsts], compute_starts(np.bincount(forms)), forms.argsort(kind="stable"), False)

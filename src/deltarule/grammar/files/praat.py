@@ -8,19 +8,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from deltarule.core.advice import advise
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.grammar.files.listing import Listing, check_constraints
-from deltarule.grammar.files.praat_tokens import Tokens
-from deltarule.grammar.matrices import BLOCK_CELLS, starts_of
-from deltarule.grammar.stored import ARROW, Stored, fixed_cycle
+from deltarule.grammar.files.praat_tokens import PraatTokens
+from deltarule.grammar.matrices import BLOCK_CELLS, compute_starts
+from deltarule.grammar.stored import ARROW, StoredGrammar, find_cycle
 from deltarule.grammar.tableaux import LARGEST_FREQUENCY, LARGEST_VIOLATION, Overt, Tableaux
 from deltarule.grammar.theories import STRATEGIES
 
+_MOST_SUGGESTED = 5000
 _FREQUENCY = "a frequency, which is a number from 0 up"
 
 
 @dataclass(frozen=True, eq=False)
-class Heard:
+class PraatFrequencies:
     """Frequencies for a grammar's candidates. A label is an input and an output, or the one text of a row."""
 
     labels: Sequence[tuple[str, str] | str]
@@ -28,13 +30,13 @@ class Heard:
     locate: Callable[[int], str]
 
 
-def read_objects(text: str, name: str, column: int | None) -> list[Listing | Heard]:
-    tokens = Tokens(text, name)
-    tokens.string("the file type")
-    return _objects(tokens, tokens.string("the object's class"), column)
+def read_objects(text: str, name: str, column: int | None) -> list[Listing | PraatFrequencies]:
+    tokens = PraatTokens(text, name)
+    tokens.take_string("the file type")
+    return _read_object(tokens, tokens.take_string("the object's class"), column)
 
 
-def with_frequencies(tableaux: Tableaux, parts: Sequence[Heard]) -> Tableaux:
+def add_frequencies(tableaux: Tableaux, parts: Sequence[PraatFrequencies]) -> Tableaux:
     """The tableaux with these frequencies added. Labels that are not candidates make them all overt forms."""
     if tableaux.overt is not None:
         raise InputError(f"{tableaux.name} has overt forms of its own, so it takes no file of frequencies.")
@@ -43,7 +45,7 @@ def with_frequencies(tableaux: Tableaux, parts: Sequence[Heard]) -> Tableaux:
     rows |= {ARROW.join(pair): row for row, pair in enumerate(pairs)}
     labels = [label for part in parts for label in part.labels]
     if labels and all(isinstance(label, str) and label not in rows for label in labels):
-        return replace(tableaux, overt=_overt(tableaux, parts), frequencies=np.zeros(len(pairs)))
+        return replace(tableaux, overt=_match_overt(tableaux, parts), frequencies=np.zeros(len(pairs)))
     frequencies = tableaux.frequencies.copy()
     for part in parts:
         for at, (label, frequency) in enumerate(zip(part.labels, part.frequencies, strict=True)):
@@ -51,7 +53,7 @@ def with_frequencies(tableaux: Tableaux, parts: Sequence[Heard]) -> Tableaux:
                 frequencies[rows[label]] += frequency
             elif frequency:
                 text = label if isinstance(label, str) else ARROW.join(label)
-                near = suggest(text, map(ARROW.join, pairs[:5000]), 0.8)
+                near = suggest(text, map(ARROW.join, pairs[:_MOST_SUGGESTED]), cutoff=0.8)
                 raise InputError(
                     f'{part.locate(at)}: "{text}" is not a candidate in {tableaux.name}.{near} Spell it as the grammar '
                     "does, or add it there."
@@ -59,9 +61,9 @@ def with_frequencies(tableaux: Tableaux, parts: Sequence[Heard]) -> Tableaux:
     return replace(tableaux, frequencies=frequencies)
 
 
-def _overt(tableaux: Tableaux, parts: Sequence[Heard]) -> Overt:
+def _match_overt(tableaux: Tableaux, parts: Sequence[PraatFrequencies]) -> Overt:
     text = "\0".join(tableaux.candidates)
-    starts = starts_of(np.array([len(candidate) + 1 for candidate in tableaux.candidates]))
+    starts = compute_starts(np.array([len(candidate) + 1 for candidate in tableaux.candidates]))
     frequencies: dict[str, float] = {}
     parses = {}
     for part in parts:
@@ -78,53 +80,55 @@ def _overt(tableaux: Tableaux, parts: Sequence[Heard]) -> Overt:
         raise InputError(f"{parts[0].locate(0)}: no row matches a candidate in {tableaux.name}. Is it the right file?")
     sizes = np.array([len(own) for own in parses.values()])
     members = np.concatenate(list(parses.values()))
-    return Overt(list(parses), np.array(list(frequencies.values())), starts_of(sizes), members, True)
+    return Overt(list(parses), np.array(list(frequencies.values())), compute_starts(sizes), members, True)
 
 
-def _objects(tokens: Tokens, title: str, column: int | None, is_inner: bool = False) -> list[Listing | Heard]:
+def _read_object(
+    tokens: PraatTokens, title: str, column: int | None, is_inner: bool = False
+) -> list[Listing | PraatFrequencies]:
     kind, _, version = title.partition(" ")
     if kind == "OTGrammar" and version in ("", "0", "1", "2"):
-        return [_grammar(tokens, int(version or 0))]
+        return [_read_grammar(tokens, int(version or 0))]
     if kind == "PairDistribution":
-        return [_pairs(tokens)]
+        return [_read_pairs(tokens)]
     if kind == "Distributions":
-        return [_distributions(tokens, column)]
+        return [_read_distributions(tokens, column)]
     if kind != "Collection" or is_inner:
         raise InputError(
             f'{tokens.locate(tokens.taken - 1)}: this is a Praat "{title}". Save only an OTGrammar, a '
             "PairDistribution or Distributions."
         )
-    found = []
-    for _ in range(tokens.whole("the number of objects")):
-        title = tokens.string("an object's class")
-        tokens.string("the object's name")
-        found += _objects(tokens, title, column, is_inner=True)
-    return found
+    objects = []
+    for _ in range(tokens.take_whole("the number of objects")):
+        title = tokens.take_string("an object's class")
+        tokens.take_string("the object's name")
+        objects += _read_object(tokens, title, column, is_inner=True)
+    return objects
 
 
-def _grammar(tokens: Tokens, version: int) -> Listing:
-    strategy = tokens.choice("a decision strategy, such as <OptimalityTheory>") if version else "OptimalityTheory"
+def _read_grammar(tokens: PraatTokens, version: int) -> Listing:
+    strategy = tokens.take_choice("a decision strategy, such as <OptimalityTheory>") if version else "OptimalityTheory"
     if strategy not in STRATEGIES:
-        raise tokens.unexpected(join_words((f"<{name}>" for name in STRATEGIES), last="or"))
-    leak = tokens.number("the leak") if version == 2 else 0.0
+        raise tokens.explain_unexpected(join_words((f"<{name}>" for name in STRATEGIES), last="or"))
+    leak = tokens.take_number("the leak") if version == 2 else 0.0
     names, places, values = [], [], []
-    for _ in range(tokens.whole("the number of constraints, 1 or more", 1)):
+    for _ in range(tokens.take_whole("the number of constraints, 1 or more", 1)):
         places.append(tokens.taken)
-        names.append(tokens.string("a constraint's name"))
-        own = tokens.number("a ranking value"), tokens.number("a disharmony")
-        values.append((*own, tokens.number("a plasticity") if version == 2 else 1.0))
+        names.append(tokens.take_string("a constraint's name"))
+        own = tokens.take_number("a ranking value"), tokens.take_number("a disharmony")
+        values.append((*own, tokens.take_number("a plasticity") if version == 2 else 1.0))
     check_constraints(names, lambda at: tokens.locate(places[at]))
     weights, disharmonies, plasticities = np.array(values).T.copy()
-    stored = Stored(STRATEGIES[strategy], weights, disharmonies, plasticities, leak, _fixed(tokens, names))
+    stored = StoredGrammar(STRATEGIES[strategy], weights, disharmonies, plasticities, leak, _read_fixed(tokens, names))
 
     inputs, outputs, rows, done, cells = [], [], [], [], array("d")
-    for _ in range(tokens.whole("the number of tableaux, 1 or more", 1)):
-        label = tokens.string("an input")
-        for _ in range(tokens.whole("the number of candidates, 1 or more", 1)):
+    for _ in range(tokens.take_whole("the number of tableaux, 1 or more", 1)):
+        label = tokens.take_string("an input")
+        for _ in range(tokens.take_whole("the number of candidates, 1 or more", 1)):
             rows.append(tokens.taken)
             inputs.append(label)
-            outputs.append(tokens.string("a candidate"))
-            cells.extend(tokens.numbers(len(names), "a number of violations", LARGEST_VIOLATION))
+            outputs.append(tokens.take_string("a candidate"))
+            cells.extend(tokens.take_numbers(len(names), "a number of violations", LARGEST_VIOLATION))
         if len(cells) > BLOCK_CELLS:
             done.append(sparse.csr_array(np.reshape(cells, (-1, len(names)))))
             cells = array("d")
@@ -145,36 +149,40 @@ def _grammar(tokens: Tokens, version: int) -> Listing:
     )
 
 
-def _fixed(tokens: Tokens, names: Sequence[str]) -> tuple[tuple[int, int], ...]:
-    count, first = tokens.whole("the number of fixed rankings"), tokens.taken
-    ends = [tokens.whole(f"a constraint's number, from 1 to {len(names)}", 1, len(names)) - 1 for _ in range(2 * count)]
+def _read_fixed(tokens: PraatTokens, names: Sequence[str]) -> tuple[tuple[int, int], ...]:
+    count, first = tokens.take_whole("the number of fixed rankings"), tokens.taken
+    ends = [
+        tokens.take_whole(f"a constraint's number, from 1 to {len(names)}", 1, len(names)) - 1 for _ in range(2 * count)
+    ]
     fixed = tuple(zip(ends[::2], ends[1::2], strict=True))
-    if cycle := fixed_cycle(fixed, names):
+    if cycle := find_cycle(fixed, names):
         raise InputError(f"{tokens.locate(first + 2 * cycle[0])}: {cycle[1]}")
     return fixed
 
 
-def _pairs(tokens: Tokens) -> Heard:
-    count, first = tokens.whole("the number of pairs"), tokens.taken
+def _read_pairs(tokens: PraatTokens) -> PraatFrequencies:
+    count, first = tokens.take_whole("the number of pairs"), tokens.taken
     labels, frequencies = [], []
     for _ in range(count):
-        labels.append((tokens.string("an input"), tokens.string("an output")))
-        frequencies.append(tokens.number(_FREQUENCY, 0, LARGEST_FREQUENCY))
-    return Heard(labels, frequencies, lambda at: tokens.locate(first + 3 * at))
+        labels.append((tokens.take_string("an input"), tokens.take_string("an output")))
+        frequencies.append(tokens.take_number(_FREQUENCY, 0, LARGEST_FREQUENCY))
+    return PraatFrequencies(labels, frequencies, lambda at: tokens.locate(first + 3 * at))
 
 
-def _distributions(tokens: Tokens, column: int | None) -> Heard:
-    width = tokens.whole("the number of columns, 1 or more", 1)
+def _read_distributions(tokens: PraatTokens, column: int | None) -> PraatFrequencies:
+    width = tokens.take_whole("the number of columns, 1 or more", 1)
     if (column is None and width > 1) or (column or 1) > width:
         raise InputError(
-            f"{tokens.locate(tokens.taken - 1)}: choose a column of frequencies, from 1 to {width}, with --column "
-            "(column= in dr.grammar.read)."
+            f"{tokens.locate(tokens.taken - 1)}: choose a column of frequencies, from 1 to {width}, with "
+            + advise("--column.", "dr.grammar.read(..., column=).")
         )
     for _ in range(width):
-        tokens.string("a column's label")
-    count, first = tokens.whole("the number of rows"), tokens.taken
+        tokens.take_string("a column's label")
+    count, first = tokens.take_whole("the number of rows"), tokens.taken
     labels, frequencies = [], []
     for _ in range(count):
-        labels.append(tokens.string("a row's label"))
-        frequencies.append([tokens.number(_FREQUENCY, 0, LARGEST_FREQUENCY) for _ in range(width)][(column or 1) - 1])
-    return Heard(labels, frequencies, lambda at: tokens.locate(first + (width + 1) * at))
+        labels.append(tokens.take_string("a row's label"))
+        frequencies.append(
+            [tokens.take_number(_FREQUENCY, 0, LARGEST_FREQUENCY) for _ in range(width)][(column or 1) - 1]
+        )
+    return PraatFrequencies(labels, frequencies, lambda at: tokens.locate(first + (width + 1) * at))

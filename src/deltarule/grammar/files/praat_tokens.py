@@ -12,7 +12,7 @@ _TOKEN = re.compile(r"""(?:\s++|![^\n]*+|(?!\.\d)[^\s"<\d+\-]\S*+)*+("(?:[^"]++|
 _REAL = re.compile(f"({NUMBER})(?:/({NUMBER})|(%))?")
 
 
-class Tokens:
+class PraatTokens:
     def __init__(self, text: str, name: str) -> None:
         self.text, self.name = text, name
         self.tokens: list[str] = _TOKEN.findall(text)
@@ -24,31 +24,31 @@ class Tokens:
         line = self.text.count("\n", 0, min(match.start(1), len(self.text.rstrip()))) + 1
         return f"{self.name}, line {line}"
 
-    def string(self, what: str) -> str:
+    def take_string(self, what: str) -> str:
         token = self._take()
         if len(token) < 2 or token[0] != '"' or token[-1] != '"':
-            raise self.unexpected(f"{what}, in quotes")
+            raise self.explain_unexpected(f"{what}, in quotes")
         return token[1:-1].replace('""', '"')
 
-    def choice(self, what: str) -> str:
+    def take_choice(self, what: str) -> str:
         token = self._take()
         if not (token.startswith("<") and token.endswith(">")):
-            raise self.unexpected(what)
+            raise self.explain_unexpected(what)
         return token[1:-1]
 
-    def number(self, what: str, low: float = -1e100, high: float = 1e100) -> float:
-        number = _real(self._take())
+    def take_number(self, what: str, low: float = -1e100, high: float = 1e100) -> float:
+        number = _parse_real(self._take())
         if not low <= number <= high:
-            raise self.unexpected(what)
+            raise self.explain_unexpected(what)
         return number
 
-    def whole(self, what: str, low: int = 0, high: float = math.inf) -> int:
-        number = self.number(what, low, min(high, len(self.text)))
+    def take_whole(self, what: str, low: int = 0, high: float = math.inf) -> int:
+        number = self.take_number(what, low, min(high, len(self.text)))
         if not number.is_integer():
-            raise self.unexpected(what)
+            raise self.explain_unexpected(what)
         return int(number)
 
-    def numbers(self, count: int, what: str, largest: float) -> list[float]:
+    def take_numbers(self, count: int, what: str, largest: float) -> list[float]:
         try:
             numbers = list(map(float, self.tokens[self.taken : self.taken + count]))
         except ValueError:
@@ -56,14 +56,14 @@ class Tokens:
         if len(numbers) < count or not math.hypot(*numbers) <= largest:
             first = self.taken
             try:
-                return [self.number(what, -largest, largest) for _ in range(count)]
+                return [self.take_number(what, -largest, largest) for _ in range(count)]
             except InputError:
                 self._refuse_word(first, what)
                 raise
         self.taken += count
         return numbers
 
-    def unexpected(self, what: str) -> InputError:
+    def explain_unexpected(self, what: str) -> InputError:
         """About the token just taken."""
         at = self.taken - 1
         if not self.tokens[at]:
@@ -85,7 +85,7 @@ class Tokens:
         return self.tokens[self.taken - 1]
 
 
-def _real(token: str) -> float:
+def _parse_real(token: str) -> float:
     match = _REAL.fullmatch(token)
     divisor = 0.0 if match is None else 100.0 if match[3] else float(match[2] or 1)
     return float(match[1]) / divisor if match and divisor else math.nan

@@ -9,12 +9,12 @@ import pandas as pd
 
 from deltarule.core.errors import InputError, check_whole, join_words
 from deltarule.files.inputs import note_input, recording_inputs
-from deltarule.files.tables import is_frame
-from deltarule.files.text import opening
-from deltarule.grammar.files.cells import open_file
-from deltarule.grammar.files.listing import Listing, gathered, joined
-from deltarule.grammar.files.praat import Heard, read_objects, with_frequencies
-from deltarule.grammar.files.tables import from_frame, from_sheet
+from deltarule.files.tables import is_frame, read_rows
+from deltarule.files.text import opening, read_text
+from deltarule.grammar.files.cells import is_praat
+from deltarule.grammar.files.listing import Listing, gather_tableaux, join_listings
+from deltarule.grammar.files.praat import PraatFrequencies, add_frequencies, read_objects
+from deltarule.grammar.files.tables import parse_frame, parse_rows
 from deltarule.grammar.tableaux import Tableaux
 
 
@@ -24,6 +24,14 @@ def read(source: Any, column: int | None = None) -> Tableaux:
     Args:
         source: One of those, or a list: a Praat grammar with its frequencies, or tables with the same constraints.
         column: Which column of a Praat Distributions file has the frequencies, from 1, if it has several.
+
+    Returns:
+        The tableaux, which every other function takes in place of their source.
+
+    Example:
+        >>> table = pd.DataFrame({"input": "pat", "output": ["pat", "pa"], "frequency": [75, 25], "Max": [0, 1]})
+        >>> dr.grammar.read(table)
+        the table: 1 input, 2 candidates, 1 constraint, total frequency 100
     """
     if isinstance(source, Tableaux):
         note_input(*source.files)
@@ -33,20 +41,20 @@ def read(source: Any, column: int | None = None) -> Tableaux:
     sources = list(source) if isinstance(source, list | tuple) else [source]
     names = [str(one) if isinstance(one, str | os.PathLike) else "the table" for one in sources]
     with recording_inputs() as files:
-        parts = [part for one in sources for part in _parts(one, column)]
+        parts = [part for one in sources for part in _read_parts(one, column)]
     tables = [part for part in parts if isinstance(part, Listing)]
     if not tables:
         raise InputError(
             f"There are no tableaux in {join_words(names) or 'an empty list'}. Give the OTGrammar file too."
         )
-    tableaux = replace(gathered(joined(tables)), files=frozenset(files))
-    heard = [part for part in parts if isinstance(part, Heard)]
-    return replace(with_frequencies(tableaux, heard), name=join_words(names)) if heard else tableaux
+    tableaux = replace(gather_tableaux(join_listings(tables)), files=frozenset(files))
+    heard = [part for part in parts if isinstance(part, PraatFrequencies)]
+    return replace(add_frequencies(tableaux, heard), name=join_words(names)) if heard else tableaux
 
 
-def _parts(source: Any, column: int | None) -> list[Listing | Heard]:
+def _read_parts(source: Any, column: int | None) -> list[Listing | PraatFrequencies]:
     if is_frame(source):
-        return [from_frame(source)]
+        return [parse_frame(source)]
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Tableaux are a file's name, a list of names or a table; got {source!r:.60}.")
     with opening(Path(source)) as file:
@@ -55,6 +63,7 @@ def _parts(source: Any, column: int | None) -> list[Listing | Heard]:
                 frame = pd.read_parquet(file)
             except ValueError as error:
                 raise InputError(f"{source}: the Parquet file is damaged ({error}). Save it again.") from None
-            return [from_frame(frame, str(source))]
-    content = open_file(Path(source))
-    return read_objects(content, str(source), column) if isinstance(content, str) else [from_sheet(content)]
+            return [parse_frame(frame, str(source))]
+    if is_praat(Path(source)):
+        return read_objects(read_text(Path(source)), str(source), column)
+    return [parse_rows(read_rows(Path(source)))]

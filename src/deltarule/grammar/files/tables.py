@@ -14,19 +14,22 @@ from scipy import sparse
 
 from deltarule.core.errors import InputError
 from deltarule.core.labels import fold_name
+from deltarule.files.tables import Rows
 from deltarule.files.tables.frames import format_cell
 from deltarule.files.tables.layout import THOUSANDS_OR_DECIMAL
-from deltarule.grammar.files.cells import Numbers, Row, Sheet
+from deltarule.grammar.files.cells import CellNumbers, read_label
 from deltarule.grammar.files.listing import Listing, check_constraints
-from deltarule.grammar.matrices import BLOCK_CELLS, starts_of
+from deltarule.grammar.matrices import BLOCK_CELLS, compute_starts
 from deltarule.grammar.tableaux import LARGEST_FREQUENCY, LARGEST_VIOLATION
+
+Row = tuple[int, list[str]]
 
 _LAYOUT = "The columns are input, candidate and frequency, and then one for each constraint."
 _FREQUENCY_NAMES = ("frequency", "freq", "probability", "count")
 
 
 @dataclass(frozen=True)
-class _Header:
+class _TableauHeader:
     """`first` is the input's column, which may follow row numbers, and `frequency` the frequency's."""
 
     first: int
@@ -35,7 +38,7 @@ class _Header:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, cells: Sequence[str], place: str) -> "_Header":
+    def parse(cls, cells: Sequence[str], place: str) -> "_TableauHeader":
         keys = [fold_name(cell) for cell in cells[:12]]
         first = 0
         if not keys[0] or keys[0] == "unnamed:0":
@@ -50,7 +53,7 @@ class _Header:
             raise InputError(f"{place}: no constraint is named. {_LAYOUT}")
         check_constraints(names, lambda at: f"{place}, column {frequency + at + 2}")
         is_expected = not keys[frequency] or re.match("f$|n$|freq|prob|prop|count|obs|token|unnamed", keys[frequency])
-        misplaced = [cell for cell in cells[first + 1 :] if fold_name(cell) == "input"][:1] * (keys[first] != "input")
+        misplaced = [cell for cell in cells[first + 1 :] if fold_name(cell) == "input" and keys[first] != "input"]
         misplaced += [cell for cell in cells if fold_name(cell) in _FREQUENCY_NAMES and not is_expected]
         if misplaced:
             raise InputError(f'{place}: the column "{misplaced[0]}" is out of place. {_LAYOUT} Move it.')
@@ -82,51 +85,51 @@ class _Header:
         raise InputError(f'{place}, {title}: found "{text}". {fix}')
 
 
-def from_sheet(sheet: Sheet) -> Listing:
-    numbers = Numbers(comma_is_decimal=sheet.separator == ";")
+def parse_rows(sheet: Rows) -> Listing:
+    numbers = CellNumbers(comma_is_decimal=sheet.separator == ";")
     titled = (row for row in sheet.rows if any(map(str.strip, row[1][3:])) and not row[1][0].startswith("# "))
     line, top = next(titled, (0, []))
     if not top:
         raise InputError(f"{sheet.name}: no row has four columns. {_LAYOUT} Separate them with tabs or commas.")
     if top[1].strip() and not any(math.isnan(numbers[cell]) for cell in top[2:]):
         raise InputError(f"{sheet.locate(line)}: the constraints' names are missing. Add a first row that has them.")
-    header = _Header.of(list(map(sheet.label, top)), sheet.locate(line))
-    short_names, rows = _short_names(sheet, header, numbers)
+    header = _TableauHeader.parse([read_label(sheet, cell) for cell in top], sheet.locate(line))
+    short_names, rows = _read_short_names(sheet, header, numbers)
     first, frequency, width = header.first, header.frequency, header.frequency + 1 + len(header.constraints)
 
     lines: list[int] = []
     labels: list[list[str]] = [[] for _ in range(first, frequency)]
     frequencies, violations = [np.empty(0)], [sparse.csr_array((0, len(header.constraints)))]
-    rows = _full_rows(sheet, rows, top, header, width)
+    rows = _pad_rows(sheet, rows, top, header, width)
     while block := list(itertools.islice(rows, BLOCK_CELLS // width + 1)):
         cells = itertools.chain.from_iterable(row[frequency:] for _, row in block)
         values = np.fromiter(map(numbers.__getitem__, cells), float).reshape(len(block), -1)
         header.check(values, 0, lambda row, at: (sheet.locate(block[row][0]), block[row][1][at].strip()))
         frequencies.append(values[:, 0].copy())
-        violations.append(_sparse(values[:, 1:]))
+        violations.append(_compress(values[:, 1:]))
         lines += [line for line, _ in block]
         for at, column in enumerate(labels, first):
-            column += [sheet.label(row[at]) for _, row in block]
+            column += [read_label(sheet, row[at]) for _, row in block]
     matrix = sparse.vstack(violations, format="csr")
-    found = _listing(
+    listing = _build_listing(
         sheet.name, header, labels, np.concatenate(frequencies), matrix, lambda at: sheet.locate(lines[at])
     )
-    found = replace(found, short_names=short_names)
+    listing = replace(listing, short_names=short_names)
     is_hgr = sheet.separator == "\t" and list(map(str.strip, top[:3])) == ["input", "output", "probability"]
-    return _rescaled(found) if is_hgr else found
+    return _rescale(listing) if is_hgr else listing
 
 
-def from_frame(frame: Any, name: str = "the table") -> Listing:
+def parse_frame(frame: Any, name: str = "the table") -> Listing:
     """A pandas, Polars or Arrow table, in which a missing number is 0."""
     frame = frame if isinstance(frame, pd.DataFrame) else pa.table(frame).to_pandas()
     frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
     if frame.shape[1] < 4:
         raise InputError(f"{name} has fewer than four columns. {_LAYOUT}")
-    header = _Header.of([str(column).strip() for column in frame.columns], name)
-    places = _candidate_rows(frame, header)
+    header = _TableauHeader.parse([str(column).strip() for column in frame.columns], name)
+    places = _find_candidate_rows(frame, header)
     frame = frame if len(places) == len(frame) else frame.iloc[places]
     columns = [column for _, column in frame.items()]
-    numbers, rows, values = Numbers(), [], []
+    numbers, rows, values = CellNumbers(), [], []
 
     def locate(row: int) -> str:
         return f"{name}, row {places[row]}"
@@ -135,7 +138,7 @@ def from_frame(frame: Any, name: str = "the table") -> Listing:
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
             cells = column.to_numpy()
         else:
-            cells = np.array([numbers[cell] for cell in _texts(column)])
+            cells = np.array([numbers[cell] for cell in _format_cells(column)])
         filled = np.flatnonzero(cells != 0)
         filled = filled[~np.isnan(cells[filled])] if column.dtype.kind == "f" else filled
         rows.append(filled.astype(np.int32))
@@ -143,14 +146,14 @@ def from_frame(frame: Any, name: str = "the table") -> Listing:
         header.check(
             values[-1][:, None], at, lambda row, at: (locate(rows[-1][row]), str(frame.iat[rows[-1][row], at]))
         )
-    starts = starts_of(np.array(list(map(len, rows[1:])))).astype(np.int32)
+    starts = compute_starts(np.array(list(map(len, rows[1:])))).astype(np.int32)
     shape = len(frame), len(header.constraints)
     matrix = sparse.csc_array((np.concatenate(values[1:]), np.concatenate(rows[1:]), starts), shape).tocsr()
-    labels = [_texts(column) for column in columns[header.first : header.frequency]]
-    return _listing(name, header, labels, np.bincount(rows[0], values[0], len(frame)), matrix, locate)
+    labels = [_format_cells(column) for column in columns[header.first : header.frequency]]
+    return _build_listing(name, header, labels, np.bincount(rows[0], values[0], len(frame)), matrix, locate)
 
 
-def _candidate_rows(frame: pd.DataFrame, header: _Header) -> np.ndarray:
+def _find_candidate_rows(frame: pd.DataFrame, header: _TableauHeader) -> np.ndarray:
     """All but what a file's empty rows become in a table, and OTSoft's line of short names."""
     uncounted = np.flatnonzero(frame.iloc[:, header.frequency].isna())
     is_missing = frame.iloc[uncounted, header.first :].isna().to_numpy()
@@ -158,22 +161,29 @@ def _candidate_rows(frame: pd.DataFrame, header: _Header) -> np.ndarray:
     return np.delete(np.arange(len(frame)), uncounted[is_missing.all(axis=1) | is_short_names])
 
 
-def _texts(column: pd.Series) -> list[str]:
+def _format_cells(column: pd.Series) -> list[str]:
     codes, distinct = pd.factorize(column)
-    return np.array([*(format_cell(value).strip() for value in distinct.tolist()), ""], object)[codes].tolist()
+    labels: list[str] = np.array([*(format_cell(value).strip() for value in distinct.tolist()), ""], object)[
+        codes
+    ].tolist()
+    return labels
 
 
-def _sparse(values: np.ndarray) -> sparse.csr_array:
+def _compress(values: np.ndarray) -> sparse.csr_array:
     """Several times faster than SciPy's own conversion."""
     filled = values != 0
     columns = (np.flatnonzero(filled) % values.shape[1]).astype(np.int32)
-    return sparse.csr_array((values[filled], columns, starts_of(filled.sum(axis=1)).astype(np.int32)), values.shape)
+    return sparse.csr_array(
+        (values[filled], columns, compute_starts(filled.sum(axis=1)).astype(np.int32)), values.shape
+    )
 
 
-def _short_names(sheet: Sheet, header: _Header, numbers: Numbers) -> tuple[tuple[str, ...], Iterator[Row]]:
+def _read_short_names(
+    sheet: Rows, header: _TableauHeader, numbers: CellNumbers
+) -> tuple[tuple[str, ...], Iterator[Row]]:
     """OTSoft's optional second line, and the rows of data. A first candidate with a slip in it stays data."""
     second = list(itertools.islice(sheet.rows, 1))
-    cells = [sheet.label(cell) for _, row in second for cell in row] + [""] * (header.frequency + 1)
+    cells = [read_label(sheet, cell) for _, row in second for cell in row] + [""] * (header.frequency + 1)
     are_words = [math.isnan(numbers[cell]) for cell in cells[header.frequency :] if cell]
     is_labelled = any(cells[header.first : header.frequency])
     if not is_labelled or (cells[header.frequency] and len(are_words) > 1 and all(are_words)):
@@ -182,7 +192,7 @@ def _short_names(sheet: Sheet, header: _Header, numbers: Numbers) -> tuple[tuple
     return header.constraints, itertools.chain(second, sheet.rows)
 
 
-def _full_rows(sheet: Sheet, rows: Iterator[Row], top: list[str], header: _Header, width: int) -> Iterator[Row]:
+def _pad_rows(sheet: Rows, rows: Iterator[Row], top: list[str], header: _TableauHeader, width: int) -> Iterator[Row]:
     """Rows of exactly `width` cells. An input that has a row to itself passes to the next row."""
     waiting = ""
     for line, cells in rows:
@@ -204,9 +214,9 @@ def _full_rows(sheet: Sheet, rows: Iterator[Row], top: list[str], header: _Heade
         yield line, cells
 
 
-def _listing(
+def _build_listing(
     name: str,
-    header: _Header,
+    header: _TableauHeader,
     labels: list[list[str]],
     frequencies: np.ndarray,
     violations: sparse.csr_array,
@@ -223,10 +233,10 @@ def _listing(
     return Listing(name, names, names, inputs, outputs, parses, frequencies, violations, locate, notes=header.notes)
 
 
-def _rescaled(found: Listing) -> Listing:
+def _rescale(listing: Listing) -> Listing:
     """HGR gives every input the same weight."""
-    sums = pd.Series(found.frequencies).groupby(np.array(found.inputs, object)).transform("sum").to_numpy()
+    sums = pd.Series(listing.frequencies).groupby(np.array(listing.inputs, object)).transform("sum").to_numpy()
     if np.allclose(sums[sums > 0], 1):
-        return found
+        return listing
     note = 'As in HGR, each input\'s probabilities are rescaled to sum to 1. Head the column "frequency" to keep them.'
-    return replace(found, frequencies=found.frequencies / np.where(sums > 0, sums, 1), notes=(note,))
+    return replace(listing, frequencies=listing.frequencies / np.where(sums > 0, sums, 1), notes=(note,))

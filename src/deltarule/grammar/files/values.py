@@ -10,21 +10,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, pluralise, suggest
 from deltarule.core.labels import fold_name
 from deltarule.core.numbers import check_array, check_number
 from deltarule.files.inputs import note_input
-from deltarule.grammar.files.cells import Numbers, Sheet, open_file
+from deltarule.files.tables import Rows, read_rows
+from deltarule.grammar.files.cells import CellNumbers, is_praat, read_label
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.tableaux import Tableaux
-from deltarule.grammar.theories import Theory, theory_named
+from deltarule.grammar.theories import Theory, find_theory
 
-_NO_NUMBER = " A weight that diverges or is undetermined cannot be used: fit again with a prior (--prior-sd)."
+_NARROWEST, _WIDEST = 1e-12, 1e12
 _LARGEST = 1e100
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
+class WeightPrior:
     """Independent Gaussians on the weights."""
 
     mean: np.ndarray
@@ -32,7 +34,7 @@ class Prior:
 
 
 @dataclass(frozen=True, eq=False)
-class Weights:
+class GivenWeights:
     """With the theory and the noise that they are meant for, where their source says."""
 
     values: np.ndarray
@@ -40,57 +42,58 @@ class Weights:
     noise: float | None = None
 
 
-def prior_from(tableaux: Tableaux, sd: Any, variance: Any, mean: Any) -> Prior | None:
+def read_prior(tableaux: Tableaux, sd: Any, variance: Any, mean: Any) -> WeightPrior | None:
+    sd_option, variance_option, mean_option = map(spell_option, ("prior_sd", "prior_variance", "prior_mean"))
     if sd is not None and variance is not None:
-        raise InputError("Give the prior's width once: as prior_sd or as prior_variance.")
+        raise InputError(f"Give the prior's width once: as {sd_option} or as {variance_option}.")
     option, width = ("prior_sd", sd) if variance is None else ("prior_variance", variance)
     if width is None:
         if mean is not None:
-            raise InputError("prior_mean needs prior_sd or prior_variance, to say how firmly the weights are held.")
+            raise InputError(
+                f"{mean_option} needs {sd_option} or {variance_option}, to say how firmly weights are held."
+            )
         return None
     if isinstance(width, str | os.PathLike):
         if mean is not None:
-            raise InputError(f"{width} holds the prior's means, so leave out prior_mean.")
-        sheet = open_file(Path(width))
-        if isinstance(sheet, str):
+            raise InputError(f"{width} holds the prior's means, so leave out {mean_option}.")
+        if is_praat(Path(width)):
             raise InputError(f"{width} is a Praat file. A prior file has a row for each constraint: name, mean, width.")
-        means, widths = _from_sheet(sheet, tableaux, {"mean": -math.inf, "width, above 0": 0.0})[0].T
+        means, widths = _parse_values(read_rows(Path(width)), tableaux, {"mean": -math.inf, "width, above 0": 0.0})[0].T
     else:
-        widths = per_constraint(option, width, tableaux)
-        means = per_constraint("prior_mean", 0.0 if mean is None else mean, tableaux)
+        widths = align_values(option, width, tableaux)
+        means = align_values("prior_mean", 0.0 if mean is None else mean, tableaux)
     for extreme in (widths.min(), widths.max()):
         check_number(option, float(extreme), 0, ends=False)
-        check_number(option, float(extreme), 1e-12, 1e12)
-    return Prior(means, widths if variance is None else np.sqrt(widths))
+        check_number(option, float(extreme), _NARROWEST, _WIDEST)
+    return WeightPrior(means, widths if variance is None else np.sqrt(widths))
 
 
-def weights_from(option: str, given: Any, tableaux: Tableaux, default: np.ndarray | None = None) -> Weights:
+def read_weights(option: str, given: Any, tableaux: Tableaux, default: np.ndarray | None = None) -> GivenWeights:
     """From numbers, a result, a file with a row for each constraint, or a Praat grammar."""
     if isinstance(getattr(given, "theory", None), Theory):
         note_input(*given.inputs)
-        return Weights(per_constraint(option, given.weights, tableaux), given.theory, given.noise)
+        return GivenWeights(align_values(option, given.weights, tableaux), given.theory, given.noise)
     if not isinstance(given, str | os.PathLike):
-        return Weights(per_constraint(option, given, tableaux, default))
-    sheet = open_file(Path(given))
-    if isinstance(sheet, str):
+        return GivenWeights(align_values(option, given, tableaux, default))
+    if is_praat(Path(given)):
         other = read(given)
         assert other.stored is not None
         named = dict(zip(other.constraints, other.stored.weights, strict=True))
-        return Weights(per_constraint(str(given), named, tableaux), other.stored.theory)
-    values, extras = _from_sheet(sheet, tableaux, {"weight": -math.inf})
-    theory = theory_named(extras["theory"]) if extras.get("theory") else None
-    return Weights(values[:, 0].copy(), theory, Numbers()[extras["noise"]] if extras.get("noise") else None)
+        return GivenWeights(align_values(str(given), named, tableaux), other.stored.theory)
+    values, extras = _parse_values(read_rows(Path(given)), tableaux, {"weight": -math.inf})
+    theory = find_theory(extras["theory"]) if extras.get("theory") else None
+    return GivenWeights(values[:, 0].copy(), theory, CellNumbers()[extras["noise"]] if extras.get("noise") else None)
 
 
-def per_constraint(option: str, given: Any, tableaux: Tableaux, default: np.ndarray | None = None) -> np.ndarray:
+def align_values(option: str, given: Any, tableaux: Tableaux, default: np.ndarray | None = None) -> np.ndarray:
     """From one number for all, a list in the constraints' order, or a mapping from their names."""
     count = len(tableaux.constraints)
     if isinstance(given, Mapping | pd.Series):
         values = np.full(count, math.nan) if default is None else default.copy()
         for name, value in given.items():
             if isinstance(value, float) and not math.isfinite(value):
-                raise InputError(f'{option}: "{name}" is {value}.{_NO_NUMBER}')
-            values[position(option, name, tableaux)] = check_number(f'{option} of "{name}"', value)
+                raise InputError(f'{option}: "{name}" is {value}.{_advise_prior()}')
+            values[find_constraint(option, name, tableaux)] = check_number(f'{option} of "{name}"', value)
         _require_all(option, values, tableaux)
     else:
         values = check_array(option, given)
@@ -100,7 +103,7 @@ def per_constraint(option: str, given: Any, tableaux: Tableaux, default: np.ndar
     return np.full(count, values)
 
 
-def position(place: str, name: object, tableaux: Tableaux) -> int:
+def find_constraint(place: str, name: object, tableaux: Tableaux) -> int:
     """Of a constraint, by its name or its short name."""
     for names in (tableaux.constraints, tableaux.short_names):
         if name in names:
@@ -111,22 +114,22 @@ def position(place: str, name: object, tableaux: Tableaux) -> int:
     )
 
 
-def _from_sheet(sheet: Sheet, tableaux: Tableaux, above: Mapping[str, float]) -> tuple[np.ndarray, dict[str, str]]:
+def _parse_values(sheet: Rows, tableaux: Tableaux, above: Mapping[str, float]) -> tuple[np.ndarray, dict[str, str]]:
     """The numbers that follow each constraint's name, and the first row's cells by their headings."""
-    numbers, rows = Numbers(sheet.separator == ";"), list(sheet.rows)
+    numbers, rows = CellNumbers(sheet.separator == ";"), list(sheet.rows)
     headings: Sequence[str] = ()
-    is_named = not rows or sheet.label(rows[0][1][0]) in (*tableaux.constraints, *tableaux.short_names)
+    is_named = not rows or read_label(sheet, rows[0][1][0]) in (*tableaux.constraints, *tableaux.short_names)
     if not is_named and all(math.isnan(numbers[cell]) for cell in rows[0][1][1:2]):
         headings = list(map(fold_name, rows.pop(0)[1]))
     values = np.full((len(tableaux.constraints), len(above)), math.nan)
     for line, cells in rows:
-        place, name = sheet.locate(line), sheet.label(cells[0])
-        at = position(place, name, tableaux)
+        place, name = sheet.locate(line), read_label(sheet, cells[0])
+        at = find_constraint(place, name, tableaux)
         if not math.isnan(values[at, 0]):
             raise InputError(f'{place}: the constraint "{name}" is there twice. Delete one of its rows.')
         for column, ((what, low), cell) in enumerate(zip(above.items(), [*cells[1:], "", ""], strict=False)):
             if cell.strip() in ("", "NA") or not low < numbers[cell] < _LARGEST:
-                fix = _NO_NUMBER if "status" in headings else " Write a number there."
+                fix = _advise_prior() if "status" in headings else " Write a number there."
                 raise InputError(f'{place}: found "{cell.strip()}" for "{name}", expected its {what}.{fix}')
             values[at, column] = numbers[cell]
     _require_all(sheet.name, values[:, 0], tableaux)
@@ -136,3 +139,8 @@ def _from_sheet(sheet: Sheet, tableaux: Tableaux, above: Mapping[str, float]) ->
 def _require_all(place: str, values: np.ndarray, tableaux: Tableaux) -> None:
     if absent := [f'"{tableaux.constraints[at]}"' for at in np.flatnonzero(np.isnan(values))]:
         raise InputError(f"{place} has nothing for {join_words(absent)}. Give every constraint its number.")
+
+
+def _advise_prior() -> str:
+    example = spell_option("prior_sd", 10)
+    return f" A weight that diverges or is undetermined cannot be used: fit again with a prior, such as {example}."

@@ -1,4 +1,4 @@
-"""One evaluation: noise is drawn, and a candidate wins."""
+"""One evaluation: noise is drawn, and a candidate wins (Boersma & Hayes, 2001; Boersma & Pater, 2016)."""
 
 import math
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from deltarule.core.jit import jit
-from deltarule.grammar.matrices import Matrix, owners_of, rows_of, sizes_of, starts_of, totals
+from deltarule.grammar.matrices import Matrix, compute_starts, count_rows, find_groups, select_groups, sum_groups
 from deltarule.grammar.theories import Theory
 
 _MOST_LEVELS = 64
@@ -43,62 +43,62 @@ class Judge(NamedTuple):
     noise: float
 
 
-def judge_of(theory: Theory, noise: float) -> Judge:
+def build_judge(theory: Theory, noise: float) -> Judge:
     return Judge(theory.ranked, theory.maxent, theory.exponential, theory.floor, noise)
 
 
-def contests_of(violations: Matrix, starts: np.ndarray, members: np.ndarray, ranked: bool) -> Contests:
-    cells, counts = sparse.csr_array(violations)[members].tocsc(), sizes_of(starts)
-    contests = owners_of(starts)[cells.indices]
+def build_contests(violations: Matrix, starts: np.ndarray, members: np.ndarray, ranked: bool) -> Contests:
+    cells, counts = sparse.csr_array(violations)[members].tocsc(), count_rows(starts)
+    contests = find_groups(starts)[cells.indices]
     marks, slots = cells.data, cells.indices - starts[contests]
     is_edge = np.diff(contests, prepend=-1, append=-2) != 0
     is_edge[cells.indptr] = True
     edges = np.flatnonzero(is_edge)
     firsts = edges[:-1]
     is_uneven = np.minimum.reduceat(marks, firsts) != np.maximum.reduceat(marks, firsts)
-    columns = np.flatnonzero(is_uneven | (sizes_of(edges) < counts[contests[firsts]]))
+    columns = np.flatnonzero(is_uneven | (count_rows(edges) < counts[contests[firsts]]))
     columns = columns[contests[firsts[columns]].argsort(kind="stable")]
-    owners, (kept, entry_starts) = contests[firsts[columns]], rows_of(edges, columns)
+    owners, (kept, entry_starts) = contests[firsts[columns]], select_groups(edges, columns)
     marks, slots = marks[kept], slots[kept]
     return Contests(
-        unsigned(starts),
+        make_unsigned(starts),
         members.astype(np.int64),
-        unsigned(starts_of(np.bincount(owners, minlength=len(counts)))),
-        unsigned(cells.indptr.searchsorted(firsts[columns], "right") - 1),
-        totals(np.where(slots, marks, -marks), entry_starts),
-        unsigned(entry_starts),
-        unsigned(slots),
+        make_unsigned(compute_starts(np.bincount(owners, minlength=len(counts)))),
+        make_unsigned(cells.indptr.searchsorted(firsts[columns], "right") - 1),
+        sum_groups(np.where(slots, marks, -marks), entry_starts),
+        make_unsigned(entry_starts),
+        make_unsigned(slots),
         marks,
-        *_masks(entry_starts, slots, marks, (counts[owners] + 63) // 64, ranked),
+        *_build_masks(entry_starts, slots, marks, (counts[owners] + 63) // 64, ranked),
     )
 
 
-def _masks(
+def _build_masks(
     entry_starts: np.ndarray, slots: np.ndarray, marks: np.ndarray, words: np.ndarray, wanted: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each column and each number of violations in it, from the fewest up, a bit for each member that has it."""
     values = np.union1d(pd.unique(marks), [0.0])
     if not wanted or len(values) > _MOST_LEVELS:
         return np.zeros(0, np.uint32), np.zeros(0, np.uint64)
-    columns, levels, zero = owners_of(entry_starts), values.searchsorted(marks), values.searchsorted(0.0)
+    columns, levels, zero = find_groups(entry_starts), values.searchsorted(marks), values.searchsorted(0.0)
     occurs = np.zeros((len(words), len(values)), bool)
     occurs[columns, levels] = occurs[:, zero] = True
-    mask_starts = starts_of(occurs.sum(axis=1) * words)
+    mask_starts = compute_starts(occurs.sum(axis=1) * words)
     places = mask_starts[:-1, None] + (occurs.cumsum(axis=1) - 1) * words[:, None]
     masks, bits = np.zeros(mask_starts[-1], np.uint64), np.uint64(1) << (slots & 63).astype(np.uint64)
-    masks[np.arange(words.sum()) + (places[:, zero] - starts_of(words)[:-1]).repeat(words)] = _EVERYONE
+    masks[np.arange(words.sum()) + (places[:, zero] - compute_starts(words)[:-1]).repeat(words)] = _EVERYONE
     np.add.at(masks, places[columns, levels] + (slots >> 6), bits)
     np.subtract.at(masks, places[:, zero][columns] + (slots >> 6), bits)
-    return unsigned(mask_starts), masks
+    return make_unsigned(mask_starts), masks
 
 
-def unsigned(indices: np.ndarray) -> np.ndarray:
+def make_unsigned(indices: np.ndarray) -> np.ndarray:
     """Numba checks every signed index for being negative."""
     return indices.astype(np.uint32)
 
 
 @jit
-def _sifted(
+def _sift(
     contests: Contests, contest: int, size: int, weights: np.ndarray, offsets: np.ndarray, alive: np.ndarray
 ) -> int:
     """The slot of the one winner in OT, with a bit for each member; or -1 where constraints or members tie."""
@@ -116,18 +116,18 @@ def _sifted(
                 top = max(top, value)
         if is_tied or top == -np.inf:
             return -1
-        level, mask, found = top, np.int64(contests.mask_starts[best]) - words, _NOBODY
-        while not found:
+        level, mask, survivors = top, np.int64(contests.mask_starts[best]) - words, _NOBODY
+        while not survivors:
             mask += words
             for word in range(words):
-                found |= alive[word] & contests.masks[mask + word]
+                survivors |= alive[word] & contests.masks[mask + word]
         occupied, last = 0, 0
         for word in range(words):
             alive[word] &= contests.masks[mask + word]
             occupied += alive[word] != _NOBODY
             last = word if alive[word] else last
-        if occupied == 1 and not found & (found - _ONE):
-            return 64 * last + math.frexp(np.float64(found))[1] - 1
+        if occupied == 1 and not survivors & (survivors - _ONE):
+            return 64 * last + math.frexp(np.float64(survivors))[1] - 1
 
 
 @jit
@@ -159,11 +159,11 @@ def choose(
             gap = contests.gaps[column] if value > top else gap
             top = max(top, value)
         if gap and not is_tied:
-            return contests.members[first + (gap < 0)]
+            return int(contests.members[first + (gap < 0)])
     elif judge.ranked and len(contests.masks):
-        winner = _sifted(contests, contest, size, weights, offsets, alive)
+        winner = _sift(contests, contest, size, weights, offsets, alive)
         if winner >= 0:
-            return contests.members[first + winner]
+            return int(contests.members[first + winner])
     for slot in range(size):
         scores[slot], alive[slot] = 0.0, slot
     level = np.inf
@@ -193,7 +193,7 @@ def choose(
                 scores[slot] /= total
                 left -= scores[slot]
                 winner += left >= 0
-            return contests.members[first + min(winner, size - 1)]
+            return int(contests.members[first + min(winner, size - 1)])
         survivors = 0
         for at in range(size):
             member = alive[at]
@@ -204,7 +204,7 @@ def choose(
         if top == -np.inf:
             break
     scores[0] = 1.0
-    return contests.members[first + np.int64(alive[int(random.random() * size) if size > 1 else 0])]
+    return int(contests.members[first + np.int64(alive[int(random.random() * size) if size > 1 else 0])])
 
 
 @jit

@@ -1,4 +1,8 @@
-"""One update. Every rule that moves a constraint by steps does so through `rules.gradient_step`."""
+"""One update. Every rule that moves a constraint by steps does so through `rules.gradient_step`.
+
+The rules are the GLA (Boersma & Hayes, 2001), stochastic gradient ascent (Jäger, 2007), Error-Driven Constraint
+Demotion (Tesar & Smolensky, 2000), the calibrated rule (Magri, 2012), and Praat's variants of them.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -27,9 +31,11 @@ RULES = {
     "magri": (MAGRI, "Weighted all up, high down (2012)"),
 }
 MOVED, SKIPPED, NOTHING_TO_DEMOTE = range(3)
+_MOST_REPAIR_STEPS = 1e4  # a fixed ranking that is further out of order is mended in one jump
+_LEAST_STEP = 1e-15  # as a share of the weight: a smaller one would be lost in rounding
 
 
-class Rule(NamedTuple):
+class UpdateRule(NamedTuple):
     """With `by_sign`, as in OT, only the sign of a difference counts. `centred` keeps the weights' mean at 0."""
 
     kind: int
@@ -44,7 +50,7 @@ class Rule(NamedTuple):
 
 @jit
 def update(
-    rule: Rule,
+    rule: UpdateRule,
     weights: np.ndarray,
     offsets: np.ndarray,
     observed: np.ndarray,
@@ -132,11 +138,12 @@ def update(
         for pair in range(len(rule.fixed)):
             higher, lower = rule.fixed[pair, 0], rule.fixed[pair, 1]
             while weights[higher] <= weights[lower] and math.isfinite(weights[higher]):
-                if weights[lower] - weights[higher] > 1e4 * plasticity:  # too far to walk
+                if weights[lower] - weights[higher] > _MOST_REPAIR_STEPS * plasticity:
                     weights[lower] = weights[higher]
                 step = plasticity * (1 + rule.plasticity_noise * random.standard_normal())
-                weights[lower] -= max(step, 1e-15 * abs(weights[lower]))
+                weights[lower] -= max(step, _LEAST_STEP * abs(weights[lower]))
                 unsettled = True
-    for k in range(count if rule.nonnegative else 0):
-        weights[k] = max(weights[k], 0.0)
+    if rule.nonnegative:
+        for k in range(count):
+            weights[k] = max(weights[k], 0.0)
     return MOVED

@@ -66,7 +66,7 @@ def test_a_tableau_is_drawn_as_linguists_draw_it(written, tmp_path):
         ("learn --rule sga", 'needs the theory "maxent"'),
         ("learn --fixed NA>>Coda", 'no constraint "Coda"'),
         ("fit --prior-sd 0", "prior_sd is 0"),
-        ("fit --prior-mean 1", "needs prior_sd"),
+        ("fit --prior-mean 1", "needs --prior-sd"),
         ("predict", "holds no weights"),
         ("predict --weight NA=1 --theory hg", 'nothing for "*#CCC"'),
         ("convert", "must end in"),

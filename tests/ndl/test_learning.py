@@ -121,7 +121,7 @@ def test_lines_are_counted_across_pieces(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("a\tx\n\nthe cat sat\n", {}, "line 3: found 1 column .* `deltarule ndl events`"),
+        ("a\tx\n\nthe cat sat\n", {}, "line 3: found 1 column .* `dr.ndl.events`"),
         ("a\tx\t1\t2\n", {}, "line 1: found 4 columns"),
         ("a\tx\nb\ty\t1.5\n", {}, 'line 2: the frequency is "1.5"'),
         ("a\tx\n\nb_a_b\tx\n", {}, 'line 3: the cue "b" is there more than once'),
@@ -143,7 +143,7 @@ def test_bad_input(tmp_path, content, options, message):
 
 
 def test_a_matrix_too_large_for_memory_is_refused_with_its_size(tmp_path, monkeypatch):
-    monkeypatch.setattr("deltarule.ndl.weights.free_memory", lambda: 2e9)
+    monkeypatch.setattr("deltarule.ndl.weights.measure_free_memory", lambda: 2e9)
     with pytest.raises(dr.InputError, match=r"20,000 outcomes by 20,000 cues needs 3\.2 GB .* 2\.0 GB is free"):
         dr.ndl.train(written(tmp_path, "".join(f"c{at}\to{at}\n" for at in range(20_000))))
 
