@@ -86,7 +86,7 @@ def test_users_text_stays_text(study):
 def test_in_a_browser_it_fits_a_phone_asks_for_nothing_and_prints(study):
     def chromium(*arguments):
         quiet = ["--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update"]
-        as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+        as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
         command = ["chromium", "--headless", *quiet, *as_root, f"--user-data-dir={study / 'profile'}", *arguments]
         return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
@@ -109,3 +109,13 @@ def test_a_thousand_subjects_stay_under_five_megabytes(tmp_path):
 def test_a_loaded_fit_has_a_report_too(study, tmp_path):
     dr.load(study / "delta").report(tmp_path / "again.html")
     assert "no predictive check" in Path(tmp_path / "again.html").read_text("utf-8")
+
+
+def test_a_fit_and_a_check_save_their_pages_when_asked(tmp_path):
+    fit = dr.fit("delta", dr.simulate("delta", "bandit", subjects=3, trials=30), method="map")
+    check = dr.predictive_check(fit, "bandit", simulations=20)
+    assert [path.name for path in check.save(tmp_path / "check")] == ["checks.csv", "report.html"]
+    assert check.verdict() in Tags((tmp_path / "check" / "report.html").read_text("utf-8")).text
+    assert tmp_path / "report.html" in fit.save(tmp_path, report=True)
+    fit.save(tmp_path, force=True)
+    assert not (tmp_path / "report.html").exists()  # it would describe the earlier fit

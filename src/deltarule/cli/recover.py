@@ -54,10 +54,12 @@ def recover(
         force: Replace results that are already in the folder.
     """
     from deltarule.core.executors import connecting_to
+    from deltarule.files.saving import as_path
 
     models, played = dr.set_up(model, task, values("--set", holding.set))
     params = values("--param", param) | {fit.model: fit for fit in map(dr.load, like or ())}
     dr.Recovery.check_folder(out, force, not no_report)
+    checkpoint = as_path(out) / _CHECKPOINT
     with connecting_to(scheduler) as executor:
         recovery = dr.recover(
             models,
@@ -70,11 +72,11 @@ def recover(
             replicates=replicates,
             cores=cores,
             executor=executor,
-            checkpoint=out / _CHECKPOINT,
+            checkpoint=checkpoint,
             **holding.to_keywords(),
         )
     recovery.save(out, force, not no_report)
-    shutil.rmtree(out / _CHECKPOINT, ignore_errors=True)
+    shutil.rmtree(checkpoint, ignore_errors=True)
     print(f"{recovery}\n\nResults are in {out}")
 
 
