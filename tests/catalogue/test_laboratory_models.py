@@ -1,5 +1,7 @@
 """Models without published likelihoods, against plain loops written from their papers' equations."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -205,9 +207,10 @@ def test_another_coding_is_refused_with_its_line_and_a_fix_that_works(name, colu
     trials.assign(**{column: recode(trials[column])}).to_csv(file := tmp_path / "trials.csv", index=False)
     with pytest.raises(dr.InputError, match=rf'trials.csv, line \d+, column "{column}": found') as refusal:
         dr.Likelihood(name, file)
-    assert f'--derive "{fix}"' in str(refusal.value)
+    derive = dict([fix.split("=", 1)])
+    assert f"derive={json.dumps(derive)}" in str(refusal.value)
     if "EXPRESSION" not in fix:
-        assert dr.Likelihood(name, dr.read(file, derive=dict([fix.split("=", 1)]))).subjects == ["1", "2"]
+        assert dr.Likelihood(name, dr.read(file, derive=derive)).subjects == ["1", "2"]
 
 
 @pytest.mark.parametrize(

@@ -172,7 +172,7 @@ def with_changed_parameter(self, trial):
         (with_foresight_in_a_branch, 'depends on the "reward" of the same trial'),
         (with_typo, r'"rewrd".*"reward"'),
         (with_unknown_word, 'never has the value "happy".*glad and sad'),
-        (with_word_as_number, r'"mood": found words.*--derive'),
+        (with_word_as_number, r'"mood": found words.*derive='),
         (with_assertion, r"trial\.require"),
         (with_wrong_size, "among 2 options.*has 3"),
         (with_unknown_function, r"np\.nan_to_num cannot be compiled"),

@@ -61,8 +61,10 @@ def test_a_response_before_the_non_decision_time_is_impossible():
     trials = pd.DataFrame({"subject": 1, "choice": [1, 2], "rt": [0.3, 0.6]})
     params = {"drift": 1, "boundary": 1, "delay": 0.3, "start": 0.5}
     assert dr.log_likelihood(Diffusion, trials, params).item() == -np.inf
-    with pytest.raises(dr.InputError, match=r"dr\.Wiener needs a response time above 0.*--missing rt=-1"):
+    with pytest.raises(dr.InputError, match=r'dr\.Wiener needs a response time above 0.*missing={"rt": "-1"}'):
         dr.log_likelihood(Diffusion, trials.assign(rt=[-1, 0.6]), params)
+    advised = dr.log_likelihood(Diffusion, dr.read(trials.assign(rt=[-1, 0.6]), missing={"rt": "-1"}), params)
+    assert advised.item() == dr.log_likelihood(Diffusion, trials[1:], params).item()
 
 
 def test_it_needs_two_columns():

@@ -1,10 +1,10 @@
-"""Reverse-mode derivatives of one trial."""
+"""Reverse-mode derivatives of one trial (Griewank & Walther, 2008). An adjoint is the total's derivative at a node."""
 
 import math
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 
-from deltarule.engine.graph import ONE, ZERO, Node, descendants, node, real, walk
+from deltarule.engine.graph import ONE, ZERO, Node, find_descendants, node, real, walk
 from deltarule.engine.operations import OPERATIONS
 from deltarule.engine.recurrence import Recurrence, Write, changes_between_trials
 
@@ -32,12 +32,14 @@ class Backward:
     gradient: list[Node]
 
 
-def backward(recurrence: Recurrence, score: Node, once: Node, inputs: list[Node]) -> Backward:
+def differentiate_trial(recurrence: Recurrence, score: Node, once: Node, inputs: list[Node]) -> Backward:
     """Derivatives of `once` plus the sum of `score` over the trials, with respect to `inputs`."""
     order = walk([score, once, *recurrence.roots])
-    varying = descendants(order, changes_between_trials)
+    varying = find_descendants(order, changes_between_trials)
     wanted = set(inputs)
-    active = recurrence.spread(order, lambda n, marked: n in wanted or (_smooth(n) and not marked.isdisjoint(n.args)))
+    active = recurrence.spread(
+        order, lambda n, marked: n in wanted or (_is_smooth(n) and not marked.isdisjoint(n.args))
+    )
     wild = recurrence.spread(order, _turns_wild)
     judged = set(order)
 
@@ -50,18 +52,18 @@ def backward(recurrence: Recurrence, score: Node, once: Node, inputs: list[Node]
 
     seeds = [(score, ONE)] + [(recurrence.updates[s], adjoint(s)) for s in recurrence.updates if s in active]
     seeds += [(x, written_adjoint(w, cell)) for w in recurrence.writes for cell, x in enumerate(w.cells[:-1])]
-    reached = _pulled_back(seeds, active, is_wild, ends=active - varying)
-    sums = {end: slope for end, slope in reached.items() if end not in varying}
-    at_inputs = _pulled_back([(once, ONE), *((end, adjoint(end)) for end in sums)], active, is_wild, ends=())
+    reached = _pull_back(seeds, active, is_wild, ends=active - varying)
+    sums = {end: derivative for end, derivative in reached.items() if end not in varying}
+    at_inputs = _pull_back([(once, ONE), *((end, adjoint(end)) for end in sums)], active, is_wild, ends=())
     return Backward(
         states={state: reached.get(state, ZERO) for state in recurrence.updates if state in active},
-        loads={end: slope for end, slope in reached.items() if end.op == "load"},
+        loads={end: derivative for end, derivative in reached.items() if end.op == "load"},
         sums=sums,
         gradient=[at_inputs.get(source, ZERO) for source in inputs],
     )
 
 
-def _pulled_back(
+def _pull_back(
     seeds: list[tuple[Node, Node]], active: set[Node], is_wild: Callable[[Node], bool], ends: Container[Node]
 ) -> dict[Node, Node]:
     """The adjoints of the sources, and of the `ends`, beyond which it does not go."""
@@ -74,7 +76,7 @@ def _pulled_back(
         if root in active:
             add(root, seed)
     for current in reversed(walk(adjoints, stop=ends)):
-        if current not in adjoints or not _smooth(current):
+        if current not in adjoints or not _is_smooth(current):
             continue
         weight, partials = adjoints.pop(current), OPERATIONS[current.op].partials
         assert partials
@@ -91,7 +93,7 @@ def _pulled_back(
     return adjoints
 
 
-def _smooth(current: Node) -> bool:
+def _is_smooth(current: Node) -> bool:
     return current.op in OPERATIONS and OPERATIONS[current.op].partials is not None
 
 

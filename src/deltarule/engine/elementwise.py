@@ -17,7 +17,7 @@ def _is_nan(x: Node) -> Node:
     return ~x.equals(x)
 
 
-def _extreme(larger: bool, a: Node, b: Node) -> Node:
+def _pick_extreme(larger: bool, a: Node, b: Node) -> Node:
     """The larger or the smaller, or NaN if either is."""
     if a.op == "constant":
         a, b = b, a
@@ -25,7 +25,7 @@ def _extreme(larger: bool, a: Node, b: Node) -> Node:
     return (keep_second | _is_nan(b)).select(b, a)
 
 
-def _truncated(x: Node) -> Node:
+def _truncate(x: Node) -> Node:
     return (x < 0).select(-(-x).apply("floor"), x.apply("floor"))
 
 
@@ -67,8 +67,8 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "greater": lambda a, b: a > b,
     "greater_equal": lambda a, b: a >= b,
     "not_equal": lambda a, b: ~a.equals(b),
-    "maximum": partial(_extreme, True),
-    "minimum": partial(_extreme, False),
+    "maximum": partial(_pick_extreme, True),
+    "minimum": partial(_pick_extreme, False),
     "fmax": lambda a, b: ((a > b) | _is_nan(b)).select(a, b),
     "fmin": lambda a, b: ((a < b) | _is_nan(b)).select(a, b),
     "sign": lambda x: (x > 0).select(1, (x < 0).select(-1, x.equals(0).select(0, NAN))),
@@ -78,7 +78,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "reciprocal": lambda x: 1 / x,
     "hypot": lambda a, b: (a * a + b * b).apply("sqrt"),
     "ceil": lambda x: -(-x).apply("floor"),
-    "trunc": _truncated,
+    "trunc": _truncate,
     "floor_divide": lambda a, b: (a / b).apply("floor"),
     "remainder": _remainder,
     "exp2": lambda x: apply("power", 2, x),

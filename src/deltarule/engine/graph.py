@@ -14,6 +14,7 @@ import numpy as np
 from deltarule.engine.operations import OPERATIONS
 
 Span = tuple[int, int]
+_HIGHEST_UNROLLED_POWER = 4
 
 
 class Node:
@@ -95,10 +96,10 @@ _lock = threading.Lock()
 def node(op: str, args: tuple[Node, ...] = (), key: Any = None, span: Span | None = None, truth: bool = False) -> Node:
     identity = (op, args, key.hex() if isinstance(key, float) else key, span, truth)
     with _lock:
-        found = _nodes.get(identity)
-        if found is None:
-            found = _nodes[identity] = Node(op, args, key, truth, span)
-        return found
+        shared = _nodes.get(identity)
+        if shared is None:
+            shared = _nodes[identity] = Node(op, args, key, truth, span)
+        return shared
 
 
 def constant(number: float) -> Node:
@@ -143,7 +144,7 @@ def apply(op: str, *operands: Node | float) -> Node:
         with np.errstate(all="ignore"):
             value = operation.value(*(np.float64(arg.key) for arg in args))
         return truth(bool(value)) if operation.truth else constant(value)
-    return _simplified(op, *args) or node(op, args, span=_span(op, args), truth=operation.truth)
+    return _simplify(op, *args) or node(op, args, span=_derive_span(op, args), truth=operation.truth)
 
 
 def _select(condition: Node, if_true: Node | float, if_false: Node | float) -> Node:
@@ -162,7 +163,7 @@ def _select(condition: Node, if_true: Node | float, if_false: Node | float) -> N
     return node("select", (condition, a, b), span=span)
 
 
-def _simplified(op: str, a: Node, b: Node | None = None) -> Node | None:
+def _simplify(op: str, a: Node, b: Node | None = None) -> Node | None:
     """Held parameters are constants, so these identities remove the parts of a model that are switched off."""
     if b is None:
         if op in ("not", "negative") and a.op == op:
@@ -181,11 +182,11 @@ def _simplified(op: str, a: Node, b: Node | None = None) -> Node | None:
             return b if a is ONE else a
         case "multiply" if -1 in (a.value, b.value):
             return -b if a.value == -1 else -a
-        case "divide" if b.value and abs(math.frexp(b.value)[0]) == 0.5:
+        case "divide" if b.value and abs(math.frexp(b.value)[0]) == 0.5:  # by a power of two, so this is exact
             return a * (1 / b.value)
         case "power" if b.value == 0.5:
             return a.apply("sqrt")
-        case "power" if b.span and b.value is not None and abs(b.value) <= 4:
+        case "power" if b.span and b.value is not None and abs(b.value) <= _HIGHEST_UNROLLED_POWER:
             product = math.prod([a] * abs(b.span[0]), start=ONE)
             return product if b.value >= 0 else 1 / product
         case "and" | "or":
@@ -194,11 +195,11 @@ def _simplified(op: str, a: Node, b: Node | None = None) -> Node | None:
                 return absorbing
             return b if a is neutral or a is b else a if b is neutral else None
         case "less" | "less_equal" | "equal":
-            return _compared(op, a, b)
+            return _simplify_comparison(op, a, b)
     return None
 
 
-def _compared(op: str, a: Node, b: Node) -> Node | None:
+def _simplify_comparison(op: str, a: Node, b: Node) -> Node | None:
     if op == "equal" and a.op == "constant":
         return b.equals(a)
     if op == "equal" and b.op == "constant" and a.op == "select" and all(arm.op == "constant" for arm in a.args[1:]):
@@ -215,7 +216,7 @@ def _compared(op: str, a: Node, b: Node) -> Node | None:
     return ~a.equals(ZERO) if op == "equal" and a.span == (0, 1) and b is ONE else None
 
 
-def _span(op: str, args: tuple[Node, ...]) -> Span | None:
+def _derive_span(op: str, args: tuple[Node, ...]) -> Span | None:
     if op not in ("add", "subtract", "multiply", "negative") or not all(arg.span for arg in args):
         return None
     corners = [OPERATIONS[op].value(*corner) for corner in itertools.product(*(arg.span or () for arg in args))]
@@ -238,7 +239,7 @@ def walk(roots: Iterable[Node], stop: Container[Node] = ()) -> list[Node]:
     return order
 
 
-def rebuilt(old: Node, args: tuple[Node, ...]) -> Node:
+def rebuild(old: Node, args: tuple[Node, ...]) -> Node:
     """The same operation on other arguments."""
     if args == old.args:
         return old
@@ -251,16 +252,16 @@ def make_substitution(replacements: Mapping[Node, Node]) -> Callable[[Node], Nod
 
     def substitute(root: Node) -> Node:
         for old in walk([root], stop=done):
-            done[old] = rebuilt(old, tuple(done[arg] for arg in old.args))
+            done[old] = rebuild(old, tuple(done[arg] for arg in old.args))
         return done[root]
 
     return substitute
 
 
-def descendants(order: Iterable[Node], is_origin: Callable[[Node], bool]) -> set[Node]:
+def find_descendants(order: Iterable[Node], is_origin: Callable[[Node], bool]) -> set[Node]:
     """Of nodes in `walk`'s order, the origins and all that depend on one."""
-    found: set[Node] = set()
+    descendants: set[Node] = set()
     for current in order:
-        if is_origin(current) or not found.isdisjoint(current.args):
-            found.add(current)
-    return found
+        if is_origin(current) or not descendants.isdisjoint(current.args):
+            descendants.add(current)
+    return descendants

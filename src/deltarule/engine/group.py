@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 
-from deltarule.engine.graph import Node, descendants, walk
-from deltarule.engine.ir import Function, Value, Variable
-from deltarule.engine.operations import OPERATIONS
+from deltarule.engine.emitting import Known, begin_kernel, emit_graph
+from deltarule.engine.graph import Node, find_descendants, walk
+from deltarule.engine.ir import Value, Variable
 from deltarule.engine.recurrence import EPOCH, POSITION, Recurrence, changes_between_trials
 from deltarule.engine.rows import load_columns, store_columns
 
@@ -22,7 +22,7 @@ from deltarule.engine.rows import load_columns, store_columns
 JOB = ("plan", "rows", "constants", "longest")
 PLAN = ("slot", "subject", "first_row", "length", "first_out")
 
-Known = dict[Node, Value]
+_BEYOND_ANY_LENGTH = 2.0**60
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,14 @@ class Kernel:
 
     def __init__(self, layout: Layout, recurrence: Recurrence, outputs: Iterable[Node], lanes: int) -> None:
         self.layout, self.recurrence = layout, recurrence
-        self.code = Function("kernel", "i64", ["ptr", "ptr", "ptr", "i64", "i64", "i64", "i64"], lanes)
+        self.code = begin_kernel(lanes)
         job, self._inputs, self.out, self.out_stride, self.repeats, self._first, self._last = self.code.arguments
         self._job = {name: job.at(at, "i64").load("i64" if name == "longest" else "ptr") for at, name in enumerate(JOB)}
         self.order = walk([*outputs, *recurrence.roots])
-        self.varying = descendants(self.order, changes_between_trials)
+        self.varying = find_descendants(self.order, changes_between_trials)
         self.derived: set[Node] = set()  # nodes of the gradient, which need not round exactly as Python would
         self._memory: list[Value] = []
-        self.tables = {name: self.new_table(name) for name in recurrence.tables}
+        self.tables = {name: self.allocate_table(name) for name in recurrence.tables}
 
     def allocate(self, vectors: Value, zeroed: bool) -> Value:
         """Aligned memory for this many vectors, until the kernel returns."""
@@ -59,7 +59,7 @@ class Kernel:
         self._memory.append(block)
         return block.at((0 - address) & (8 * code.lanes - 1), "i8")
 
-    def new_table(self, name: object) -> list[Value]:
+    def allocate_table(self, name: object) -> list[Value]:
         """A zeroed table for each lane."""
         rows, cells = self.recurrence.tables[name]
         start = self.allocate(self.code.whole(rows * cells), zeroed=True)
@@ -76,7 +76,7 @@ class Kernel:
         with self.code.counting(self._first, self._last, self.code.lanes) as start:
             # Lanes beyond the last problem repeat it.
             group = Group(self, [(start + lane).intrinsic("smin", self._last - 1) for lane in range(self.code.lanes)])
-            group.known[EPOCH] = self.code.in_every_lane(epoch.get())
+            group.known[EPOCH] = self.code.broadcast(epoch.get())
             epoch.set(epoch.get() + group.trials)
             yield group
         self._finish(0)
@@ -95,18 +95,18 @@ class Group:
         lines = [problem / kernel.repeats for problem in problems]
         self.repeat = [problem - line * kernel.repeats for problem, line in zip(problems, lines, strict=True)]
         self._plan = [kernel._job["plan"].at(line * len(PLAN), "i64") for line in lines]
-        self.slots = [slot * kernel.repeats + at for slot, at in zip(self.planned("slot"), self.repeat, strict=True)]
-        self.trials = reduce(lambda a, b: a.intrinsic("smax", b), self.planned("length"))
-        self.lengths = self.code.gathered([length.cast("sitofp", "double") for length in self.planned("length")])
-        self._rows = [kernel._job["rows"].at(first * len(layout.feeds)) for first in self.planned("first_row")]
+        self.slots = [slot * kernel.repeats + at for slot, at in zip(self.read_plan("slot"), self.repeat, strict=True)]
+        self.trials = reduce(lambda a, b: a.intrinsic("smax", b), self.read_plan("length"))
+        self.lengths = self.code.gather([length.cast("sitofp", "double") for length in self.read_plan("length")])
+        self._rows = [kernel._job["rows"].at(first * len(layout.feeds)) for first in self.read_plan("first_row")]
         self.known: Known = {}
         self._load(self.known, layout.inputs, [kernel._inputs.at(slot * len(layout.inputs)) for slot in self.slots])
-        constants = [kernel._job["constants"].at(at * len(layout.constants)) for at in self.planned("subject")]
+        constants = [kernel._job["constants"].at(at * len(layout.constants)) for at in self.read_plan("subject")]
         self._load(self.known, layout.constants, constants)
         self.compute([part for part in kernel.order if part not in kernel.varying], self.known)
         self.states = {state: Variable(self.code.real(x)) for state, x in kernel.recurrence.initial.items()}
 
-    def planned(self, name: str) -> list[Value]:
+    def read_plan(self, name: str) -> list[Value]:
         return [line.at(PLAN.index(name), "i64").load("i64") for line in self._plan]
 
     @contextmanager
@@ -114,51 +114,46 @@ class Group:
         """Gives a trial's data and state, and afterwards moves the state on."""
         recurrence, feeds = self.kernel.recurrence, self.kernel.layout.feeds
         known = {**self.known, **{state: variable.get() for state, variable in self.states.items()}}
-        known[POSITION] = self.code.in_every_lane(position)
+        known[POSITION] = self.code.broadcast(position)
         self._load(known, feeds, [row.at(position * len(feeds)) for row in self._rows])
         yield known
         self.compute(recurrence.roots, known)
         for state, update in recurrence.updates.items():
             self.states[state].set(known[update])
         for write in recurrence.writes:
-            rows = self.table_rows(self.kernel.tables[write.table], write.table, known[write.address])
+            rows = self.locate_rows(self.kernel.tables[write.table], write.table, known[write.address])
             store_columns(rows, {cell: known[value] for cell, value in enumerate(write.cells)})
 
     def compute(self, roots: Sequence[Node], known: Known) -> list[Value]:
-        for part in walk(roots, stop=known):
-            if part.op == "constant":
-                known[part] = self.code.constant(f"<{self.code.lanes} x {'i1' if part.truth else 'double'}>", part.key)
-            elif part.op != "load":
-                self.code.flags = " contract nsz" if part in self.kernel.derived and part.op in _FUSING else ""
-                known[part] = OPERATIONS[part.op].code(*(known[arg] for arg in part.args))
-                self.code.flags = ""
-            elif part not in known:
-                name = part.key[0]
-                loads = [x for x in self.kernel.order if x.op == "load" and x.args == part.args and x.key[0] == name]
-                rows = self.table_rows(self.kernel.tables[name], name, known[part.args[0]])
-                cells = load_columns(rows, (load.key[1] for load in loads))
-                known.update({load: cells[load.key[1]] for load in loads})
-        return [known[root] for root in roots]
+        return emit_graph(self.code, roots, known, self.kernel.derived, self._load_row)
 
-    def table_rows(self, table: list[Value], name: object, address: Value) -> list[Value]:
+    def _load_row(self, cell: Node, known: Known) -> None:
+        """Load all that the kernel uses of this cell's row."""
+        name = cell.key[0]
+        loads = [x for x in self.kernel.order if x.op == "load" and x.args == cell.args and x.key[0] == name]
+        rows = self.locate_rows(self.kernel.tables[name], name, known[cell.args[0]])
+        cells = load_columns(rows, (load.key[1] for load in loads))
+        known.update({load: cells[load.key[1]] for load in loads})
+
+    def locate_rows(self, table: list[Value], name: object, address: Value) -> list[Value]:
         offsets = (address * self.kernel.recurrence.tables[name][1]).cast("fptosi", address.of("i32"))
         return [start.at(offsets.lane(lane).cast("zext", "i64")) for lane, start in enumerate(table)]
 
-    def in_stretches(self, backwards: bool, body: Callable[[Value], None], at_end: Callable[[Value], None]) -> None:
+    def run_in_stretches(self, backwards: bool, body: Callable[[Value], None], at_end: Callable[[Value], None]) -> None:
         """Run `body` on each trial, pausing for `at_end` where some lanes' subjects end, so that it needs no mask."""
         code = self.code
         now = Variable(self.trials if backwards else code.whole(0))
         with code.repeating(lambda: now.get() > 0 if backwards else now.get() < self.trials):
-            here = code.in_every_lane(now.get())
+            here = code.broadcast(now.get())
             if backwards:
                 at_end(self.lengths.equals(here))
-                stop = _extreme("fmax", (self.lengths < here).select(self.lengths, 0))
+                stop = _reduce_lanes("fmax", (self.lengths < here).select(self.lengths, 0))
             else:
-                stop = _extreme("fmin", (self.lengths > here).select(self.lengths, 2.0**60))
+                stop = _reduce_lanes("fmin", (self.lengths > here).select(self.lengths, _BEYOND_ANY_LENGTH))
             with code.counting(now.get(), stop, -1 if backwards else 1) as count:
                 body(count - 1 if backwards else count)
             if not backwards:
-                at_end(self.lengths.equals(code.in_every_lane(stop)))
+                at_end(self.lengths.equals(code.broadcast(stop)))
             now.set(stop)
 
     def _load(self, known: Known, sources: Sequence[Node], rows: list[Value]) -> None:
@@ -167,9 +162,6 @@ class Group:
         known.update({sources[column]: value for column, value in columns.items()})
 
 
-_FUSING = ("add", "subtract", "multiply")
-
-
-def _extreme(which: str, vector: Value) -> Value:
+def _reduce_lanes(which: str, vector: Value) -> Value:
     name = f"llvm.vector.reduce.{which}.v{vector.code.lanes}f64"
     return vector.code.call("double", name, vector).cast("fptosi", "i64")

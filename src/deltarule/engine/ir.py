@@ -8,10 +8,10 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 
-def _arithmetic(real: str, whole: str, swapped: bool = False) -> Callable[[Value, Value | float], Value]:
+def _define_arithmetic(real: str, whole: str, swapped: bool = False) -> Callable[[Value, Value | float], Value]:
     def operate(self: Value, other: Value | float) -> Value:
         a, b = (self.like(other), self) if swapped else (self, self.like(other))
         instruction = f"{real}{self.code.flags}" if self.is_real else whole
@@ -20,7 +20,7 @@ def _arithmetic(real: str, whole: str, swapped: bool = False) -> Callable[[Value
     return operate
 
 
-def _comparison(real: str, whole: str) -> Callable[[Value, Value | float], Value]:
+def _define_comparison(real: str, whole: str) -> Callable[[Value, Value | float], Value]:
     def compare(self: Value, other: Value | float) -> Value:
         instruction = f"fcmp {real}" if self.is_real else f"icmp {whole}"
         return self.code.compute(self.of("i1"), f"{instruction} {self}, {self.like(other).name}")
@@ -38,15 +38,19 @@ class Value:
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
 
-    __add__, __radd__ = _arithmetic("fadd", "add"), _arithmetic("fadd", "add", swapped=True)
-    __sub__, __rsub__ = _arithmetic("fsub", "sub"), _arithmetic("fsub", "sub", swapped=True)
-    __mul__, __rmul__ = _arithmetic("fmul", "mul"), _arithmetic("fmul", "mul", swapped=True)
-    __truediv__, __rtruediv__ = _arithmetic("fdiv", "udiv"), _arithmetic("fdiv", "udiv", swapped=True)
-    __and__, __or__, __xor__ = _arithmetic("", "and"), _arithmetic("", "or"), _arithmetic("", "xor")
-    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "lshr")
-    __lt__, __le__ = _comparison("olt", "slt"), _comparison("ole", "sle")
-    __gt__, __ge__ = _comparison("ogt", "sgt"), _comparison("oge", "sge")
-    equals = _comparison("oeq", "eq")
+    __add__, __radd__ = _define_arithmetic("fadd", "add"), _define_arithmetic("fadd", "add", swapped=True)
+    __sub__, __rsub__ = _define_arithmetic("fsub", "sub"), _define_arithmetic("fsub", "sub", swapped=True)
+    __mul__, __rmul__ = _define_arithmetic("fmul", "mul"), _define_arithmetic("fmul", "mul", swapped=True)
+    __truediv__, __rtruediv__ = _define_arithmetic("fdiv", "udiv"), _define_arithmetic("fdiv", "udiv", swapped=True)
+    __and__, __or__, __xor__ = (
+        _define_arithmetic("", "and"),
+        _define_arithmetic("", "or"),
+        _define_arithmetic("", "xor"),
+    )
+    __lshift__, __rshift__ = _define_arithmetic("", "shl"), _define_arithmetic("", "lshr")
+    __lt__, __le__ = _define_comparison("olt", "slt"), _define_comparison("ole", "sle")
+    __gt__, __ge__ = _define_comparison("ogt", "sgt"), _define_comparison("oge", "sge")
+    equals = _define_comparison("oeq", "eq")
 
     def __neg__(self) -> Value:
         return self.code.compute(self.type, f"fneg {self}")
@@ -91,7 +95,7 @@ class Value:
     def lane(self, number: int) -> Value:
         return self.code.compute(self.type[:-1].partition(" x ")[2], f"extractelement {self}, i32 {number}")
 
-    def shuffled(self, other: Value, order: Sequence[int]) -> Value:
+    def shuffle(self, other: Value, order: Sequence[int]) -> Value:
         mask = f"<{len(order)} x i32> <{', '.join(f'i32 {index}' for index in order)}>"
         return self.code.compute(f"<{len(order)} x double>", f"shufflevector {self}, {other}, {mask}")
 
@@ -158,16 +162,19 @@ class Function:
     def whole(self, number: Value | int) -> Value:
         return number if isinstance(number, Value) else self.constant("i64", number)
 
-    def gathered(self, scalars: Sequence[Value]) -> Value:
+    def gather(self, scalars: Sequence[Value]) -> Value:
         """One vector from a scalar for each lane."""
         vector = Value(self, self.vector, "poison")
         for lane, scalar in enumerate(scalars):
             vector = self.compute(self.vector, f"insertelement {vector}, {scalar}, i32 {lane}")
         return vector
 
-    def in_every_lane(self, scalar: Value) -> Value:
-        first = self.gathered([scalar if scalar.is_real else scalar.cast("sitofp", "double")])
-        return first.shuffled(first, [0] * self.lanes)
+    def number_lanes(self) -> Value:
+        return self.gather([self.constant("double", lane) for lane in range(self.lanes)])
+
+    def broadcast(self, scalar: Value) -> Value:
+        first = self.gather([scalar if scalar.is_real else scalar.cast("sitofp", "double")])
+        return first.shuffle(first, [0] * self.lanes)
 
     def call(self, returns: str, name: str, *arguments: Value) -> Value:
         self.called[name] = f"declare {returns} @{name}({', '.join(argument.type for argument in arguments)})"
@@ -180,10 +187,13 @@ class Function:
     def finish(self, value: Value) -> None:
         self.lines.append(f"ret {value}")
 
+    def rarely_if(self, condition: Value) -> AbstractContextManager[None]:
+        return self.only_if(condition, hint=", !prof !0")
+
     @contextmanager
-    def rarely_if(self, condition: Value) -> Iterator[None]:
+    def only_if(self, condition: Value, hint: str = "") -> Iterator[None]:
         inside, after = self.new_name(), self.new_name()
-        self.lines += [f"br {condition}, label {inside}, label {after}, !prof !0", f"{inside[1:]}:"]
+        self.lines += [f"br {condition}, label {inside}, label {after}{hint}", f"{inside[1:]}:"]
         yield
         if not self.lines[-1].startswith("ret "):
             self.lines.append(f"br label {after}")

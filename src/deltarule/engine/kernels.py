@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from deltarule.engine.differentiate import Backward, adjoint, backward, written_adjoint
-from deltarule.engine.graph import ZERO, Node, descendants, walk
-from deltarule.engine.group import Group, Kernel, Known, Layout
+from deltarule.engine.differentiate import Backward, adjoint, differentiate_trial, written_adjoint
+from deltarule.engine.emitting import MAY_FUSE, Known
+from deltarule.engine.graph import ZERO, Node, find_descendants, walk
+from deltarule.engine.group import Group, Kernel, Layout
 from deltarule.engine.ir import Function, Value, Variable
-from deltarule.engine.logarithms import Terms, Total, logarithm, terms_of
+from deltarule.engine.logarithms import Terms, Total, emit_logarithm, split_logarithms
 from deltarule.engine.operations import OPERATIONS
 from deltarule.engine.recurrence import POSITION, Recurrence, changes_between_trials
 from deltarule.engine.rows import load_columns, store_columns
@@ -15,7 +16,7 @@ from deltarule.engine.rows import load_columns, store_columns
 
 def emit_total_kernel(layout: Layout, recurrence: Recurrence, score: Node, once: Node, lanes: int) -> list[Function]:
     """Writes `once` plus the sum of `score`, for each problem."""
-    terms = _terms(score)
+    terms = _split_score(score)
     kernel = Kernel(layout, recurrence.needed_for([score]), [*terms.nodes, once], lanes)
     with kernel.groups() as group:
         total, result = Total(kernel.code, terms), Variable(kernel.code.real(0))
@@ -25,9 +26,9 @@ def emit_total_kernel(layout: Layout, recurrence: Recurrence, score: Node, once:
                 parts = group.compute(terms.nodes, known)
             total.add(*parts)
 
-        group.in_stretches(False, forward, lambda ended: result.set(ended.select(total.value(), result.get())))
+        group.run_in_stretches(False, forward, lambda ended: result.set(ended.select(total.value(), result.get())))
         store_columns([kernel.out.at(slot) for slot in group.slots], {0: result.get() + group.known[once]})
-    return [kernel.code, logarithm(lanes)]
+    return [kernel.code, emit_logarithm(lanes)]
 
 
 def emit_gradient_kernel(layout: Layout, recurrence: Recurrence, score: Node, once: Node, lanes: int) -> list[Function]:
@@ -35,8 +36,8 @@ def emit_gradient_kernel(layout: Layout, recurrence: Recurrence, score: Node, on
 
     The forward pass only learns, and tapes what it saw. The backward pass scores each trial and sums the gradient.
     """
-    recurrence, terms = recurrence.needed_for([score]), _terms(score)
-    back = backward(recurrence, score, once, list(layout.inputs))
+    recurrence, terms = recurrence.needed_for([score]), _split_score(score)
+    back = differentiate_trial(recurrence, score, once, list(layout.inputs))
     addresses = [load.args[0] for load in back.loads] + [write.address for write in recurrence.writes]
     going_back = [*terms.nodes, *back.states.values(), *back.loads.values(), *back.sums.values(), *addresses]
     kernel = Kernel(layout, recurrence, [*going_back, *back.gradient, once], lanes)
@@ -47,7 +48,7 @@ def emit_gradient_kernel(layout: Layout, recurrence: Recurrence, score: Node, on
     needed = [*going_back, *(arg for part in walk(going_back, stop=tapeable) for arg in part.args)]
     taped = [part for part in dict.fromkeys(needed) if part in tapeable]
     tape = kernel.allocate(kernel.longest * len(taped), zeroed=False)
-    adjoint_tables = {name: kernel.new_table(name) for name in recurrence.tables}
+    adjoint_tables = {name: kernel.allocate_table(name) for name in recurrence.tables}
 
     with kernel.groups() as group:
         with code.counting(0, group.trials) as position, group.trial(position) as known:
@@ -59,16 +60,16 @@ def emit_gradient_kernel(layout: Layout, recurrence: Recurrence, score: Node, on
 
         def step_back(position: Value) -> None:
             known = {**group.known, **{adjoint(state): carried[state].get() for state in back.states}}
-            known[POSITION] = code.in_every_lane(position)
+            known[POSITION] = code.broadcast(position)
             for at, part in enumerate(taped):
                 known[part] = tape.at(position * len(taped) + at, code.vector).load(code.vector)
             parts = group.compute(terms.nodes, known)
-            _through_tables(group, back, adjoint_tables, known)
-            for state, slope in zip(back.states, group.compute(list(back.states.values()), known), strict=True):
-                carried[state].set(slope)
-            for end, slope in zip(back.sums, group.compute(list(back.sums.values()), known), strict=True):
-                code.flags = " contract nsz"
-                carried[end].set(carried[end].get() + slope)
+            _pull_back_through_tables(group, back, adjoint_tables, known)
+            for state, derivative in zip(back.states, group.compute(list(back.states.values()), known), strict=True):
+                carried[state].set(derivative)
+            for end, derivative in zip(back.sums, group.compute(list(back.sums.values()), known), strict=True):
+                code.flags = MAY_FUSE
+                carried[end].set(carried[end].get() + derivative)
                 code.flags = ""
             total.add(*parts)
 
@@ -77,25 +78,25 @@ def emit_gradient_kernel(layout: Layout, recurrence: Recurrence, score: Node, on
             for variable in carried.values():
                 variable.set(lanes.select(0, variable.get()))
 
-        group.in_stretches(True, step_back, begin)
+        group.run_in_stretches(True, step_back, begin)
         store_columns([kernel.out.at(slot) for slot in group.slots], {0: total.value() + group.known[once]})
         gradient = group.compute(back.gradient, {**group.known, **{adjoint(x): carried[x].get() for x in back.sums}})
         rows = [kernel.out.at(kernel.out_stride + slot * len(gradient)) for slot in group.slots]
         store_columns(rows, dict(enumerate(gradient)))
-    return [code, logarithm(lanes)]
+    return [code, emit_logarithm(lanes)]
 
 
-def _through_tables(group: Group, back: Backward, tables: dict[object, list[Value]], known: Known) -> None:
+def _pull_back_through_tables(group: Group, back: Backward, tables: dict[object, list[Value]], known: Known) -> None:
     """A write takes its row's adjoint and leaves zero; a load adds to its row's.
 
     A row's first load finds a stale stamp and so adds zero, which leaves the tables clean for the next group.
     """
     code, writes = group.code, group.kernel.recurrence.writes
     loads: dict[tuple[object, Node], dict[int, Node]] = defaultdict(dict)
-    for load, slope in back.loads.items():
-        loads[load.key[0], load.args[0]][load.key[1]] = slope
+    for load, derivative in back.loads.items():
+        loads[load.key[0], load.args[0]][load.key[1]] = derivative
     places = dict.fromkeys([*loads, *((write.table, write.address) for write in writes)])
-    rows = {(name, at): group.table_rows(tables[name], name, *group.compute([at], known)) for name, at in places}
+    rows = {(name, at): group.locate_rows(tables[name], name, *group.compute([at], known)) for name, at in places}
     # Where a trial touches one row of a table, that row's adjoint is simply replaced.
     replaced = {(write.table, write.address) for write in writes if sum(name == write.table for name, _ in places) == 1}
     for write in reversed(writes):
@@ -105,13 +106,13 @@ def _through_tables(group: Group, back: Backward, tables: dict[object, list[Valu
             loads[place] = {cell: loads[place].get(cell, ZERO) for cell in cells}
         else:
             store_columns(rows[place], dict.fromkeys(cells, code.real(0)))
-    for place, slopes in loads.items():
+    for place, derivatives in loads.items():
         running = known[POSITION] < group.lengths
-        values = [running.select(value, 0) for value in group.compute(list(slopes.values()), known)]
+        values = [running.select(value, 0) for value in group.compute(list(derivatives.values()), known)]
         if place not in replaced:
-            earlier = load_columns(rows[place], slopes)
-            values = [value + earlier[cell] for cell, value in zip(slopes, values, strict=True)]
-        store_columns(rows[place], dict(zip(slopes, values, strict=True)))
+            earlier = load_columns(rows[place], derivatives)
+            values = [value + earlier[cell] for cell, value in zip(derivatives, values, strict=True)]
+        store_columns(rows[place], dict(zip(derivatives, values, strict=True)))
 
 
 def emit_trials_kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lanes: int) -> list[Function]:
@@ -120,10 +121,10 @@ def emit_trials_kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence
     code = kernel.code
     discard = kernel.allocate(code.whole(1), zeroed=False)
     with kernel.groups() as group:
-        lengths = group.planned("length")
+        lengths = group.read_plan("length")
         starts = [
             kernel.out.at(first * kernel.repeats + repeat * length)
-            for first, repeat, length in zip(group.planned("first_out"), group.repeat, lengths, strict=True)
+            for first, repeat, length in zip(group.read_plan("first_out"), group.repeat, lengths, strict=True)
         ]
         with code.counting(0, group.trials) as position, group.trial(position) as known:
             for column, value in enumerate(group.compute(outputs, known)):
@@ -133,5 +134,5 @@ def emit_trials_kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence
     return [code]
 
 
-def _terms(score: Node) -> Terms:
-    return terms_of(score, descendants(walk([score]), changes_between_trials))
+def _split_score(score: Node) -> Terms:
+    return split_logarithms(score, find_descendants(walk([score]), changes_between_trials))

@@ -10,7 +10,9 @@ from deltarule.engine import vector_maths
 from deltarule.engine.graph import ONE, ZERO, Node
 from deltarule.engine.ir import Function, Value, Variable
 
-_SAFE = 1e150
+_SAFE = 1e150  # the product of two such numbers does not overflow
+_MOST_TERMS = 9  # each takes a register
+_DEEPEST_SPLIT = 60  # keeps clear of Python's limit on recursion
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,10 @@ class Terms:
         return [self.rest, *self.above, *self.below]
 
 
-def terms_of(score: Node, varying: Container[Node]) -> Terms:
+def split_logarithms(score: Node, varying: Container[Node]) -> Terms:
     @cache
     def split(part: Node, depth: int) -> Terms:
-        if part not in varying or depth > 60:
+        if part not in varying or depth > _DEEPEST_SPLIT:
             return Terms(part)
         if part.op == "log":
             return Terms(ZERO, part.args)
@@ -54,10 +56,10 @@ def terms_of(score: Node, varying: Container[Node]) -> Terms:
         return -b if part.op == "negative" else others[0] + (b if part.op == "add" else -b)
 
     terms = split(score, 0)
-    return terms if len(terms.nodes) <= 9 else Terms(score)  # each product takes a register
+    return terms if len(terms.nodes) <= _MOST_TERMS else Terms(score)
 
 
-def logarithm(lanes: int) -> Function:
+def emit_logarithm(lanes: int) -> Function:
     """The one copy of `log` that totals call."""
     vector = f"<{lanes} x double>"
     code = Function("logarithm", vector, [vector], lanes, prefix="internal")
@@ -84,7 +86,7 @@ class Total:
             safe = safe & (new > 1 / _SAFE) & (new < _SAFE)
         # A lane whose product is about to leave the range of floats, or met 0 or NaN, takes its logarithms now.
         with self.code.rarely_if((~safe).any()):
-            taken = self._logarithms(before) + self._logarithms(list(factors))
+            taken = self._sum_logarithms(before) + self._sum_logarithms(list(factors))
             self.sum.set(self.sum.get() + safe.select(0, taken))
             self.restart(~safe, keep_sum=True)
 
@@ -95,9 +97,9 @@ class Total:
             self.sum.set(lanes.select(0, self.sum.get()))
 
     def value(self) -> Value:
-        return self.sum.get() + self._logarithms([product.get() for product in self.products])
+        return self.sum.get() + self._sum_logarithms([product.get() for product in self.products])
 
-    def _logarithms(self, numbers: list[Value]) -> Value:
+    def _sum_logarithms(self, numbers: list[Value]) -> Value:
         total = self.code.real(0)
         for sign, number in zip(self.signs, numbers, strict=True):
             total = total + self.code.call(self.code.vector, "logarithm", number) * math.copysign(1, sign)

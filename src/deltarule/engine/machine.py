@@ -30,24 +30,24 @@ class Library:
 
     def address(self, name: str) -> int:
         with _lock:
-            return self.engine.get_function_address(name)
+            return int(self.engine.get_function_address(name))
 
 
 def processor() -> Processor:
     """This machine's, or the one that DELTARULE_CPU names in LLVM's terms, such as `x86-64-v3` for AVX2."""
     name = os.environ.get("DELTARULE_CPU")
-    return Processor(name, "") if name else _host()
+    return Processor(name, "") if name else _detect_host()
 
 
 def compiled(text: str, target: Processor) -> Library:
     identity = f"{llvmlite.__version__} {platform.system()} {llvm.get_process_triple()} {target}\n{text}"
-    return _library(hashlib.sha256(identity.encode()).hexdigest(), text, target, cache_folder())
+    return _load_library(hashlib.sha256(identity.encode()).hexdigest(), text, target, cache_folder())
 
 
 @lru_cache(maxsize=64)
-def _library(key: str, text: str, target: Processor, folder: Path) -> Library:
+def _load_library(key: str, text: str, target: Processor, folder: Path) -> Library:
     with _lock:
-        machine = _target_machine(target)
+        machine = _create_target_machine(target)
         code = load_code(folder / f"{key}.kernel")
         if code is None:
             module = llvm.parse_assembly(text)
@@ -64,15 +64,15 @@ def _library(key: str, text: str, target: Processor, folder: Path) -> Library:
         return Library(engine)
 
 
-def _target_machine(target: Processor) -> llvm.TargetMachine:
-    _host()
+def _create_target_machine(target: Processor) -> llvm.TargetMachine:
+    _detect_host()
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=target.name, features=target.features, opt=2, codemodel="jitdefault", jit=True
     )
 
 
 @cache
-def _host() -> Processor:
+def _detect_host() -> Processor:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return Processor(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())

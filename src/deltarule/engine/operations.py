@@ -27,16 +27,16 @@ class Operation:
     costly: bool = False
 
 
-def _transcendental(value: Any, code: Any, partials: Any) -> Operation:
+def _define_transcendental(value: Any, code: Any, partials: Any) -> Operation:
     return Operation(value, code, partials, wild=True, costly=True)
 
 
-def _intrinsic(name: str) -> Callable[[Value], Value]:
+def _define_intrinsic(name: str) -> Callable[[Value], Value]:
     return lambda x: x.intrinsic(name)
 
 
-def _power_partials(y: Any, x: Any, p: Any) -> tuple[Any, Any]:
-    # At x = 0 the slope in x is finite only for p >= 1; it is taken as 0 where it is not, and so is the slope in p.
+def _differentiate_power(y: Any, x: Any, p: Any) -> tuple[Any, Any]:
+    # At x = 0 the partial in x is finite only for p >= 1; it is taken as 0 where it is not, and so is that in p.
     at_zero = x.equals(0)
     return at_zero.select(p.equals(1).select(1, 0), p * y / x), at_zero.select(0, y * x.apply("log"))
 
@@ -47,15 +47,15 @@ OPERATIONS = {
     "multiply": Operation(operator.mul, operator.mul, lambda y, a, b: (b, a)),
     "negative": Operation(operator.neg, operator.neg, lambda y, x: (-1,)),
     "absolute": Operation(abs, abs, lambda y, x: ((x > 0).select(1, (x < 0).select(-1, 0)),)),
-    "floor": Operation(np.floor, _intrinsic("floor")),
-    "rint": Operation(np.rint, _intrinsic("rint")),
-    "divide": _transcendental(operator.truediv, operator.truediv, lambda y, a, b: (1 / b, -y * (1 / b))),
-    "sqrt": _transcendental(np.sqrt, _intrinsic("sqrt"), lambda y, x: (x.equals(0).select(0, 0.5 / y),)),
-    "exp": _transcendental(np.exp, vector_maths.exp, lambda y, x: (y,)),
-    "expm1": _transcendental(np.expm1, vector_maths.expm1, lambda y, x: (y + 1,)),
-    "log": _transcendental(np.log, vector_maths.log, lambda y, x: (1 / x,)),
-    "log1p": _transcendental(np.log1p, vector_maths.log1p, lambda y, x: (1 / (1 + x),)),
-    "power": _transcendental(np.power, vector_maths.power, _power_partials),
+    "floor": Operation(np.floor, _define_intrinsic("floor")),
+    "rint": Operation(np.rint, _define_intrinsic("rint")),
+    "divide": _define_transcendental(operator.truediv, operator.truediv, lambda y, a, b: (1 / b, -y * (1 / b))),
+    "sqrt": _define_transcendental(np.sqrt, _define_intrinsic("sqrt"), lambda y, x: (x.equals(0).select(0, 0.5 / y),)),
+    "exp": _define_transcendental(np.exp, vector_maths.exp, lambda y, x: (y,)),
+    "expm1": _define_transcendental(np.expm1, vector_maths.expm1, lambda y, x: (y + 1,)),
+    "log": _define_transcendental(np.log, vector_maths.log, lambda y, x: (1 / x,)),
+    "log1p": _define_transcendental(np.log1p, vector_maths.log1p, lambda y, x: (1 / (1 + x),)),
+    "power": _define_transcendental(np.power, vector_maths.power, _differentiate_power),
     "exp_falling": Operation(np.exp, vector_maths.exp_falling, lambda y, x: (y,), costly=True),
     "tanh": Operation(np.tanh, vector_maths.tanh, lambda y, x: (1 - y * y,), costly=True),
     "erfc": Operation(
@@ -64,8 +64,8 @@ OPERATIONS = {
         lambda y, x: ((-x * x).apply("exp_falling") * (-2 / math.sqrt(math.pi)),),
         costly=True,
     ),
-    "sin": Operation(np.sin, _intrinsic("sin"), lambda y, x: (x.apply("cos"),), costly=True),
-    "cos": Operation(np.cos, _intrinsic("cos"), lambda y, x: (-x.apply("sin"),), costly=True),
+    "sin": Operation(np.sin, _define_intrinsic("sin"), lambda y, x: (x.apply("cos"),), costly=True),
+    "cos": Operation(np.cos, _define_intrinsic("cos"), lambda y, x: (-x.apply("sin"),), costly=True),
     "less": Operation(operator.lt, operator.lt, truth=True),
     "less_equal": Operation(operator.le, operator.le, truth=True),
     "equal": Operation(operator.eq, Value.equals, truth=True),

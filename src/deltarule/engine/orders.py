@@ -7,17 +7,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deltarule.engine.graph import Node, descendants, walk
-from deltarule.engine.group import Known, Layout
+from deltarule.engine.emitting import begin_kernel, emit_graph
+from deltarule.engine.graph import Node, find_descendants, walk
+from deltarule.engine.group import Layout
 from deltarule.engine.ir import Function, Value, Variable
-from deltarule.engine.operations import OPERATIONS
 from deltarule.engine.recurrence import Recurrence, changes_between_trials
 from deltarule.engine.running import LANES, address, compile_kernel
+from deltarule.engine.vector_maths import ONE_BITS
 
 # An urn is filled `refills` times with `size` trials, of the kinds that its lines of the items give.
 URN = ("first_item", "items", "size", "refills", "is_random")
 _SEEDS = 2  # rows of a run's random state
-_SMALL_GRAPH = 200
+_SMALL_GRAPH = 200  # nodes, up to which vectors of twice the width pay
 
 
 class Dealer:
@@ -32,7 +33,7 @@ class Dealer:
         self, layout: Layout, recurrence: Recurrence, outputs: tuple[Node, ...], rows: np.ndarray, is_wide: bool
     ) -> None:
         self.lanes = LANES * (2 if is_wide and len(walk([*outputs, *recurrence.roots])) < _SMALL_GRAPH else 1)
-        self._kernel = compile_kernel(_kernel, layout, recurrence, outputs, self.lanes)
+        self._kernel = compile_kernel(_emit_dealer, layout, recurrence, outputs, self.lanes)
         self._rows, self._outputs = np.ascontiguousarray(rows, float), len(outputs)
 
     def run(
@@ -58,22 +59,21 @@ class Dealer:
         return sums[:, 0].T, cells[len(cells) - len(states) :, :runs]
 
 
-def _kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lanes: int, _: int) -> list[Function]:
-    code = Function("kernel", "i64", ["ptr", "ptr", "ptr", "i64", "i64", "i64", "i64"], lanes)
+def _emit_dealer(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lanes: int, _: int) -> list[Function]:
+    code = begin_kernel(lanes)
     job, cells, sums, width, steps, first, last = code.arguments
     urns, items, rows, edges = (job.at(at, "i64").load("ptr") for at in range(4))
     order = walk([*outputs, *recurrence.roots])
-    varying = descendants(order, changes_between_trials)
+    varying = find_descendants(order, changes_between_trials)
 
     with code.counting(first, last, lanes) as start:
         places = [cells.at(start + width * row) for row in range(_SEEDS + len(layout.inputs) + len(recurrence.updates))]
         seeds = [Variable(place.load(code.vector).bits()) for place in places[:_SEEDS]]
         fixed = {source: places[_SEEDS + at].load(code.vector) for at, source in enumerate(layout.inputs)}
-        _compute(code, [part for part in order if part not in varying], fixed)
+        emit_graph(code, [part for part in order if part not in varying], fixed)
         homes = dict(zip(recurrence.updates, places[_SEEDS + len(layout.inputs) :], strict=True))
         states = {state: Variable(home.load(code.vector)) for state, home in homes.items()}
-        lane_numbers = code.gathered([code.constant("double", lane) for lane in range(lanes)])
-        is_running = lane_numbers < code.in_every_lane(last - start)
+        is_running = code.number_lanes() < code.broadcast(last - start)
         written = Variable(code.whole(0))
 
         with code.counting(0, job.at(4, "i64").load("i64")) as urn:
@@ -83,22 +83,22 @@ def _kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lan
             own = items.at(first_item * 2, "i64")
             with code.counting(0, refills):
                 with code.counting(0, count) as item:
-                    edges.at(item, code.vector).store(code.in_every_lane(own.at(item * 2 + 1, "i64").load("i64")))
+                    edges.at(item, code.vector).store(code.broadcast(own.at(item * 2 + 1, "i64").load("i64")))
                 with code.counting(size, code.whole(0), -1) as left:
-                    chosen = _drawn(edges, count, _uniform(*seeds) * code.in_every_lane(left * is_random))
+                    chosen = _draw_item(edges, count, _draw_uniform(*seeds) * code.broadcast(left * is_random))
                     with code.counting(0, steps) as step:
                         feeds = [Variable(code.real(0)) for _ in layout.feeds]
                         with code.counting(0, count) as item:
                             row = rows.at((own.at(item * 2, "i64").load("i64") * steps + step) * len(feeds))
-                            is_chosen = chosen.equals(code.in_every_lane(item))
+                            is_chosen = chosen.equals(code.broadcast(item))
                             for at, feed in enumerate(feeds):
-                                feed.set(is_chosen.select(code.in_every_lane(row.at(at).load()), feed.get()))
+                                feed.set(is_chosen.select(code.broadcast(row.at(at).load()), feed.get()))
                         known = fixed | {state: variable.get() for state, variable in states.items()}
                         known |= {source: feed.get() for source, feed in zip(layout.feeds, feeds, strict=True)}
-                        _compute(code, order, known)
+                        emit_graph(code, order, known)
                         for at, output in enumerate(outputs):
                             total = sums.at(written.get() + at)
-                            total.store(total.load() + _across_lanes(is_running.select(known[output], 0)))
+                            total.store(total.load() + _sum_lanes(is_running.select(known[output], 0)))
                         written.set(written.get() + len(outputs))
                         for state, update in recurrence.updates.items():
                             states[state].set(known[update])
@@ -108,24 +108,16 @@ def _kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lan
     return [code]
 
 
-def _compute(code: Function, order: Sequence[Node], known: Known) -> None:
-    for part in order:
-        if part.op == "constant":
-            known[part] = code.constant(f"<{code.lanes} x {'i1' if part.truth else 'double'}>", part.key)
-        elif part not in known:
-            known[part] = OPERATIONS[part.op].code(*(known[arg] for arg in part.args))
-
-
-def _uniform(older: Variable, newer: Variable) -> Value:
-    """From 0 to below 1, by Vigna's xorshift128+."""
+def _draw_uniform(older: Variable, newer: Variable) -> Value:
+    """From 0 to below 1, by xorshift128+ (Vigna, 2017)."""
     a, b = older.get(), newer.get()
     mixed = a ^ (a << 23)
     older.set(b)
     newer.set(mixed ^ b ^ (mixed >> 18) ^ (b >> 5))
-    return (((a + b) >> 12) | 0x3FF0 << 48).from_bits() - 1
+    return (((a + b) >> 12) | ONE_BITS).from_bits() - 1
 
 
-def _drawn(edges: Value, count: Value, point: Value) -> Value:
+def _draw_item(edges: Value, count: Value, point: Value) -> Value:
     """Takes the trial at `point` out of each lane's urn, and gives its item's number."""
     code = edges.code
     chosen = Variable(code.real(0))
@@ -137,8 +129,8 @@ def _drawn(edges: Value, count: Value, point: Value) -> Value:
     return chosen.get()
 
 
-def _across_lanes(vector: Value) -> Value:
+def _sum_lanes(vector: Value) -> Value:
     size = vector.code.lanes
     while size := size // 2:
-        vector = vector.shuffled(vector, range(size)) + vector.shuffled(vector, range(size, 2 * size))
+        vector = vector.shuffle(vector, range(size)) + vector.shuffle(vector, range(size, 2 * size))
     return vector.lane(0)

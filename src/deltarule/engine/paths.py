@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import Any, Generic, NoReturn, TypeVar, cast
 
 from deltarule.core.errors import InputError
-from deltarule.engine.graph import FALSE, NAN, TRUE, Node, rebuilt, walk
-from deltarule.language.failures import current_user_line
+from deltarule.engine.graph import FALSE, NAN, TRUE, Node, rebuild, walk
+from deltarule.language.failures import find_current_user_line
 
 MOST_PATHS = 256
+_MOST_LINES_SHOWN = 12
+_DEEPEST_JOIN = 150  # keeps clear of Python's limit on recursion
 
 Result = TypeVar("Result")
 Outputs = Mapping[Any, Node]
@@ -38,34 +40,36 @@ class Path:
         if condition.op == "not":
             return not self.decide(condition.args[0])
         if condition not in self.answers:
-            if self._ruled_out(condition):
+            if self._is_ruled_out(condition):
                 return False
             depth = len(self.answers)
             if depth >= len(self.script):
-                self.lines[current_user_line() or ""] = None
+                self.lines[find_current_user_line() or ""] = None
             if depth > MOST_PATHS:
                 raise TooManyPaths
             self.answers[condition] = self.script[depth] if depth < len(self.script) else True
         return self.answers[condition]
 
     def refuse(self, problem: str) -> NoReturn:
-        self.refusal = f"{problem}\n  in {current_user_line()}"
+        self.refusal = f"{problem}\n  in {find_current_user_line()}"
         raise InputError(problem)
 
     def insist(self, condition: Node) -> None:
         self.sound &= condition
 
-    def _ruled_out(self, condition: Node) -> bool:
+    def _is_ruled_out(self, condition: Node) -> bool:
         """What is known to equal one number does not equal another."""
 
-        def tested(test: Node) -> Node | None:
+        def get_tested(test: Node) -> Node | None:
             return test.args[0] if test.op == "equal" and test.args[1].op == "constant" else None
 
-        subject = tested(condition)
-        return subject is not None and any(answer and tested(test) is subject for test, answer in self.answers.items())
+        subject = get_tested(condition)
+        return subject is not None and any(
+            answer and get_tested(test) is subject for test, answer in self.answers.items()
+        )
 
 
-def current_path() -> Path:
+def get_current_path() -> Path:
     return _current.get()
 
 
@@ -92,7 +96,7 @@ def explore(
     results: list[Result] = []
     counted = 0
 
-    def below(script: list[bool]) -> Fork[Result] | Result:
+    def explore_below(script: list[bool]) -> Fork[Result] | Result:
         nonlocal counted
         path = Path(script, lines)
         results.append(follow(run, path))
@@ -102,33 +106,33 @@ def explore(
         tree: Fork[Result] | Result = results[-1]
         conditions, answers = list(path.answers), list(path.answers.values())
         for depth in reversed(range(len(script), len(conditions))):
-            tree = Fork(conditions[depth], tree, below([*answers[:depth], False]))
+            tree = Fork(conditions[depth], tree, explore_below([*answers[:depth], False]))
         return tree
 
     try:
-        return below([]), results
+        return explore_below([]), results
     except TooManyPaths:
-        where = "".join(f"\n  {line}" for line in list(filter(None, lines))[:12])
+        where = "".join(f"\n  {line}" for line in list(filter(None, lines))[:_MOST_LINES_SHOWN])
         raise InputError(
             f"step has more than {MOST_PATHS} paths through its conditions, too many to compile. Write some of them "
             f"as np.where(condition, a, b), np.maximum or np.minimum, and give loops a fixed length. They are at{where}"
         ) from None
 
 
-def merged(tree: Fork[Result] | Result, outputs: Callable[[Result], Outputs]) -> Outputs:
+def merge_paths(tree: Fork[Result] | Result, outputs: Callable[[Result], Outputs]) -> Outputs:
     """One graph for each output. Where a path lacks an output it is NaN, or false."""
     if not isinstance(tree, Fork):
         return outputs(tree)
-    if_true, if_false = (merged(cast(Result, side), outputs) for side in (tree.if_true, tree.if_false))
+    if_true, if_false = (merge_paths(cast(Result, side), outputs) for side in (tree.if_true, tree.if_false))
     shared = set(walk(if_true.values())) & set(walk(if_false.values()))
     joined: dict[tuple[Node, Node], Node] = {}
 
     def join(a: Node, b: Node, depth: int = 0) -> Node:
         # Where both paths go on to do the same work, select its inputs and do the work once.
         if (a, b) not in joined:
-            alike = a.op == b.op and a.op not in ("load", "index") and a.args and depth < 150
+            alike = a.op == b.op and a.op not in ("load", "index") and a.args and depth < _DEEPEST_JOIN
             if alike and a not in shared and b not in shared:
-                joined[a, b] = rebuilt(a, tuple(join(x, y, depth + 1) for x, y in zip(a.args, b.args, strict=True)))
+                joined[a, b] = rebuild(a, tuple(join(x, y, depth + 1) for x, y in zip(a.args, b.args, strict=True)))
             else:
                 joined[a, b] = tree.condition.select(a, b)
         return joined[a, b]

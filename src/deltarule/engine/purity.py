@@ -21,9 +21,9 @@ _CHANGEABLE = (list, dict, set, np.ndarray, int, float, Iterator)
 @contextmanager
 def leaving_no_trace(model: object) -> Iterator[None]:
     """Refuse a model that draws its own random numbers, or that changes anything but its states inside this block."""
-    before = _snapshot(model)
+    before = _take_snapshot(model)
     yield
-    for name, value in _snapshot(model).items():
+    for name, value in _take_snapshot(model).items():
         if before.get(name) != value:
             raise InputError(
                 f"{get_name(model)}: step changes {name}, which a compiled model cannot carry from trial to trial. "
@@ -31,22 +31,22 @@ def leaving_no_trace(model: object) -> Iterator[None]:
             )
 
 
-def _snapshot(model: object) -> dict[str, bytes]:
+def _take_snapshot(model: object) -> dict[str, bytes]:
     snapshot: dict[str, bytes] = {}
-    for line, name, value in _references(model):
+    for line, name, value in _list_references(model):
         if _is_random(value):
             raise InputError(
                 "step draws random numbers of its own, which would be drawn once and then frozen. A model's chance "
                 "belongs in trial.choose or trial.observe, and a task's in trial.bernoulli, trial.normal and the like."
                 f"\n  in {get_name(model)}, {line}"
             )
-        if isinstance(value, _CHANGEABLE) or is_user_file(_source_file(type(value))):
+        if isinstance(value, _CHANGEABLE) or is_user_file(_get_source_file(type(value))):
             with suppress(Exception):  # what cannot be pickled is left to the check that two traces agree
                 snapshot.setdefault(f"{name} ({line})", pickle.dumps(getattr(value, "__dict__", value)))
     return snapshot
 
 
-def _references(model: object) -> Iterator[tuple[str, str, Any]]:
+def _list_references(model: object) -> Iterator[tuple[str, str, Any]]:
     """The line, name and value of each global and attribute that the user's `step`, or a helper of it, mentions."""
     own = get_attributes(model)
     waiting, seen = [own["step"]], set()
@@ -63,7 +63,7 @@ def _references(model: object) -> Iterator[tuple[str, str, Any]]:
         waiting += [vars(owner).get(function.__name__) for owner in type(model).__mro__]  # reached through super()
         scope = {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
         previous: Any = None
-        for instruction in _instructions(function.__code__):
+        for instruction in _list_instructions(function.__code__):
             name, value = instruction.argval, None
             if instruction.opname.endswith(("_GLOBAL", "_DEREF")):
                 value = scope.get(name)
@@ -76,11 +76,11 @@ def _references(model: object) -> Iterator[tuple[str, str, Any]]:
             previous = value
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+def _list_instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _instructions(inner)
+            yield from _list_instructions(inner)
 
 
 def _is_random(value: object) -> bool:
@@ -91,5 +91,5 @@ def _is_random(value: object) -> bool:
     )
 
 
-def _source_file(kind: type) -> str:
+def _get_source_file(kind: type) -> str:
     return getattr(inspect.getmodule(kind), "__file__", None) or "<frozen>"

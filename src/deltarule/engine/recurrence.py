@@ -65,10 +65,10 @@ class Recurrence:
         waiting = list(outputs)
         tables: set[object] = set()
         while waiting:
-            found = walk(waiting, stop=seen)
-            seen.update(found)
-            tables.update(source.key[0] for source in found if source.op == "load")
-            waiting = [self.updates[source] for source in found if source.op == "state"]
+            reached = walk(waiting, stop=seen)
+            seen.update(reached)
+            tables.update(source.key[0] for source in reached if source.op == "load")
+            waiting = [self.updates[source] for source in reached if source.op == "state"]
             waiting += [part for w in self.writes if w.table in tables for part in (w.address, *w.cells)]
             waiting = [root for root in waiting if root not in seen]
         return Recurrence(

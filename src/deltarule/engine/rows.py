@@ -12,29 +12,29 @@ _PAIR = "<2 x double>"
 
 def load_columns(rows: Sequence[Value], columns: Iterable[int]) -> dict[int, Value]:
     code, loaded = rows[0].code, {}
-    for column, is_pair in _in_pairs(columns):
+    for column, is_pair in _pair_columns(columns):
         if is_pair:
-            even, odd = (_joined([row.at(column).load(_PAIR) for row in rows[side::2]]) for side in (0, 1))
+            even, odd = (_concatenate([row.at(column).load(_PAIR) for row in rows[side::2]]) for side in (0, 1))
             for side in (0, 1):
-                loaded[column + side] = even.shuffled(odd, _interleaving(len(rows), side))
+                loaded[column + side] = even.shuffle(odd, _interleave(len(rows), side))
         else:
-            loaded[column] = code.gathered([row.at(column).load() for row in rows])
+            loaded[column] = code.gather([row.at(column).load() for row in rows])
     return loaded
 
 
 def store_columns(rows: Sequence[Value], columns: Mapping[int, Value]) -> None:
-    for column, is_pair in _in_pairs(columns):
+    for column, is_pair in _pair_columns(columns):
         if is_pair:
-            sides = [columns[column].shuffled(columns[column + 1], _interleaving(len(rows), side)) for side in (0, 1)]
+            sides = [columns[column].shuffle(columns[column + 1], _interleave(len(rows), side)) for side in (0, 1)]
         for lane, row in enumerate(rows):
             if is_pair:
                 start = lane - lane % 2
-                row.at(column).store(sides[lane % 2].shuffled(sides[lane % 2], [start, start + 1]))
+                row.at(column).store(sides[lane % 2].shuffle(sides[lane % 2], [start, start + 1]))
             else:
                 row.at(column).store(columns[column].lane(lane))
 
 
-def _in_pairs(columns: Iterable[int]) -> Iterator[tuple[int, bool]]:
+def _pair_columns(columns: Iterable[int]) -> Iterator[tuple[int, bool]]:
     waiting = sorted(set(columns), reverse=True)
     while waiting:
         column = waiting.pop()
@@ -44,14 +44,14 @@ def _in_pairs(columns: Iterable[int]) -> Iterator[tuple[int, bool]]:
         yield column, is_pair
 
 
-def _joined(parts: list[Value]) -> Value:
+def _concatenate(parts: list[Value]) -> Value:
     size = 2
     while len(parts) > 1:
         size *= 2
-        parts = [a.shuffled(b, range(size)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        parts = [a.shuffle(b, range(size)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     return parts[0]
 
 
-def _interleaving(lanes: int, side: int) -> list[int]:
+def _interleave(lanes: int, side: int) -> list[int]:
     """Takes the even, or the odd, elements of two vectors in turn."""
     return [start + side + offset for start in range(0, lanes, 2) for offset in (0, lanes)]

@@ -29,11 +29,11 @@ class Compiled:
 
 
 def compile_kernel(writer: Writer, layout: Layout, recurrence: Recurrence, *outputs: Any) -> Compiled:
-    return _kernel_from(processor(), writer, layout, recurrence, outputs)
+    return _compile_for(processor(), writer, layout, recurrence, outputs)
 
 
 @lru_cache(maxsize=32)
-def _kernel_from(target: Processor, writer: Writer, layout: Layout, recurrence: Recurrence, outputs: Any) -> Compiled:
+def _compile_for(target: Processor, writer: Writer, layout: Layout, recurrence: Recurrence, outputs: Any) -> Compiled:
     library = compiled(module_text(writer(layout, recurrence, *outputs, LANES)), target)
     return Compiled(library, _SIGNATURE(library.address("kernel")))
 

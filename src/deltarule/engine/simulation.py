@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from deltarule.engine.paths import Outputs
 from deltarule.engine.recurrence import Recurrence
 from deltarule.engine.running import Job, compile_kernel
 from deltarule.engine.symbols import to_node
-from deltarule.engine.task_tracing import Draws, Shown, Stage, TracedTask, awaited, list_options
+from deltarule.engine.task_tracing import NoiseFeeds, Shown, Stage, TracedTask, await_response, list_options
 from deltarule.engine.tracing import SymbolicRow, Trace, parameter, trace_step, trace_total
 from deltarule.language.binding import Binding, bind_columns
 from deltarule.language.codings import check_codings
@@ -44,7 +45,7 @@ class Likeness:
     subjects: np.ndarray  # the real subject that each simulated one stands for, by position
     conditions: Sequence[str]
 
-    def columns(self, schedule: Trials) -> dict[str, pd.Categorical]:
+    def copy_columns(self, schedule: Trials) -> dict[str, pd.Categorical]:
         """Trial by trial; beyond a real subject's last trial, its condition goes on."""
         lengths, data = np.diff(schedule.offsets), self.data
         positions = np.arange(len(schedule)) - schedule.offsets[:-1].repeat(lengths)
@@ -72,22 +73,24 @@ class Simulation:
     ) -> None:
         task = task.played_by(model)
         self.model, self.task, self.seed, self.cores = model, task, seed, count_cores(cores)
-        self.schedule = _schedule(task, subjects, trials, _generator(seed, "schedule"))
+        self.schedule = _plan_schedule(task, subjects, trials, _make_generator(seed, "schedule"))
         self._options = like.options if like and set(like.options) == set(list_options(task)) else None
-        if like and (columns := like.columns(self.schedule)):
+        if like and (columns := like.copy_columns(self.schedule)):
             self.schedule = read(self.schedule.table().take(self.schedule.order).assign(**columns))
         self._planned = RecordedFeeds(self.schedule)
         self._task = TracedTask(task, self.schedule, self._planned, {})
         guesses = {
-            awaited(column, labels): as_index(
-                (Draws("pilot", column).uniform().node * len(labels)).apply("floor"), len(labels)
+            await_response(column, labels): as_index(
+                (NoiseFeeds("pilot", column).uniform().node * len(labels)).apply("floor"), len(labels)
             )[0]
             for column, labels in self._task.asked.items()
             if labels
         }
         few = int(np.searchsorted(self.schedule.offsets[:-1], _PILOT_TRIALS))
         self._stage_on(
-            self._table(self._task.shown, self._task.recurrence, make_substitution(guesses), (), np.empty((few, 0)))
+            self._simulate_columns(
+                self._task.shown, self._task.recurrence, make_substitution(guesses), (), np.empty((few, 0))
+            )
         )
 
     @property
@@ -109,7 +112,7 @@ class Simulation:
     def run(self, values: Callable[[Binding], np.ndarray]) -> pd.DataFrame:
         """The study's trials, with the parameters (subjects, free) that `values` gives."""
         while True:
-            table = self._played(values(self.binding))
+            table = self._play(values(self.binding))
             feeds = self._stage.indexed
             met = read(table) if feeds else self.pilot
             if all(set(met.levels(feed.column)) <= set(feed.levels) for feed in feeds):
@@ -128,7 +131,7 @@ class Simulation:
             stage = Stage(self.task, self._task.shown, self._planned, self.schedule, self.pilot, self._options)
             stage.responses, stage.absent = responses, absent
             try:
-                trace = bind_columns(self.model, stage, lambda binding, stage=stage: self._traced(binding, stage))  # type: ignore[misc]
+                trace = bind_columns(self.model, stage, partial(self._trace_model, stage=stage))
             except InputError:
                 if set(stage.supposed) <= responses.keys():
                     raise
@@ -148,20 +151,20 @@ class Simulation:
                 check_codings(self.binding, self.pilot, stage.name)
                 return
 
-    def _traced(self, binding: Binding, stage: Stage) -> Trace:
-        def outputs(row: SymbolicRow, outcome: Outcome) -> Outputs:
-            found: dict[Hashable, Node] = {"total": trace_total(row, outcome)}
+    def _trace_model(self, binding: Binding, stage: Stage) -> Trace:
+        def trace_draws(row: SymbolicRow, outcome: Outcome) -> Outputs:
+            outputs: dict[Hashable, Node] = {"total": trace_total(row, outcome)}
             for column, value in outcome.drawn.items():
-                found |= {("value", column): real(to_node(value)), ("present", column): TRUE}
-            return found
+                outputs |= {("value", column): real(to_node(value)), ("present", column): TRUE}
+            return outputs
 
-        def trial(row: SymbolicRow, outcome: Outcome) -> PlayedTrial:
-            return PlayedTrial(binding, row, outcome, lambda column: Draws("model", column))
+        def make_trial(row: SymbolicRow, outcome: Outcome) -> PlayedTrial:
+            return PlayedTrial(binding, row, outcome, lambda column: NoiseFeeds("model", column))
 
         stage.binding = binding
-        return trace_step(binding, stage, "model", trial, outputs)
+        return trace_step(binding, stage, "model", make_trial, trace_draws)
 
-    def _played(self, theta: np.ndarray) -> pd.DataFrame:
+    def _play(self, theta: np.ndarray) -> pd.DataFrame:
         outputs, stage = self._trace.outputs, self._stage
         drawn = {
             column: Shown(outputs["value", column], outputs["present", column], labels)
@@ -169,9 +172,9 @@ class Simulation:
         }
         sound = self._task.sound & outputs["total"].apply("absolute").apply("less", np.inf)
         parameters = tuple(parameter(entry.name) for entry in self.binding.free)
-        before = {name: shown for name, shown in stage.shown.items() if not _awaits([shown.value, shown.present])}
+        before = {name: shown for name, shown in stage.shown.items() if not _find_awaited([shown.value, shown.present])}
         columns = {**before, **drawn, **stage.shown, "": Shown(real(sound))}
-        table = self._table(columns, self._recurrence, self._joining(drawn), parameters, theta)
+        table = self._simulate_columns(columns, self._recurrence, self._join_responses(drawn), parameters, theta)
         if not (sound_rows := table.pop("").to_numpy()).all():
             row = int(sound_rows.argmin())
             values = theta[self.schedule.subjects.index(table["subject"].iloc[row])]
@@ -185,25 +188,31 @@ class Simulation:
             )
         return table
 
-    def _joining(self, drawn: Mapping[str, Shown]) -> Callable[[Node], Node]:
+    def _join_responses(self, drawn: Mapping[str, Shown]) -> Callable[[Node], Node]:
         """Puts each draw in the place of the response that stood for it."""
         waiting, joined = dict(drawn), dict[Node, Node]()
         while waiting:
-            ready = [name for name, shown in waiting.items() if _awaits([shown.value, shown.present]) <= joined.keys()]
+            ready = [
+                name for name, shown in waiting.items() if _find_awaited([shown.value, shown.present]) <= joined.keys()
+            ]
             if not ready:
                 name, shown = next(iter(waiting.items()))
                 used = set(walk([shown.value]))
                 early = [
-                    n for n, column in self._stage.shown.items() if column.value in used and _awaits([column.value])
+                    n
+                    for n, column in self._stage.shown.items()
+                    if column.value in used and _find_awaited([column.value])
                 ]
                 raise explain_foresight(self.model, name, next(iter(early), name))
             for name in ready:
                 shown = waiting.pop(name)
                 value = make_substitution(joined)(shown.present.select(shown.value, 0))
-                joined[awaited(name, shown.labels)] = as_index(value, len(shown.labels))[0] if shown.labels else value
+                joined[await_response(name, shown.labels)] = (
+                    as_index(value, len(shown.labels))[0] if shown.labels else value
+                )
         return make_substitution(joined)
 
-    def _table(
+    def _simulate_columns(
         self,
         columns: Mapping[str, Shown],
         recurrence: Recurrence,
@@ -216,26 +225,29 @@ class Simulation:
         recurrence, offsets = recurrence.mapped(join).needed_for(nodes), self.schedule.offsets[: len(theta) + 1]
         feeds = tuple(source for source in walk([*nodes, *recurrence.roots]) if source.op == "feed")
 
-        def filling(source: Node) -> np.ndarray:
+        def fill(source: Node) -> np.ndarray:
             if isinstance(source.key, Feed):
                 return source.key.values(self.schedule)[: offsets[-1]]
-            rng = _generator(self.seed, *source.key)
+            rng = _make_generator(self.seed, *source.key)
             return rng.random(offsets[-1]) if source.key[0] == "uniform" else rng.standard_normal(offsets[-1])
 
         out = np.empty((len(nodes), offsets[-1]))
         if nodes:
-            job = Job(offsets, np.arange(len(theta)), pack_rows(feeds, filling, offsets), np.empty(0))
+            job = Job(offsets, np.arange(len(theta)), pack_rows(feeds, fill, offsets), np.empty(0))
             kernel = compile_kernel(emit_trials_kernel, Layout(parameters, (), feeds), recurrence, nodes)
             job.run(kernel, np.ascontiguousarray(theta, float), out, job.trials, 1, self.cores)
         table = self.schedule.table()
         table = table[[name for name in table if not name.startswith("_")]].take(self.schedule.order[: offsets[-1]])
         simulated = {
-            name: _written(values, shown.labels) for (name, shown), values in zip(columns.items(), out, strict=True)
+            name: _decode_column(values, shown.labels)
+            for (name, shown), values in zip(columns.items(), out, strict=True)
         }
         return table.reset_index(drop=True).assign(**simulated)
 
 
-def _schedule(task: Task, subjects: int | Sequence[str] | None, trials: int | None, rng: np.random.Generator) -> Trials:
+def _plan_schedule(
+    task: Task, subjects: int | Sequence[str] | None, trials: int | None, rng: np.random.Generator
+) -> Trials:
     count = len(subjects) if isinstance(subjects, Sequence) else subjects
     for name, number in (("subjects", count), ("trials", trials)):
         if number is not None:
@@ -259,26 +271,26 @@ def _schedule(task: Task, subjects: int | Sequence[str] | None, trials: int | No
             }
         )
     if isinstance(subjects, Sequence):
-        codes, found = pd.factorize(planned["subject"])
-        if len(found) != len(subjects):
-            raise InputError(f"{get_name(task)} has a schedule for {len(found)} subjects, not {len(subjects)}.")
-        if set(map(to_label, found)) != set(subjects):
+        codes, ids = pd.factorize(planned["subject"])
+        if len(ids) != len(subjects):
+            raise InputError(f"{get_name(task)} has a schedule for {len(ids)} subjects, not {len(subjects)}.")
+        if set(map(to_label, ids)) != set(subjects):
             planned = planned.assign(subject=pd.Categorical.from_codes(codes, subjects))
     if "trial" not in planned:
         planned = planned.assign(trial=planned.groupby("subject", sort=False).cumcount() + 1)
     return read(planned)
 
 
-def _generator(seed: int, *purpose: object) -> np.random.Generator:
+def _make_generator(seed: int, *purpose: object) -> np.random.Generator:
     """A stream for each purpose, used subject by subject, so that more subjects leave the first ones as they were."""
     return np.random.default_rng([seed, zlib.crc32(repr(purpose).encode())])
 
 
-def _awaits(roots: list[Node]) -> set[Node]:
+def _find_awaited(roots: list[Node]) -> set[Node]:
     return {source for source in walk(roots) if source.op == "response"}
 
 
-def _written(values: np.ndarray, labels: tuple[str, ...] | None) -> np.ndarray | pd.Categorical:
+def _decode_column(values: np.ndarray, labels: tuple[str, ...] | None) -> np.ndarray | pd.Categorical:
     if labels:
         codes = np.nan_to_num(values, nan=-1).astype(np.int32)
         numbers = pd.to_numeric(np.array(labels, object), errors="coerce").astype(float)

@@ -19,11 +19,11 @@ View = tuple[int | Node | range, ...]
 _select = np.frompyfunc(lambda condition, a, b: apply("select", condition, a, b), 3, 1)
 
 
-def whole(shape: Sequence[int]) -> View:
+def view_whole(shape: Sequence[int]) -> View:
     return tuple(map(range, shape))
 
 
-def shape_of(view: View) -> tuple[int, ...]:
+def get_shape(view: View) -> tuple[int, ...]:
     return tuple(len(part) for part in view if isinstance(part, range))
 
 
@@ -46,20 +46,20 @@ class Registers:
 
     def read(self, view: View) -> np.ndarray:
         key: Any = (*map(_as_slice, view), ...)
-        nodes = self.nodes[key]
+        nodes: np.ndarray = self.nodes[key]
         for axis, part in enumerate(view):
             if isinstance(part, Node):
                 layers = np.moveaxis(nodes, axis, 0)[:, np.newaxis]
-                *others, last = _positions(part) if nodes.strides[axis] else [0]
+                *others, last = _list_positions(part) if nodes.strides[axis] else [0]
                 picked = layers[last]
                 for position in reversed(others):
                     picked = _select(part.equals(position), layers[position], picked)
                 nodes = np.moveaxis(picked, 0, axis)
-        return nodes.reshape(shape_of(view))
+        return nodes.reshape(get_shape(view))
 
     def write(self, view: View, nodes: np.ndarray) -> None:
         self.nodes = self.nodes.copy()
-        for place in itertools.product(*(_positions(part) if isinstance(part, Node) else [part] for part in view)):
+        for place in itertools.product(*(_list_positions(part) if isinstance(part, Node) else [part] for part in view)):
             hit = TRUE
             for part, position in zip(view, place, strict=True):
                 hit &= part.equals(position) if isinstance(part, Node) else TRUE  # type: ignore[arg-type]
@@ -77,7 +77,7 @@ class WholeAxis(BaseException):
         self.table, self.axis = table, axis
 
 
-class Table:
+class MemoryTable:
     """A large state. A trial loads only the rows that it addresses, and stores those that it changed.
 
     Each row ends in a stamp, and counts as `initial` unless that equals `epoch`. So the table is never cleared.
@@ -94,7 +94,7 @@ class Table:
         address = self.address(place)
         *cells, stamp = (node("load", (address,), (self.name, cell)) for cell in range(math.prod(self.row_shape) + 1))
         row_view = tuple(place[axis] if axis in self.addressed else range(n) for axis, n in enumerate(self.shape))
-        row = _select(stamp.equals(self.epoch), cells, self.initial.read(row_view).ravel())
+        row: np.ndarray = _select(stamp.equals(self.epoch), cells, self.initial.read(row_view).ravel())
         for other, (_, newer) in self.written.items():
             row = _select(address.equals(other), newer, row)
         return row
@@ -109,20 +109,20 @@ class Table:
         return address
 
     def read(self, view: View) -> np.ndarray:
-        return Registers(self.row(view).reshape(self.row_shape)).read(self._within_row(view))
+        return Registers(self.row(view).reshape(self.row_shape)).read(self._drop_addressed(view))
 
     def write(self, view: View, nodes: np.ndarray) -> None:
         row = Registers(self.row(view).reshape(self.row_shape))
-        row.write(self._within_row(view), nodes)
+        row.write(self._drop_addressed(view), nodes)
         self.written.pop(self.address(view), None)
         self.written[self.address(view)] = view, np.array([real(cell) for cell in row.nodes.flat])
 
-    def copy(self) -> Table:
-        twin = Table(self.name, self.addressed, self.initial, self.epoch)
+    def copy(self) -> MemoryTable:
+        twin = MemoryTable(self.name, self.addressed, self.initial, self.epoch)
         twin.written = dict(self.written)
         return twin
 
-    def _within_row(self, view: View) -> View:
+    def _drop_addressed(self, view: View) -> View:
         return tuple(part for axis, part in enumerate(view) if axis not in self.addressed)
 
 
@@ -136,13 +136,13 @@ class Deferred:
         self.read, self.shape, self.addressed = read, shape, addressed
 
     def write(self, view: View, nodes: np.ndarray) -> None:
-        self.read(whole(self.shape))  # raises WholeAxis, after which nothing here is deferred
+        self.read(view_whole(self.shape))  # raises WholeAxis, after which nothing here is deferred
 
     def copy(self) -> Deferred:
         return self
 
 
-def _positions(index: Node) -> range:
+def _list_positions(index: Node) -> range:
     assert index.span
     return range(index.span[0], index.span[1] + 1)
 

@@ -13,8 +13,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from deltarule.core.errors import InputError
 from deltarule.engine import elementwise
 from deltarule.engine.graph import Node, as_index, constant, real, truth
-from deltarule.engine.paths import MOST_PATHS, current_path
-from deltarule.engine.stores import Deferred, Registers, Store, View, shape_of, whole
+from deltarule.engine.paths import MOST_PATHS, get_current_path
+from deltarule.engine.stores import Deferred, Registers, Store, View, get_shape, view_whole
 from deltarule.language import maths
 from deltarule.language.dataset import Feed
 from deltarule.language.row import NotANumber
@@ -43,31 +43,33 @@ class Symbol(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> Symbol:
-        return FUNCTIONS["transpose"](self)
+        return to_symbolic(FUNCTIONS["transpose"](self))
 
     def reshape(self, *shape: Any) -> Symbol:
-        return FUNCTIONS["reshape"](self, shape[0] if len(shape) == 1 else shape)
+        return to_symbolic(FUNCTIONS["reshape"](self, shape[0] if len(shape) == 1 else shape))
 
     def flatten(self) -> Symbol:
         return to_symbolic(self.nodes.flatten())
 
     def astype(self, kind: type) -> Symbol:
-        return self != 0 if kind is bool else np.trunc(self) if np.dtype(kind).kind in "iu" else self + 0.0  # type: ignore[return-value]
+        if kind is bool:
+            return to_symbolic(self != 0)
+        return to_symbolic(np.trunc(self) if np.dtype(kind).kind in "iu" else self + 0.0)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = (), **options: Any) -> Any:
         if any(isinstance(value, NotANumber | Masked) for value in inputs):
             return NotImplemented
         if ufunc.__name__ in _COMPARISONS and method == "__call__":
-            inputs = _comparable(*inputs)
+            inputs = _make_comparable(*inputs)
         if ufunc is np.isnan and isinstance(column := inputs[0], Scalar) and column.feed:
             name = column.feed.column
             raise InputError(f'trial.{name} is never NaN, as a missing value ends the trial. Use trial.has("{name}").')
         if ufunc is np.matmul:
             result = FUNCTIONS["matmul"](*inputs)
         elif method == "__call__" and not options:
-            result = mapped(elementwise.function(ufunc.__name__), *inputs)
+            result = map_entries(elementwise.function(ufunc.__name__), *inputs)
         elif method == "reduce":
-            result = reduced(ufunc.__name__, *inputs, **{"axis": 0, **options})
+            result = reduce_entries(ufunc.__name__, *inputs, **{"axis": 0, **options})
         else:
             raise InputError(f"np.{ufunc.__name__} cannot be compiled in this form. Call it plainly, or use np.where.")
         if out and isinstance(out[0], Array):
@@ -87,7 +89,7 @@ class Symbol(NDArrayOperatorsMixin):
         raise AttributeError(f"a number or array in step has no attribute {name!r}")
 
     def __float__(self) -> NoReturn:
-        current_path().refuse(
+        get_current_path().refuse(
             "This needs a plain number, but the value differs from trial to trial. Use NumPy's functions (np.exp, not "
             "math.exp), drop any float(...), and make arrays with np.array([a, b]) or np.zeros_like(self.value)."
         )
@@ -116,19 +118,18 @@ class Scalar(Symbol):
         return np.array(self.node)
 
     def __bool__(self) -> bool:
-        return current_path().decide(truth(self.node))
+        return get_current_path().decide(truth(self.node))
 
     def __index__(self) -> int:
         """A list, a dict or `range` needs a real number, so take a path for each that it can be."""
         value = real(self.node)
         if not value.span or value.span[1] - value.span[0] >= MOST_PATHS:
-            current_path().refuse(
+            get_current_path().refuse(
                 "This needs a plain whole number, but the value differs from trial to trial. Drop any int(...). To "
-                "look "
-                "something up, write np.choose(index, [a, b]), or index a state or an array that the class holds."
+                "look something up, write np.choose(index, [a, b]), or index a state or an array that the class holds."
             )
         low, high = value.span
-        return next((k for k in range(low, high) if current_path().decide(value.equals(k))), high)
+        return next((k for k in range(low, high) if get_current_path().decide(value.equals(k))), high)
 
     def __hash__(self) -> int:
         return hash(self.__index__())
@@ -149,8 +150,8 @@ class Array(Symbol):
     def __init__(
         self, store: Store, view: View | None = None, writable: bool = True, coded: Container[int] = ()
     ) -> None:
-        self.store, self.view = store, whole(store.shape) if view is None else view
-        self.shape, self.writable = shape_of(self.view), writable
+        self.store, self.view = store, view_whole(store.shape) if view is None else view
+        self.shape, self.writable = get_shape(self.view), writable
         self.coded = coded  # the axes of the store that are levels, which a column's raw numbers must not index
 
     @property
@@ -176,7 +177,7 @@ class Array(Symbol):
         return bool(Scalar(self.nodes.item()))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        array = np.frompyfunc(Scalar, 1, 1)(self.nodes).astype(dtype or object)
+        array: np.ndarray = np.frompyfunc(Scalar, 1, 1)(self.nodes).astype(dtype or object)
         array.setflags(write=bool(copy))  # np.asarray's would be a view, and a change to this copy would be lost
         return array
 
@@ -187,13 +188,13 @@ class Array(Symbol):
         for new, part in enumerate(key):
             if part is None:
                 rest = self[(*key[:new], *key[new + 1 :])]
-                axis = rest.ndim if key[0] is ... and new == len(key) - 1 else _kept_axes(key[:new])
+                axis = rest.ndim if key[0] is ... and new == len(key) - 1 else _count_kept_axes(key[:new])
                 return FUNCTIONS["expand_dims"](rest, axis)
-        if (at := _listed_axis(key)) is not None:
-            parts = [self[(*key[:at], index, *key[at + 1 :])] for index in _indices(key[at])]
-            return to_symbolic(np.stack([part.nodes for part in parts], axis=_kept_axes(key[:at])))
-        view = self._narrowed(key)
-        if not shape_of(view):
+        if (at := _find_listed_axis(key)) is not None:
+            parts = [self[(*key[:at], index, *key[at + 1 :])] for index in _list_indices(key[at])]
+            return to_symbolic(np.stack([part.nodes for part in parts], axis=_count_kept_axes(key[:at])))
+        view = self._narrow(key)
+        if not get_shape(view):
             return Scalar(self.store.read(view).item())
         return Array(self.store, view, self.writable, self.coded)
 
@@ -203,13 +204,15 @@ class Array(Symbol):
         if self._is_mask(key):
             key, value = ..., FUNCTIONS["where"](key, Masked.spread(value, key), self)
         key = key if isinstance(key, tuple) else (key,)
-        if (at := _listed_axis(key)) is not None:
-            nodes = np.moveaxis(np.broadcast_to(to_symbolic(value).nodes, self[key].shape), _kept_axes(key[:at]), 0)
-            for index, layer in zip(_indices(key[at]), nodes, strict=True):
+        if (at := _find_listed_axis(key)) is not None:
+            nodes = np.moveaxis(
+                np.broadcast_to(to_symbolic(value).nodes, self[key].shape), _count_kept_axes(key[:at]), 0
+            )
+            for index, layer in zip(_list_indices(key[at]), nodes, strict=True):
                 self[(*key[:at], index, *key[at + 1 :])] = layer
         else:
-            view = self._narrowed(key)
-            self.store.write(view, np.broadcast_to(to_symbolic(value).nodes, shape_of(view)))
+            view = self._narrow(key)
+            self.store.write(view, np.broadcast_to(to_symbolic(value).nodes, get_shape(view)))
 
     def copy(self) -> Array:
         return Array(self.store.copy(), self.view, coded=self.coded)
@@ -225,28 +228,30 @@ class Array(Symbol):
             return False
         return all(entry.truth for entry in key.nodes.flat) and any(entry.op != "constant" for entry in key.nodes.flat)
 
-    def _narrowed(self, key: tuple[Any, ...]) -> View:
+    def _narrow(self, key: tuple[Any, ...]) -> View:
         dots = next((at for at, part in enumerate(key) if part is ...), len(key))
         given = [part for part in key if part is not ...]
         if len(given) > self.ndim:
             raise IndexError(f"{len(given)} indices for an array of shape {self.shape}")
         parts = iter([*given[:dots], *[slice(None)] * (self.ndim - len(given)), *given[dots:]])
         return tuple(
-            self._along(axis, next(parts), at in self.coded) if isinstance(axis, range) else axis
+            self._index_axis(axis, next(parts), at in self.coded) if isinstance(axis, range) else axis
             for at, axis in enumerate(self.view)
         )
 
-    def _along(self, axis: range, key: Any, is_coded: bool) -> int | Node | range:
+    def _index_axis(self, axis: range, key: Any, is_coded: bool) -> int | Node | range:
         if isinstance(key, slice):
             return axis[key]
         index = to_symbolic(key)
         assert isinstance(index, Scalar)
         if is_coded and index.feed and index.feed.kind == "number":
-            raise InputError(f"trial.{index.feed.column} is a raw column, not an index from 0. {_declare(index.feed)}")
+            raise InputError(
+                f"trial.{index.feed.column} is a raw column, not an index from 0. {_advise_declaring(index.feed)}"
+            )
         safe, valid = as_index(index.node, len(axis))
         if valid.value == 0:
             raise IndexError(f"the index is outside an axis of size {len(axis)}")
-        current_path().insist(valid)
+        get_current_path().insist(valid)
         return axis[int(safe.key)] if safe.op == "constant" else safe * axis.step + axis.start
 
 
@@ -310,7 +315,7 @@ def to_node(value: Any) -> Node:
 _as_nodes = np.frompyfunc(to_node, 1, 1)
 
 
-def mapped(function: Callable[..., Node], *operands: Any) -> Scalar | Array:
+def map_entries(function: Callable[..., Node], *operands: Any) -> Scalar | Array:
     """A function of nodes, applied entry by entry with NumPy's broadcasting."""
     symbols = [to_symbolic(operand) for operand in operands]
     if all(isinstance(symbol, Scalar) for symbol in symbols):
@@ -332,7 +337,7 @@ def mapped(function: Callable[..., Node], *operands: Any) -> Scalar | Array:
     return to_symbolic(entrywise(*(symbol.nodes for symbol in symbols)))
 
 
-def reduced(name: str, values: Any, axis: Any = None, keepdims: bool = False) -> Scalar | Array:
+def reduce_entries(name: str, values: Any, axis: Any = None, keepdims: bool = False) -> Scalar | Array:
     combine = elementwise.function(name)
     nodes = to_symbolic(values).nodes
     if axis is None or nodes.ndim == 0:
@@ -343,13 +348,13 @@ def reduced(name: str, values: Any, axis: Any = None, keepdims: bool = False) ->
     return to_symbolic(nodes if keepdims else nodes.squeeze(axis))
 
 
-def _comparable(a: Any, b: Any) -> tuple[Any, Any]:
+def _make_comparable(a: Any, b: Any) -> tuple[Any, Any]:
     """Look up a word compared with an index, and refuse an index compared with a raw column."""
     feeds = {value.feed.kind: value.feed for value in (a, b) if isinstance(value, Scalar) and value.feed}
     if "index" in feeds and "number" in feeds:
         raise InputError(
             f"This compares an index from 0 ({feeds['index'].column}) with the raw numbers of the column "
-            f"{feeds['number'].column}. {_declare(feeds['number'])}"
+            f"{feeds['number'].column}. {_advise_declaring(feeds['number'])}"
         )
     if "index" in feeds:
         size = len(feeds["index"].levels)
@@ -362,22 +367,22 @@ def _comparable(a: Any, b: Any) -> tuple[Any, Any]:
     return a, b
 
 
-def _declare(feed: Feed) -> str:
+def _advise_declaring(feed: Feed) -> str:
     return f'Declare {feed.column} = dr.Column(levels="option") in the class, or with the levels that it has.'
 
 
-def _listed_axis(key: tuple[Any, ...]) -> int | None:
+def _find_listed_axis(key: tuple[Any, ...]) -> int | None:
     listed = [at for at, part in enumerate(key) if isinstance(part, list) or getattr(part, "ndim", 0) > 0]
     if len(listed) > 1 or (listed and any(part is ... for part in key[: listed[0]])):
         raise InputError("Index with one list at a time, as in table[rows][:, columns].")
     return listed[0] if listed else None
 
 
-def _kept_axes(key: tuple[Any, ...]) -> int:
+def _count_kept_axes(key: tuple[Any, ...]) -> int:
     return sum(isinstance(part, slice) for part in key)
 
 
-def _indices(key: Any) -> list[Any]:
+def _list_indices(key: Any) -> list[Any]:
     entries = list(key)
     nodes = [to_node(entry) for entry in entries]
     if not any(entry.truth for entry in nodes):
@@ -389,4 +394,4 @@ def _indices(key: Any) -> list[Any]:
 
 maths.known.register(Scalar, lambda x: real(x.node).value)
 for _name in ("exp_falling", "erfc", "log_gamma"):
-    getattr(maths, _name).register(Symbol, partial(mapped, elementwise.function(_name)))
+    getattr(maths, _name).register(Symbol, partial(map_entries, elementwise.function(_name)))

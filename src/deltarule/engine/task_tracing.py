@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -37,19 +37,19 @@ class Shown:
     labels: tuple[str, ...] | None = None
 
 
-class Draws:
+class NoiseFeeds:
     """Random numbers as columns of the data, which NumPy fills in. Paths exclude each other, so they share them."""
 
     def __init__(self, *owner: str) -> None:
-        self._owner, self._counts = owner, defaultdict[str, itertools.count](itertools.count)
+        self._owner, self._counts = owner, defaultdict[str, Iterator[int]](itertools.count)
 
     def uniform(self) -> Scalar:
-        return self._next("uniform")
+        return self._make_feed("uniform")
 
     def normal(self) -> Scalar:
-        return self._next("normal")
+        return self._make_feed("normal")
 
-    def _next(self, kind: str) -> Scalar:
+    def _make_feed(self, kind: str) -> Scalar:
         return Scalar(node("feed", key=(kind, next(self._counts[kind]), *self._owner)))
 
 
@@ -61,7 +61,7 @@ def list_options(task: Task) -> tuple[str, ...]:
     return options
 
 
-def awaited(column: str, labels: tuple[str, ...] | None) -> Node:
+def await_response(column: str, labels: tuple[str, ...] | None) -> Node:
     """Stands for a response until the model's draw takes its place."""
     return node("response", key=column, span=(0, len(labels) - 1) if labels else None)
 
@@ -74,20 +74,20 @@ class TracedTask:
         self._words: dict[str, dict[str, int]] = defaultdict(dict)
         binding = Binding(task, schedule, list_options(task))
 
-        def response(column: str) -> Scalar:
+        def read_response(column: str) -> Scalar:
             self.asked[column] = responses.get(column, binding.options)
             labels = self.asked[column]
             if labels and set(labels) == set(binding.options):  # the model may have them in another order
                 places = {at: binding.options.index(option) for at, option in enumerate(labels)}
-                return Scalar(as_index(_looked_up(awaited(column, labels), places), len(labels))[0])
-            return Scalar(awaited(column, labels))
+                return Scalar(as_index(_look_up(await_response(column, labels), places), len(labels))[0])
+            return Scalar(await_response(column, labels))
 
         trace = trace_step(
             binding,
             planned,
             "task",
-            lambda row, outcome: TaskTrial(binding, row, outcome, Draws("task"), response),
-            self._outputs,
+            lambda row, outcome: TaskTrial(binding, row, outcome, NoiseFeeds("task"), read_response),
+            self._trace_shown,
         )
         self.recurrence, self.sound = trace.recurrence, trace.outputs["sound"]
         self.shown: dict[str, Shown] = {}
@@ -95,8 +95,8 @@ class TracedTask:
             labels = tuple(self._words[name]) or (binding.levels(name) if name in binding.columns else None)
             self.shown[name] = Shown(trace.outputs["value", name], trace.outputs["present", name], labels)
 
-    def _outputs(self, row: SymbolicRow, outcome: Outcome) -> Outputs:
-        found: dict[Hashable, Node] = {"sound": row.path.sound}
+    def _trace_shown(self, row: SymbolicRow, outcome: Outcome) -> Outputs:
+        outputs: dict[Hashable, Node] = {"sound": row.path.sound}
         for name, value in outcome.records.items():
             if isinstance(value, str):
                 entries = {name: real(self._words[name].setdefault(value, len(self._words[name])))}
@@ -105,8 +105,8 @@ class TracedTask:
             else:
                 entries = {name: value.node}
             for column, entry in entries.items():
-                found |= {("value", column): real(entry), ("present", column): TRUE}
-        return found
+                outputs |= {("value", column): real(entry), ("present", column): TRUE}
+        return outputs
 
 
 class Stage:
@@ -156,7 +156,7 @@ class Stage:
         return self.pilot.column_of(name)
 
     def is_text(self, name: str) -> bool:
-        return not self._is_response(name) and name not in self.supposed and self._holder(name).is_text(name)
+        return not self._is_response(name) and name not in self.supposed and self._get_holder(name).is_text(name)
 
     def levels(self, name: str, response: bool = False) -> tuple[str, ...]:
         if self._is_response(name):
@@ -164,7 +164,7 @@ class Stage:
         if self._shows_options(name):
             return ()
         shown = self.shown.get(self.column_of(name))
-        return sort_options(shown.labels) if shown and shown.labels else self._holder(name).levels(name)
+        return sort_options(shown.labels) if shown and shown.labels else self._get_holder(name).levels(name)
 
     def choice_levels(self, name: str) -> tuple[str, ...]:
         return sort_options(self.task_options)
@@ -189,14 +189,14 @@ class Stage:
             if feed.response and (feed.kind == "index" or feed.column not in self.responses):
                 self.responses[feed.column] = feed.levels or None
             labels = self.responses.get(feed.column)
-            return self._read(Shown(awaited(feed.column, labels), TRUE, labels), feed)
+            return self._read(Shown(await_response(feed.column, labels), TRUE, labels), feed)
         column = self.column_of(feed.column)
         if column not in self.shown:
             return self.planned.value(feed)
         if self._shows_options(feed.column):
             by_label = set(feed.levels) == set(self.task_options)
             self.shown[column] = replace(self.shown[column], labels=self.task_options if by_label else feed.levels)
-        return self._starts(column) if feed.kind == "starts" else self._read(self.shown[column], feed)
+        return self._mark_starts(column) if feed.kind == "starts" else self._read(self.shown[column], feed)
 
     def check_options(self, model: object, options: Sequence[str]) -> None:
         if len(options) != len(self.task_options):
@@ -213,20 +213,21 @@ class Stage:
         declaration = self.binding.columns.get(name) if self.binding else None
         return bool(declaration and declaration.levels == "option" and self.column_of(name) in self.shown)
 
-    def _holder(self, name: str) -> Trials:
+    def _get_holder(self, name: str) -> Trials:
         return self.pilot if self.column_of(name) in self.shown else self.schedule
 
     def _read(self, shown: Shown, feed: Feed) -> Node:
         if feed.kind == "number":
-            return _looked_up(shown.value, dict(enumerate(_numbers(shown.labels)))) if shown.labels else shown.value
+            return _look_up(shown.value, dict(enumerate(_parse_numbers(shown.labels)))) if shown.labels else shown.value
+        places: dict[float, float]
         if shown.labels:
             places = {at: feed.index_of(level) for at, level in enumerate(shown.labels)}
         else:
             self.indexed.add(feed)
-            places = {number: at for at, number in enumerate(_numbers(feed.levels)) if number == number}  # type: ignore[misc]
-        return as_index(_looked_up(shown.value, places), len(feed.levels))[0]
+            places = {number: at for at, number in enumerate(_parse_numbers(feed.levels)) if not np.isnan(number)}
+        return as_index(_look_up(shown.value, places), len(feed.levels))[0]
 
-    def _starts(self, column: str) -> Node:
+    def _mark_starts(self, column: str) -> Node:
         previous = node("state", key=("previous", column))
         self.memory |= Recurrence({previous: 0.0}, {previous: self.shown[column].value}, (), {})
         return real(POSITION.equals(0) | ~previous.equals(self.shown[column].value))
@@ -238,15 +239,15 @@ def sort_options(labels: tuple[str, ...]) -> tuple[str, ...]:
     return read(pd.DataFrame({"subject": 1, "label": labels})).levels("label")
 
 
-def _numbers(labels: Sequence[str]) -> list[float]:
-    return pd.to_numeric(np.array(labels, object), errors="coerce").tolist()
+def _parse_numbers(labels: Sequence[str]) -> list[float]:
+    return list(map(float, pd.to_numeric(np.array(labels, object), errors="coerce")))
 
 
-def _looked_up(key: Node, table: Mapping[float, float] | Mapping[int, int] | Mapping[int, float]) -> Node:
+def _look_up(key: Node, table: Mapping[float, float] | Mapping[int, int] | Mapping[int, float]) -> Node:
     shifts = {value - known for known, value in table.items()}
     if len(shifts) == 1:
         return key + shifts.pop()
-    found = NAN
+    result = NAN
     for known, value in table.items():
-        found = key.equals(known).select(value, found)
-    return found
+        result = key.equals(known).select(value, result)
+    return result

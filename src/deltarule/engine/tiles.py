@@ -23,19 +23,20 @@ Direction: TypeAlias = Literal["forward", "vectors", "backward"]
 
 # The job holds the addresses of these. `rates` has two columns: for an outcome that occurs, and for one that does not.
 JOB = ("rates", "cue_offsets", "outcome_offsets", "cues", "outcomes", "saliences", "tile", "table")
+_CACHE_LINE = 64  # bytes
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_double, *[ctypes.c_int64] * 3)
 
 
 def new_tile(rows: int, width: int) -> np.ndarray:
     """Zeros, with each row starting a cache line."""
-    block = np.zeros(rows * width + 8)
-    start = -address(block) % 64 // 8
+    block = np.zeros(rows * width + _CACHE_LINE // 8)
+    start = -address(block) % _CACHE_LINE // 8
     return block[start : start + rows * width].reshape(rows, width)
 
 
 def compile_tile_kernel(direction: Direction, width: int) -> Callable[[list[np.ndarray], float, int, int], None]:
     """A function of the arrays of `JOB`, the asymptote, the first column, and the first event to learn from."""
-    kernel = _compiled(direction, width, processor())
+    kernel = _compile(direction, width, processor())
 
     def run(arrays: list[np.ndarray], asymptote: float, first_column: int, first_event: int) -> None:
         job = np.array(list(map(address, arrays)), np.int64)
@@ -46,25 +47,25 @@ def compile_tile_kernel(direction: Direction, width: int) -> Callable[[list[np.n
 
 
 @lru_cache(maxsize=8)
-def _compiled(direction: Direction, width: int, target: Processor) -> Compiled:
-    library = compiled(module_text([_kernel(direction, width)]), target)
+def _compile(direction: Direction, width: int, target: Processor) -> Compiled:
+    library = compiled(module_text([_emit_tile_kernel(direction, width)]), target)
     return Compiled(library, _SIGNATURE(library.address("kernel")))
 
 
-def _kernel(direction: Direction, width: int) -> Function:
+def _emit_tile_kernel(direction: Direction, width: int) -> Function:
     code = Function("kernel", "i64", ["ptr", "double", "i64", "i64", "i64"], width)
     job, asymptote, first_column, first, last = code.arguments
     arrays = {name: job.at(at, "i64").load("ptr") for at, name in enumerate(JOB)}
-    tile, table, vector, spread = arrays["tile"], arrays["table"], code.vector, code.in_every_lane
+    tile, table, vector, spread = arrays["tile"], arrays["table"], code.vector, code.broadcast
 
-    def whole(name: str, at: Value) -> Value:
+    def load_index(name: str, at: Value) -> Value:
         return code.compute("i32", f"load i32, {arrays[name].at(at, 'i32')}, align 4").cast("zext", "i64")
 
     @contextmanager
-    def each(kind: str, event: Value) -> Iterator[Value]:
-        start, stop = whole(f"{kind}_offsets", event), whole(f"{kind}_offsets", event + 1)
-        with _provided(start < stop), code.counting(start, stop) as at:
-            yield whole(f"{kind}s", at)
+    def loop_over(kind: str, event: Value) -> Iterator[Value]:
+        start, stop = load_index(f"{kind}_offsets", event), load_index(f"{kind}_offsets", event + 1)
+        with code.only_if(start < stop), code.counting(start, stop) as at:
+            yield load_index(f"{kind}s", at)
 
     def add(row: Value, factor: Value, change: Value) -> None:
         row.store(factor.times_plus(change, row.load(vector)))
@@ -73,34 +74,25 @@ def _kernel(direction: Direction, width: int) -> Function:
     with code.counting(last - 1, first - 1, -1) if is_backward else code.counting(first, last) as event:
         on, off = (spread(arrays["rates"].at(event * 2 + at).load()) for at in (0, 1))
         total = Variable(code.real(0))
-        with each("cue", event) as cue:
+        with loop_over("cue", event) as cue:
             row = tile.at(cue, vector).load(vector)
             if is_backward:
                 total.set(spread(arrays["saliences"].at(cue).load()).times_plus(row, total.get()))
             else:
                 total.set(total.get() + row)
         change = Variable(gradient_step(-0.0, off, 0, total.get()))
-        with each("outcome", event) as outcome:
+        with loop_over("outcome", event) as outcome:
             if is_backward:
                 add(table.at(outcome, vector), on * spread(asymptote), total.get())
             elif direction == "vectors":
                 change.set(on.times_plus(table.at(outcome, vector).load(vector), change.get()))
             else:
                 with code.rarely_if((outcome >= first_column) & (outcome < first_column + width)):
-                    columns = code.gathered([code.constant("double", lane) for lane in range(width)])
+                    columns = code.number_lanes()
                     learnt = gradient_step(-0.0, on, spread(asymptote), total.get())
                     change.set(columns.equals(spread(outcome - first_column)).select(learnt, change.get()))
-        with each("cue", event) as cue:
+        with loop_over("cue", event) as cue:
             factor = code.real(1) if is_backward else spread(arrays["saliences"].at(cue).load())
             add(tile.at(cue, vector), factor, change.get())
     code.finish(code.whole(0))
     return code
-
-
-@contextmanager
-def _provided(condition: Value) -> Iterator[None]:
-    code = condition.code
-    inside, after = code.new_name(), code.new_name()
-    code.lines += [f"br {condition}, label {inside}, label {after}", f"{inside[1:]}:"]
-    yield
-    code.lines += [f"br label {after}", f"{after[1:]}:"]

@@ -10,10 +10,10 @@ import numpy as np
 import deltarule.engine.array_functions  # noqa: F401 (it registers NumPy's functions)
 from deltarule.core.errors import InputError
 from deltarule.engine.graph import FALSE, NAN, Node, node, real, truth, walk
-from deltarule.engine.paths import Outputs, Path, explore, follow, merged
+from deltarule.engine.paths import Outputs, Path, explore, follow, merge_paths
 from deltarule.engine.purity import leaving_no_trace
 from deltarule.engine.recurrence import EPOCH, POSITION, Recurrence, Write, changes_between_trials
-from deltarule.engine.stores import Registers, Table, View, WholeAxis
+from deltarule.engine.stores import MemoryTable, Registers, View, WholeAxis
 from deltarule.engine.symbols import Array, Scalar, to_node, to_symbolic
 from deltarule.language.binding import Binding
 from deltarule.language.dataset import Feed
@@ -54,7 +54,7 @@ class SymbolicRow:
         self.binding, self.feeds, self.path, self.owner, self.unaddressed = binding, feeds, path, owner, unaddressed
         self.initial: dict[Node, float] = {}
         self.updates: dict[Node, Node] = {}
-        self.tables: dict[str, Table] = {}
+        self.tables: dict[str, MemoryTable] = {}
         self._states: dict[str, np.ndarray] = {}
 
     def read(self, feed: Feed) -> Scalar:
@@ -80,9 +80,9 @@ class SymbolicRow:
         if addressed and not any(map(changes_between_trials, walk(set(starts.flat)))):
             began = real(0)
             if afresh is not FALSE:
-                earlier = self._carried((key, "began"), began, FALSE)
+                earlier = self._carry((key, "began"), began, FALSE)
                 began = self.updates[earlier] = afresh.select(POSITION, earlier)
-            self.tables[name] = Table(key, addressed, Registers(starts), EPOCH + began)
+            self.tables[name] = MemoryTable(key, addressed, Registers(starts), EPOCH + began)
             return Array(self.tables[name], coded=coded)
         if starts.size > MOST_REGISTER_ENTRIES:
             raise InputError(
@@ -90,7 +90,7 @@ class SymbolicRow:
                 f"{MOST_REGISTER_ENTRIES:,}. Read and change only the trial's row, as in self.{name}[trial.stimulus]."
             )
         self._states[name] = np.array([node("state", key=(key, cell)) for cell in range(starts.size)])
-        cells = [self._carried((key, cell), real(start), afresh) for cell, start in enumerate(starts.flat)]
+        cells = [self._carry((key, cell), real(start), afresh) for cell, start in enumerate(starts.flat)]
         return Array(Registers(np.array(cells).reshape(starts.shape)), coded=coded) if starts.ndim else Scalar(cells[0])
 
     def keep(self, after: Mapping[str, Scalar | Array]) -> None:
@@ -103,7 +103,7 @@ class SymbolicRow:
                 raise WholeAxis(table.name, table.addressed[0])
             self.tables[name] = left.store  # type: ignore[assignment]
 
-    def _carried(self, key: Hashable, start: Node, afresh: Node) -> Node:
+    def _carry(self, key: Hashable, start: Node, afresh: Node) -> Node:
         state = node("state", key=key)
         self.initial[state] = start.value or 0.0
         # A start that depends on the parameters is a reset on the first trial, so that gradients reach it.
@@ -135,8 +135,8 @@ def trace_step(
             try:
                 tree, leaves = explore(run, counts=lambda leaf: leaf.is_complete)
                 break
-            except WholeAxis as found:
-                unaddressed.add((found.table, found.axis))
+            except WholeAxis as demand:
+                unaddressed.add((demand.table, demand.axis))
         again = follow(run, Path([], {}))
     if again.outputs != leaves[0].outputs or list(again.row.path.answers) != list(leaves[0].row.path.answers):
         raise InputError(
@@ -152,20 +152,20 @@ def trace_step(
         for address, (view, _) in table.written.items()
     }
 
-    def with_rows(leaf: _Leaf) -> Outputs:
+    def add_rows(leaf: _Leaf) -> Outputs:
         rows = {place: leaf.row.tables[place[0]].row(view) for place, view in places.items()}
         return {**leaf.outputs, **{(place, cell): x for place, row in rows.items() for cell, x in enumerate(row)}}
 
-    found_outputs = dict(merged(tree, with_rows))
+    merged = dict(merge_paths(tree, add_rows))
     first = leaves[0].row
-    sizes = {table.name: _size(table) for table in first.tables.values()}
+    sizes = {table.name: _measure_table(table) for table in first.tables.values()}
     writes = []
     for place in places:
         table = first.tables[place[0]]
-        cells = [found_outputs.pop((place, cell)) for cell in range(sizes[table.name][1] - 1)]
+        cells = [merged.pop((place, cell)) for cell in range(sizes[table.name][1] - 1)]
         writes.append(Write(table.name, place[1], (*cells, table.epoch)))
-    updates = {state: found_outputs.pop(state) for state in first.updates}
-    return Trace(binding, Recurrence(first.initial, updates, tuple(writes), sizes), found_outputs)
+    updates = {state: merged.pop(state) for state in first.updates}
+    return Trace(binding, Recurrence(first.initial, updates, tuple(writes), sizes), merged)
 
 
 def trace_total(row: SymbolicRow, outcome: Outcome) -> Node:
@@ -180,5 +180,5 @@ class _Leaf:
     outputs: Outputs
 
 
-def _size(table: Table) -> tuple[int, int]:
+def _measure_table(table: MemoryTable) -> tuple[int, int]:
     return math.prod(table.shape[axis] for axis in table.addressed), math.prod(table.row_shape) + 1

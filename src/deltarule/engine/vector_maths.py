@@ -1,7 +1,7 @@
 """exp, log and their relatives for whole vectors, inline: a call to the C library for each lane costs 10-20 ns.
 
-Each reduces its argument to a short range and evaluates a Chebyshev fit there. The tests hold them to a few units in
-the last place. They use only operations that x86 and ARM both have.
+Each reduces its argument to a short range and evaluates a Chebyshev fit there (Cody & Waite, 1980). The tests hold them
+to a few units in the last place. They use only operations that x86 and ARM both have.
 """
 
 import math
@@ -13,7 +13,12 @@ _LN2_HIGH = float.fromhex("0x1.62e42fe000000p-1")  # short enough that whole mul
 _LN2_LOW = float.fromhex("0x1.f473de6af278fp-30")
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest whole number in the lowest bits
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
-_ONE_BITS = 0x3FF0000000000000
+ONE_BITS = 0x3FF0000000000000
+_TWO_TO_52_BITS = 0x4330000000000000
+_EXP_RANGE = -746, 710  # beyond these, exp is 0 or infinite
+_LEAST_NORMAL_LOG = -708  # below this, exp is subnormal
+# Beyond these, the function has reached its limit to double precision.
+_EXPM1_SATURATES, _TANH_SATURATES, _ERFC_SATURATES = -40, 20, 28
 
 # fmt: off
 # (exp(r) - 1 - r) / r**2, for |r| <= log(2) / 2
@@ -35,8 +40,8 @@ _ERFC = (1.2329951186255526, -0.1396211168405629, 0.01537965210262074, 0.0680970
 
 def exp(x: Value, correction: Value | None = None) -> Value:
     """exp(x + correction), for a correction that is small beside x's last digits."""
-    clamped = _clamped(x, -746, 710)
-    k, r = _reduced(clamped)
+    clamped = _clamp(x, *_EXP_RANGE)
+    k, r = _reduce_argument(clamped)
     if correction is not None:
         r = r + clamped.equals(x).select(correction, 0)
     # Two factors, since 2**k alone may lie outside the normal range where the result does not.
@@ -48,25 +53,25 @@ def exp_falling(x: Value) -> Value:
     """exp(x) for x <= 0, with results too small for full precision taken as 0."""
     shifted = x.times_plus(1 / math.log(2), _ROUNDER)
     power = _two_to(shifted)
-    return (x < -708).select(0, _expm1_reduced(_remainder(x, shifted - _ROUNDER)).times_plus(power, power))
+    return (x < _LEAST_NORMAL_LOG).select(0, _expm1_reduced(_remainder(x, shifted - _ROUNDER)).times_plus(power, power))
 
 
 def expm1(x: Value) -> Value:
-    k, r = _reduced(_clamped(x, -40, 710))
+    k, r = _reduce_argument(_clamp(x, _EXPM1_SATURATES, _EXP_RANGE[1]))
     half_power = _two_to(k + (_ROUNDER - 1))
     return (abs(x) < 1e-17).select(x, 2 * _expm1_reduced(r).times_plus(half_power, half_power - 0.5))
 
 
 def tanh(x: Value) -> Value:
-    grown = expm1(2 * _clamped(abs(x), 0, 20))
+    grown = expm1(2 * _clamp(abs(x), 0, _TANH_SATURATES))
     return (grown / (grown + 2)).intrinsic("copysign", x)
 
 
 def log(x: Value) -> Value:
-    k, f = _exponent_and_excess(x)
+    k, f = _split_float(x)
     s = f / (f + 2)
     # log(1 + f) = 2 s + s * tail, and 2 s = f - s f keeps the leading term exact.
-    tail = s * s * _polynomial(s * s, _LOG)
+    tail = s * s * _evaluate_polynomial(s * s, _LOG)
     return _log_special(x, k.times_plus(_LN2_HIGH, f + k.times_plus(_LN2_LOW, s * (tail - f))))
 
 
@@ -78,7 +83,7 @@ def log1p(x: Value) -> Value:
 
 def power(x: Value, y: Value) -> Value:
     high, low = _precise_log(abs(x))
-    product, error = _exact_product(high, y)
+    product, error = _multiply_exactly(high, y)
     size = exp(product, low.times_plus(y, error))
     whole = y.intrinsic("floor").equals(y)
     odd = whole & ~(y * 0.5).intrinsic("floor").equals(y * 0.5)
@@ -88,13 +93,13 @@ def power(x: Value, y: Value) -> Value:
 
 
 def erfc(x: Value) -> Value:
-    size = _clamped(abs(x), 0, 28)
-    square, error = _exact_product(size, size)
-    tail = _polynomial((size - 4) / (size + 4), _ERFC) / size.times_plus(2, 1) * exp(-square, -error)
+    size = _clamp(abs(x), 0, _ERFC_SATURATES)
+    square, error = _multiply_exactly(size, size)
+    tail = _evaluate_polynomial((size - 4) / (size + 4), _ERFC) / size.times_plus(2, 1) * exp(-square, -error)
     return (x < 0).select(2 - tail, tail)
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def _evaluate_polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """Horner's rule in x**2 over pairs of terms, which halves the chain of operations that wait for each other."""
     square = x * x
     pairs = [coefficients[start : start + 2] for start in range(0, len(coefficients), 2)]
@@ -105,13 +110,13 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return total
 
 
-def _clamped(x: Value, low: float, high: float) -> Value:
+def _clamp(x: Value, low: float, high: float) -> Value:
     """NaN stays NaN."""
     raised = (x < low).select(low, x)
     return (raised > high).select(high, raised)
 
 
-def _reduced(x: Value) -> tuple[Value, Value]:
+def _reduce_argument(x: Value) -> tuple[Value, Value]:
     """k and r with x = k log(2) + r."""
     k = x.times_plus(1 / math.log(2), _ROUNDER) - _ROUNDER
     return k, _remainder(x, k)
@@ -122,19 +127,19 @@ def _remainder(x: Value, k: Value) -> Value:
 
 
 def _expm1_reduced(r: Value) -> Value:
-    return (r * r).times_plus(_polynomial(r, _EXP), r)
+    return (r * r).times_plus(_evaluate_polynomial(r, _EXP), r)
 
 
 def _two_to(shifted: Value) -> Value:
     """2**k, given k + _ROUNDER."""
-    return ((shifted.bits() << 52) + _ONE_BITS).from_bits()
+    return ((shifted.bits() << 52) + ONE_BITS).from_bits()
 
 
-def _exponent_and_excess(x: Value) -> tuple[Value, Value]:
+def _split_float(x: Value) -> tuple[Value, Value]:
     """k and f with x = 2**k (1 + f), where 1 + f lies between sqrt(1/2) and sqrt(2)."""
     subnormal = x < 2.0**-1022
-    moved = subnormal.select(x * 2.0**54, x).bits() + (_ONE_BITS - _SQRT_HALF_BITS)
-    k = ((moved >> 52) | 0x4330000000000000).from_bits() - subnormal.select(2.0**52 + 1077, 2.0**52 + 1023)
+    moved = subnormal.select(x * 2.0**54, x).bits() + (ONE_BITS - _SQRT_HALF_BITS)
+    k = ((moved >> 52) | _TWO_TO_52_BITS).from_bits() - subnormal.select(2.0**52 + 1077, 2.0**52 + 1023)
     return k, ((moved & (2**52 - 1)) + _SQRT_HALF_BITS).from_bits() - 1
 
 
@@ -145,21 +150,23 @@ def _log_special(x: Value, ordinary: Value) -> Value:
 
 def _precise_log(x: Value) -> tuple[Value, Value]:
     """log(x) as the sum of two numbers, since a power multiplies its error by the exponent."""
-    k, f = _exponent_and_excess(x)
+    k, f = _split_float(x)
     divisor = f + 2
     inverse = 1 / divisor
     s = f * inverse
-    product, error = _exact_product(s, divisor)
+    product, error = _multiply_exactly(s, divisor)
     s_low = (f - product - error - s * (f - (divisor - 2))) * inverse
     square = s * s
     high = k.times_plus(_LN2_HIGH, 2 * s)
     low = 2 * s - k.times_plus(-_LN2_HIGH, high)
-    low = low + k.times_plus(_LN2_LOW, (s * square).times_plus(_polynomial(square, _LOG), 2 * s_low * (1 + square)))
+    low = low + k.times_plus(
+        _LN2_LOW, (s * square).times_plus(_evaluate_polynomial(square, _LOG), 2 * s_low * (1 + square))
+    )
     total = high + low
     return _log_special(x, total), low - (total - high)
 
 
-def _exact_product(a: Value, b: Value) -> tuple[Value, Value]:
+def _multiply_exactly(a: Value, b: Value) -> tuple[Value, Value]:
     """The rounded product and what rounding lost, from halves short enough to multiply exactly (Dekker, 1971)."""
     a_high, b_high = ((factor.bits() & -(2**27)).from_bits() for factor in (a, b))
     a_low, b_low = a - a_high, b - b_high

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.core.labels import to_label
 from deltarule.language.dataset import Dataset, Feed
@@ -57,7 +58,7 @@ class Rebind(BaseException):
 class Binding:
     """Which column holds the choice, and how options are coded, is said inside `step`, so a binding starts as a guess.
 
-    `settled` runs `step` until the two agree.
+    `bind_columns` runs `step` until the two agree.
     """
 
     def __init__(self, model: object, data: Dataset, options: tuple[str, ...] | None, stand_ins: bool = False) -> None:
@@ -74,7 +75,7 @@ class Binding:
 
     @property
     def options(self) -> tuple[str, ...]:
-        return self.guessed_options or self._options_in("choice")
+        return self.guessed_options or self._find_options("choice")
 
     def levels(self, axis: str | int) -> tuple[str, ...]:
         if not isinstance(axis, str):
@@ -87,12 +88,12 @@ class Binding:
             return ("",)
         given = self.columns[axis].levels if axis in self.columns else None
         if given is None:
-            return self.choices.get(axis) or self._levels_sharing(axis, self.data.levels(axis, axis in self.responses))
+            return self.choices.get(axis) or self._merge_levels(axis, self.data.levels(axis, axis in self.responses))
         if not isinstance(given, str):
             return tuple(map(to_label, given))
         if given in ("option", "cue") or self.data.has(given):
             return self.levels(given)
-        return self._levels_sharing(given, ())
+        return self._merge_levels(given, ())
 
     def shape(self, name: str) -> tuple[int, ...]:
         shape = tuple(len(self.levels(axis)) if isinstance(axis, str) else axis for axis in self.states[name].axes)
@@ -134,7 +135,7 @@ class Binding:
         self.note_response(column)
         given = None if options is None else tuple(map(to_label, options))
         if not self.choices:
-            levels = self.data.options or given or self._options_in(column)
+            levels = self.data.options or given or self._find_options(column)
             if levels != self.guessed_options or self.stand_ins:
                 raise Rebind(levels)
             self.choices[column] = levels
@@ -146,8 +147,8 @@ class Binding:
         if size != len(levels):
             raise InputError(
                 f'{get_name(self.model)} chooses among {pluralise(size, "option")}, but "{column}" in {self.data.name} '
-                f"has {len(levels)}: {join_words(levels)}. If nobody chose an option, list them all with --options, or "
-                "with options= in trial.choose."
+                f"has {len(levels)}: {join_words(levels)}. If nobody chose an option, list them all with "
+                f"{spell_option('options')}, or with options= in trial.choose."
             )
         return Feed("index", column, levels, response=True)
 
@@ -157,16 +158,16 @@ class Binding:
         if isinstance(param.per, str):
             levels = dict.fromkeys(self.levels(param.per), param)
         elif param.per:
-            levels = {level: _entry_of(param, own) for level, own in get_own_entries(param).items()}
+            levels = {level: _specialise(param, own) for level, own in get_own_entries(param).items()}
         cells = list(itertools.product(*map(self.data.levels, param.conditions)))
         entries = [Entry(parameter, own, level, cell) for level, own in levels.items() for cell in cells]
         if isinstance(param.default, Mapping):
             known = dict.fromkeys(entry.level or ",".join(entry.cell) for entry in entries)
-            for level in param.default.keys() - known:
+            if unknown := [level for level in param.default if level not in known]:
                 has = (
                     f"its entries are {join_words(known)}" if param.per or param.conditions else "it is a single number"
                 )
-                raise InputError(f'{parameter} has no entry "{level}": {has}.')
+                raise InputError(f'{parameter} has no entry "{unknown[0]}": {has}.')
         return entries
 
     @cached_property
@@ -180,18 +181,22 @@ class Binding:
             )
         return free
 
-    def _levels_sharing(self, axis: str, own: tuple[str, ...]) -> tuple[str, ...]:
+    def _merge_levels(self, axis: str, own: tuple[str, ...]) -> tuple[str, ...]:
         """A column's levels, with those of the columns that are declared to share them."""
         others = [name for name, column in self.columns.items() if _shares(column, axis) and not self.lacks(name)]
         more = {level for name in others for level in self.data.levels(name, name in self.responses)} - set(own)
-        return tuple(sorted({*own, *more}, key=_numbers_first)) if more else own
+        return tuple(sorted({*own, *more}, key=_rank_level)) if more else own
 
-    def _options_in(self, column: str) -> tuple[str, ...]:
-        options = self._levels_sharing("option", ())
+    def _find_options(self, column: str) -> tuple[str, ...]:
+        options = self._merge_levels("option", ())
         if not (options and set(self.data.levels(column, True)) <= set(options)):  # what was on offer is no miss
-            options = self._levels_sharing("option", self.data.choice_levels(column))
+            options = self._merge_levels("option", self.data.choice_levels(column))
         if not 2 <= len(options) <= MOST_OPTIONS:
-            fix = "List every option with --options." if len(options) < 2 else f"The limit is {MOST_OPTIONS:,}."
+            fix = (
+                f"List every option with {spell_option('options')}."
+                if len(options) < 2
+                else f"The limit is {MOST_OPTIONS:,}."
+            )
             raise InputError(
                 f'{self.data.name}, column "{self.data.column_of(column)}": '
                 f"found {pluralise(len(options), 'option')} ({join_words(options, most=5)}). {fix}"
@@ -237,7 +242,7 @@ def bind_columns(model: object, data: Dataset, attempt: Callable[[Binding], Resu
         raise
 
 
-def _entry_of(whole: Param, own: Param) -> Param:
+def _specialise(whole: Param, own: Param) -> Param:
     """An entry keeps its own range and priors, and is held or split by condition as the whole parameter is."""
     return replace(own, default=whole.default, per=whole.per, by=whole.by)
 
@@ -246,7 +251,7 @@ def _shares(column: Column, axis: str) -> bool:
     return isinstance(column.levels, str) and column.levels == axis
 
 
-def _numbers_first(level: str) -> tuple[float, str]:
+def _rank_level(level: str) -> tuple[float, str]:
     try:
         return float(level), ""
     except ValueError:

@@ -10,6 +10,7 @@ from deltarule.rules import Quantity
 
 # Given a value for each option on offer, returns the chosen option's.
 Pick = Callable[[Sequence[Quantity]], Quantity]
+_UNDERFLOW = 1e-300  # just above where floats begin to lose digits
 
 
 class ChoiceRule(Protocol):
@@ -58,4 +59,4 @@ class Lapsing:
     def log_probability(self, pick: Pick) -> Quantity:
         # With no lapses the mixture can underflow, where the rule's own logarithm is still exact.
         mixture = self.probability(pick)
-        return np.where(abs(mixture) < 1e-300, self.rule.log_probability(pick), np.log(mixture))
+        return np.where(abs(mixture) < _UNDERFLOW, self.rule.log_probability(pick), np.log(mixture))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words
 from deltarule.language.binding import Binding
 from deltarule.language.dataset import Recorded
@@ -22,21 +23,25 @@ def check_codings(binding: Binding, data: Recorded, source: str | None = None) -
         values = data.numbers(name, name in binding.responses)
         rows = np.flatnonzero(answered & ~np.isnan(values))
         if rows.size and (wrong := rows[~column.allows(values[rows])]).size:
-            header, found = data.column_of(name), values[wrong[0]]
-            problem = f'column "{header}": found {found:g}, but {get_name(binding.model)} needs {_expected(column)}.'
+            header, value = data.column_of(name), values[wrong[0]]
+            problem = (
+                f'column "{header}": found {value:g}, but {get_name(binding.model)} needs {_describe_coding(column)}.'
+            )
             if source:
                 raise InputError(f"In {source}, {problem} Choose a task that suits the model.")
-            raise InputError(f"{data.locate(int(wrong[0]))}, {problem}\n{_advice(header, column, values[rows], found)}")
+            raise InputError(
+                f"{data.locate(int(wrong[0]))}, {problem}\n{_advise_recoding(header, column, values[rows], value)}"
+            )
 
 
-def _expected(column: Column) -> str:
+def _describe_coding(column: Column) -> str:
     if callable(column.values):
         return column.meaning or "another coding"
-    codes = join_words((f"{value:g}" for value in column.values or ()), last="or")
+    codes = join_words((f"{code:g}" for code in column.values or ()), last="or")
     return f"{codes} ({column.meaning})" if column.meaning else codes
 
 
-def _advice(header: str, column: Column, values: np.ndarray, found: float) -> str:
+def _advise_recoding(header: str, column: Column, values: np.ndarray, value: float) -> str:
     """Where the column has two values, the first usual recoding that the model would accept is spelt out."""
     distinct, term = np.unique(values), header if header.isidentifier() else f"`{header}`"
     recoding = "EXPRESSION"
@@ -44,7 +49,8 @@ def _advice(header: str, column: Column, values: np.ndarray, found: float) -> st
         is_high = f"({term} == {distinct[1]:g})"
         usual = {is_high: [0, 1], f"2 * {is_high} - 1": [-1, 1], f"{is_high} + 1": [1, 2]}
         recoding = next((text for text, codes in usual.items() if column.allows(np.array(codes)).all()), recoding)
+    code = f"{value:g}"
     return (
-        f'Recode it with --derive "{header}={recoding}". '
-        f"If {found:g} marks a missing value, add --missing {header}={found:g}."
+        f"Recode it with {spell_option('derive', {header: recoding})}. "
+        f"If {code} marks a missing value, use {spell_option('missing', {header: code})}."
     )

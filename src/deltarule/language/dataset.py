@@ -70,7 +70,7 @@ class Feed:
                 return data.resets()
             case "cycle":
                 position = np.arange(data.offsets[-1]) - np.repeat(data.offsets[:-1], np.diff(data.offsets))
-                return np.array(self.levels, float)[position % len(self.levels)]
+                return np.asarray(np.array(self.levels, float)[position % len(self.levels)])
 
     def is_missing(self, values: np.ndarray) -> np.ndarray:
         return values < 0 if self.kind == "index" else np.isnan(values)

@@ -28,7 +28,18 @@ class Smallest:
 
 
 def smallest(column: str) -> Smallest:
-    """A parameter's bound taken from each subject's data, as in `Param(0, smallest("rt"))`."""
+    """A parameter's bound taken from each subject's data.
+
+    Args:
+        column: The column, usually of response times.
+
+    Returns:
+        A bound for `dr.Param`: each subject's smallest value there.
+
+    Example:
+        >>> dr.Param(0, dr.smallest("rt")).range
+        '0 to smallest rt'
+    """
     return Smallest(column)
 
 
@@ -46,9 +57,11 @@ class Declaration:
 
 @dataclass(frozen=True, eq=False)
 class Param(Declaration):
-    """A parameter between `low` and `high`. `None` is an open end.
+    """A parameter of a model.
 
     Args:
+        low: Its lower bound. `None` is an open end.
+        high: Its upper bound, likewise.
         default: Makes it optional: held at this number, or tied to the parameter of this name, until freed.
             With `per`, a dict holds just the entries that it names.
         per: One value for each cue ("cue"), option ("option") or value of a column; `step` sees an array.
@@ -61,6 +74,12 @@ class Param(Declaration):
         hbayesdm: The bounds and priors that `priors="hbayesdm"` restores.
         name: Its public name, if not the attribute's.
         meaning: A few words for `deltarule models`.
+
+    Example:
+        >>> class Lapsing(dr.Model):
+        ...     lapse = dr.Param(0, 1, default=0, prior=dr.Beta(1.2, 6))
+        >>> Lapsing.lapse.range
+        '0 to 1'
     """
 
     low: float | Smallest | None = None
@@ -107,6 +126,16 @@ class State(Declaration):
         per: "option", "cue", a column's name, a whole number, or a tuple of these.
         reset: The column, or columns, at whose changes it starts afresh; "never" carries it across sessions too.
             A column that is declared optional counts only where the data have it.
+
+    Example:
+        >>> class Counting(dr.Model):
+        ...     chosen = dr.State(0.0, per="option")
+        ...
+        ...     def step(self, trial):
+        ...         self.chosen[trial.choose([0, 0])] += 1
+        >>> trials = pd.DataFrame({"subject": 1, "choice": [1, 1, 2]})
+        >>> dr.interpret(Counting, trials, {})["chosen[1]"].tolist()
+        [0.0, 1.0, 2.0]
     """
 
     initial: Any = 0.0
@@ -139,6 +168,11 @@ class Column(Declaration):
         values: The numbers that it may hold, or a function that says of an array which ones are fine. Data that
             are coded otherwise are refused.
         meaning: What those numbers stand for, for the message.
+
+    Example:
+        >>> reward = dr.Column(values=(0, 1), meaning="a loss or a win")
+        >>> reward.allows(np.array([1, -1]))
+        array([ True, False])
     """
 
     levels: str | Sequence[object] | None = None
@@ -156,4 +190,9 @@ class Column(Declaration):
         return self.values is not None
 
     def allows(self, numbers: np.ndarray) -> np.ndarray:
+        """Which of these numbers the column may hold.
+
+        Args:
+            numbers: The column's values.
+        """
         return np.asarray(self.values(numbers) if callable(self.values) else np.isin(numbers, self.values or ()), bool)

@@ -3,7 +3,7 @@
 import math
 import re
 from contextlib import suppress
-from dataclasses import KW_ONLY, astuple, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Real
 from typing import ClassVar, Protocol
 
@@ -25,6 +25,8 @@ class Noise(Protocol):
 
 
 class Distribution:
+    """A distribution of one number. Its arguments may be numbers or, inside `step`, anything that is computed there."""
+
     support: ClassVar[str] = "any number"
     positive_arguments: ClassVar[tuple[str, ...]] = ()
 
@@ -35,22 +37,47 @@ class Distribution:
                 raise InputError(f"{type(self).__name__}: {name} is {value}; it must be above 0.")
 
     def allows(self, x: Quantity) -> Quantity:
-        """Whether `x` is a possible value, whatever the parameters."""
+        """Whether `x` is a possible value, whatever the parameters.
+
+        Args:
+            x: A number, or an array of them.
+        """
         return True
 
     def log_density(self, x: Quantity) -> Quantity:
+        """The logarithm of the density, or of the probability, at `x`.
+
+        Args:
+            x: A value that the distribution `allows`, or an array of them.
+        """
         raise NotImplementedError
 
     def draw(self, noise: Noise) -> Quantity:
+        """A random value.
+
+        Args:
+            noise: The source of standard uniform and normal numbers.
+        """
         raise NotImplementedError
 
     def __str__(self) -> str:
-        numbers = [f"{value:.4g}" for value in astuple(self) if isinstance(value, Real)]  # type: ignore[call-overload]
+        numbers = [f"{value:.4g}" for value in vars(self).values() if isinstance(value, Real)]
         return f"{type(self).__name__}({', '.join(numbers)})"
 
 
 @dataclass(frozen=True)
 class Normal(Distribution):
+    """The normal distribution.
+
+    Args:
+        mean: Its mean.
+        sd: Its standard deviation.
+
+    Example:
+        >>> print(np.exp(dr.Normal(0, 1).log_density(0)).round(4))
+        0.3989
+    """
+
     mean: Quantity
     sd: Quantity
     positive_arguments = ("sd",)
@@ -64,7 +91,16 @@ class Normal(Distribution):
 
 @dataclass(frozen=True)
 class LogNormal(Distribution):
-    """A positive number whose logarithm is normal with this `mean` and `sd`."""
+    """A positive number whose logarithm is normal.
+
+    Args:
+        mean: The logarithm's mean.
+        sd: The logarithm's standard deviation.
+
+    Example:
+        >>> print(np.exp(dr.LogNormal(0, 1).log_density(1)).round(4))
+        0.3989
+    """
 
     mean: Quantity
     sd: Quantity
@@ -83,6 +119,17 @@ class LogNormal(Distribution):
 
 @dataclass(frozen=True)
 class Gamma(Distribution):
+    """The gamma distribution, whose mean is shape x scale.
+
+    Args:
+        shape: Above 1, the density is 0 at 0.
+        scale: 1 over the rate, which Stan and R take in its place.
+
+    Example:
+        >>> print(np.exp(dr.Gamma(2, 1).log_density(1)).round(4))
+        0.3679
+    """
+
     shape: Quantity
     scale: Quantity
     support = "a number above 0"
@@ -96,11 +143,22 @@ class Gamma(Distribution):
         return _times_log(self.shape - 1, x) - x / self.scale - normaliser
 
     def draw(self, noise: Noise) -> Quantity:
-        return self.scale * np.exp(_log_gamma_draw(self.shape, noise))
+        return self.scale * np.exp(_draw_log_gamma(self.shape, noise))
 
 
 @dataclass(frozen=True)
 class Beta(Distribution):
+    """The beta distribution, between 0 and 1, whose mean is a / (a + b).
+
+    Args:
+        a: The weight towards 1.
+        b: The weight towards 0.
+
+    Example:
+        >>> print(np.exp(dr.Beta(2, 2).log_density(0.5)).round(4))
+        1.5
+    """
+
     a: Quantity
     b: Quantity
     support = "a number strictly between 0 and 1"
@@ -114,13 +172,22 @@ class Beta(Distribution):
         return _times_log(self.a - 1, x) + _times_log(self.b - 1, 1 - x) - normaliser
 
     def draw(self, noise: Noise) -> Quantity:
-        share = logistic(_log_gamma_draw(self.a, noise) - _log_gamma_draw(self.b, noise))
+        share = logistic(_draw_log_gamma(self.a, noise) - _draw_log_gamma(self.b, noise))
         return np.clip(share, 1e-300, 1 - 2**-53)  # rounding must not put it on an end
 
 
 @dataclass(frozen=True)
 class Bernoulli(Distribution):
-    """1 with probability `p`, else 0. Give `logit=` instead where `p` comes close to 0 or 1."""
+    """1 with some probability, else 0.
+
+    Args:
+        p: The probability of 1.
+        logit: Its log odds, instead. They are more exact where `p` comes close to 0 or 1.
+
+    Example:
+        >>> print(np.exp(dr.Bernoulli(0.8).log_density(0)).round(4))
+        0.2
+    """
 
     p: Quantity = None
     _: KW_ONLY
@@ -146,6 +213,16 @@ class Bernoulli(Distribution):
 
 @dataclass(frozen=True)
 class HalfNormal(Distribution):
+    """The size of a normal number with mean 0.
+
+    Args:
+        sd: The standard deviation of that normal number.
+
+    Example:
+        >>> print(np.exp(dr.HalfNormal(1).log_density(0)).round(4))
+        0.7979
+    """
+
     sd: Quantity
     support = "a number from 0"
     positive_arguments = ("sd",)
@@ -162,6 +239,16 @@ class HalfNormal(Distribution):
 
 @dataclass(frozen=True)
 class HalfCauchy(Distribution):
+    """The size of a Cauchy number centred on 0. It has a heavy tail.
+
+    Args:
+        scale: Its median.
+
+    Example:
+        >>> print(np.exp(dr.HalfCauchy(1).log_density(0)).round(4))
+        0.6366
+    """
+
     scale: Quantity
     support = "a number from 0"
     positive_arguments = ("scale",)
@@ -178,7 +265,16 @@ class HalfCauchy(Distribution):
 
 @dataclass(frozen=True)
 class Exponential(Distribution):
-    """`least` plus an exponential amount with the mean `scale`."""
+    """`least` plus an exponential amount.
+
+    Args:
+        scale: The mean of that amount: 1 over the rate.
+        least: The smallest possible value.
+
+    Example:
+        >>> print(np.exp(dr.Exponential(2).log_density(0)).round(4))
+        0.5
+    """
 
     scale: Quantity
     least: Quantity = 0.0
@@ -197,6 +293,17 @@ class Exponential(Distribution):
 
 @dataclass(frozen=True)
 class Uniform(Distribution):
+    """Every value within a range is as likely.
+
+    Args:
+        low: The smallest value.
+        high: The largest.
+
+    Example:
+        >>> print(np.exp(dr.Uniform(0, 4).log_density(1)).round(4))
+        0.25
+    """
+
     low: Quantity = 0.0
     high: Quantity = 1.0
     support = "a number within its range"
@@ -224,6 +331,16 @@ class Wiener:
         boundary: The distance between the two boundaries.
         non_decision_time: The part of the response time that is not spent deciding.
         start: Where evidence begins, from 0 (the first option's boundary) to 1 (the second's).
+
+    Example:
+        >>> class Diffusion(dr.Model):
+        ...     drift = dr.Param()
+        ...
+        ...     def step(self, trial):
+        ...         trial.observe(("choice", "rt"), dr.Wiener(self.drift, boundary=1.5, non_decision_time=0.3))
+        >>> trials = dr.simulate(Diffusion, "bandit", {"drift": 1}, subjects=2)
+        >>> print(trials["rt"].min() > 0.3)
+        True
     """
 
     drift: Quantity
@@ -252,14 +369,15 @@ class NumpyNoise:
         return self.rng.standard_normal(self.shape)
 
 
+# Those that can be typed as text.
+_PRIOR_FAMILIES = (Normal, LogNormal, Gamma, Exponential, Beta, HalfNormal, HalfCauchy, Uniform)
+
+
 def parse_distribution(value: object, purpose: str) -> Distribution:
     """A distribution as it is, or as typed on the command line: `Beta(2, 2)`."""
     if isinstance(value, Distribution):
         return value
-    kinds = {
-        kind.__name__.casefold(): kind
-        for kind in (Normal, LogNormal, Gamma, Exponential, Beta, HalfNormal, HalfCauchy, Uniform)
-    }
+    kinds = {kind.__name__.casefold(): kind for kind in _PRIOR_FAMILIES}
     match = re.fullmatch(r"\s*(?:dr\.)?(\w+)\s*\((.*)\)\s*", str(value))
     if match and (kind := kinds.get(match[1].casefold().replace("_", ""))):
         with suppress(ValueError, TypeError):
@@ -277,7 +395,7 @@ def _times_log(factor: Quantity, x: Quantity) -> Quantity:
     return factor * np.log(np.where((factor == 0) & (x == 0), 1.0, x))
 
 
-def _log_gamma_draw(shape: Quantity, noise: Noise) -> Quantity:
+def _draw_log_gamma(shape: Quantity, noise: Noise) -> Quantity:
     """The logarithm of a standard gamma variate, by Marsaglia and Tsang (2000) with a fixed number of tries."""
     d = shape + 2 / 3
     accepted: Quantity = 1.0

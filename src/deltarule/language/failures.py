@@ -42,7 +42,7 @@ def find_user_line(frames: Iterable[tuple[FrameType, int]]) -> str | None:
     return None
 
 
-def current_user_line() -> str | None:
+def find_current_user_line() -> str | None:
     return find_user_line(traceback.walk_stack(sys._getframe()))
 
 

@@ -1,7 +1,7 @@
 """Runs `step` trial by trial on plain numbers, so that `print` and breakpoints work. It is the engine's oracle."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from deltarule.core.errors import InputError
 from deltarule.language.binding import Binding
 from deltarule.language.codings import check_codings
 from deltarule.language.dataset import Feed, Recorded
-from deltarule.language.plain import Number, plain
+from deltarule.language.plain import Number, to_plain
 from deltarule.language.row import Outcome
 from deltarule.language.stepping import Stepper
 from deltarule.language.trial import Trial
@@ -30,7 +30,7 @@ class PlainRow:
         return Number(not feed.is_missing(self._values(feed)[self._at]))
 
     def wrap(self, value: Any) -> Quantity:
-        return plain(value)
+        return to_plain(value)
 
     def recall(self, name: str, initial: Quantity, afresh: Quantity) -> Quantity:
         return (initial if afresh or name not in self._state else self._state[name]).copy()
@@ -68,7 +68,7 @@ def interpret(
         row = PlainRow(values, at, position, state)
         try:
             with np.errstate(all="ignore"):
-                outcome = stepper.run(row, numbers, lambda outcome, row=row: Trial(binding, row, outcome))  # type: ignore[misc]
+                outcome = stepper.run(row, numbers, partial(Trial, binding, row))
         except InputError as error:
             if str(error).startswith(data.name):
                 raise

@@ -72,9 +72,8 @@ class ApproximateProbit(Link):
     def linked(self, value: Quantity) -> Quantity:
         reach = np.sqrt(self._LINEAR / (3 * self._CUBIC))
         ratio = 1.5 * super().linked(value) / (self._LINEAR * reach)
-        return (
-            2 * reach * np.sinh(np.sign(ratio) * np.log(abs(ratio) + np.hypot(ratio, 1)) / 3)
-        )  # the cubic's real root
+        arcsinh = np.sign(ratio) * np.log(abs(ratio) + np.hypot(ratio, 1))
+        return 2 * reach * np.sinh(arcsinh / 3)  # the cubic's real root
 
     def log_slope(self, x: Quantity) -> Quantity:
         return super().log_slope(self._log_odds(x)) + np.log(3 * self._CUBIC * x**2 + self._LINEAR)

@@ -13,7 +13,18 @@ _log_gamma = np.vectorize(lambda x: math.lgamma(x) if 0 < x < 1e300 else math.na
 
 @singledispatch
 def known(x: Quantity) -> float | None:
-    """The number that `x` is sure to be, if there is one."""
+    """The number that `x` is sure to be. With it, `step` can skip a part whose parameter is held at 0.
+
+    Args:
+        x: A number, a parameter, or anything computed in `step`.
+
+    Returns:
+        The number, or None if it is a free parameter or differs from trial to trial.
+
+    Example:
+        >>> dr.known(0)
+        0.0
+    """
     return float(x)
 
 
@@ -35,21 +46,66 @@ def log_gamma(x: Quantity) -> Quantity:
 
 
 def logistic(x: Quantity) -> Quantity:
-    """1 / (1 + exp(-x)), without overflow."""
+    """1 / (1 + exp(-x)), without overflow.
+
+    Args:
+        x: Log odds.
+
+    Returns:
+        The probability.
+
+    Example:
+        >>> print(dr.logistic(0))
+        0.5
+    """
     small = exp_falling(np.where(x > 0, -x, x))
     return np.where(x > 0, 1.0, small) / (1 + small)
 
 
 def softplus(x: Quantity) -> Quantity:
-    """log(1 + exp(x)), without overflow."""
+    """log(1 + exp(x)), without overflow.
+
+    Args:
+        x: A number, or an array of them.
+
+    Returns:
+        A positive number, close to `x` where that is large.
+
+    Example:
+        >>> print(dr.softplus(1000))
+        1000.0
+    """
     return np.where(x > 0, x, 0.0) + np.log1p(exp_falling(np.where(x > 0, -x, x)))
 
 
 def normal_cdf(x: Quantity) -> Quantity:
+    """The standard normal distribution function, which probit models use.
+
+    Args:
+        x: A number, or an array of them.
+
+    Returns:
+        The probability that a standard normal number is below `x`.
+
+    Example:
+        >>> print(dr.normal_cdf(1.96).round(3))
+        0.975
+    """
     return 0.5 * erfc(-x / math.sqrt(2))
 
 
 def softmax(logits: Quantity) -> Quantity:
-    """Probabilities proportional to exp(logits)."""
+    """Probabilities proportional to exp(logits).
+
+    Args:
+        logits: An array with a value for each option.
+
+    Returns:
+        An array that sums to 1.
+
+    Example:
+        >>> dr.softmax(np.log([1, 3]))
+        array([0.25, 0.75])
+    """
     weights = exp_falling(logits - np.max(logits))
     return weights * (1 / np.sum(weights))

@@ -29,7 +29,19 @@ USUAL_SUBJECTS, USUAL_TRIALS = 100, 200  # in a simulation
 
 
 class Model:
-    """A learning model. Declare `Param`s and `State`s, and write what happens on one trial as `step`."""
+    """A learning model. Declare `Param`s and `State`s, and write what happens on one trial as `step`.
+
+    Example:
+        >>> class Learner(dr.Model):
+        ...     learning_rate = dr.Param(0, 1)
+        ...     value = dr.State(0.0, per="option")
+        ...
+        ...     def step(self, trial):
+        ...         choice = trial.choose(5 * self.value)
+        ...         self.value[choice] += self.learning_rate * (trial.reward - self.value[choice])
+        >>> len(dr.simulate(Learner, "bandit", {"learning_rate": 0.3}, subjects=2, trials=50))
+        100
+    """
 
     usual_task: Any = None
     """The task that it plays when none is named: a catalogue name, a class or an instance."""
@@ -40,41 +52,71 @@ class Model:
     _input_files: tuple[Path, ...] = ()  # those that were read to set it up, which no result may replace
 
     def step(self, trial: Trial) -> None:
+        """One trial: respond with `trial.choose` or `trial.observe`, and then learn.
+
+        Args:
+            trial: Its columns, as `trial.NAME`, and the methods that score a response.
+        """
         raise InputError(f"{type(self).__name__} has no step. Add a method `def step(self, trial):`.")
 
     def for_data(self, data: Dataset) -> Self:
-        """The form of the model that suits these trials. Most models have only one."""
+        """The form of the model that suits these trials. Most models have only one.
+
+        Args:
+            data: The trials, which say what columns they have.
+        """
         return self
 
 
 class Task:
-    """What a simulated learner faces. Set `options`, declare any `State`s, and write one trial as `step`."""
+    """What a simulated learner faces. Set `options`, declare any `State`s, and write one trial as `step`.
+
+    Example:
+        >>> class Coin(dr.Task):
+        ...     def step(self, trial):
+        ...         trial.show(reward=trial.response() == trial.bernoulli(0.7))
+        >>> list(dr.simulate("delta", Coin, {"learning_rate": 0.3, "inverse_temperature": 5}, subjects=2))
+        ['subject', 'trial', 'choice', 'reward']
+    """
 
     options: int | Sequence[object] = 2
     _input_files: tuple[Path, ...] = ()  # as for a model
 
     def played_by(self, model: Model) -> Task:
-        """The form of the task for this model, where models expect it laid out in different columns."""
+        """The form of the task for this model, where models expect it laid out in different columns.
+
+        Args:
+            model: The model that is about to play.
+        """
         return self
 
     def schedule(self, subjects: int | None, trials: int | None, rng: np.random.Generator) -> pd.DataFrame | None:
         """Columns that are settled before the study begins, for tasks that have any.
 
-        Return a row for each trial. With a `subject` column the table is the whole study; without, everyone gets it.
-        `subjects` and `trials` are None unless the caller gave them.
+        Args:
+            subjects: How many, or None if the caller did not say.
+            trials: How many for each subject, likewise.
+            rng: The generator for any shuffling.
+
+        Returns:
+            A row for each trial. With a `subject` column the table is the whole study; without, everyone gets it.
         """
         return None
 
     def step(self, trial: TaskTrial) -> None:
-        """One trial. A task whose schedule says everything needs none."""
+        """One trial. A task whose schedule says everything needs none.
+
+        Args:
+            trial: Gives the schedule's columns, the learner's response and random draws, and takes what is shown.
+        """
 
 
 def get_attributes(owner: object) -> dict[str, Any]:
     """The attributes of an object and of its classes, in the order written."""
-    found: dict[str, Any] = {}
+    attributes: dict[str, Any] = {}
     for namespace in [*map(vars, reversed(type(owner).__mro__[:-1])), vars(owner)]:
-        found.update(namespace)
-    return {name: value for name, value in found.items() if not name.startswith("__")}
+        attributes.update(namespace)
+    return {name: value for name, value in attributes.items() if not name.startswith("__")}
 
 
 def get_declarations(owner: object, kind: type[Kind]) -> dict[str, Kind]:
@@ -99,7 +141,7 @@ def list_free_parameters(model: object) -> list[str]:
 
 
 def get_name(model: object) -> str:
-    return vars(model).get("__name__", type(model).__name__)
+    return str(vars(model).get("__name__", type(model).__name__))
 
 
 def split_entry(name: str) -> tuple[str, str | None]:
@@ -148,29 +190,30 @@ def variant(
     """
     changed = model() if isinstance(model, type) else copy.copy(model)
 
-    def declaration(public: str) -> tuple[str, Param]:
+    def get_declaration(public: str) -> tuple[str, Param]:
         known = get_parameters(changed)
         if public not in known:
             raise explain_unknown_parameter(changed, public, known)
         return known[public]
 
     def change(public: str, **fields: Any) -> None:
-        attribute, param = declaration(public)
+        attribute, param = get_declaration(public)
         vars(changed)[attribute] = replace(param, **fields)
 
     for public in free:
         change(public, default=None)
     for key, value in flatten_entries(hold or {}).items():
         public, entry = split_entry(key)
-        param = declaration(public)[1]
+        param = get_declaration(public)[1]
         if isinstance(value, str) and entry is None:
-            change(public, default=declaration(value)[0])
+            change(public, default=get_declaration(value)[0])
         elif entry is None:
-            change(public, default=_within_range(key, value, param))
+            change(public, default=_check_held_value(key, value, param))
         else:
             others = param.default if isinstance(param.default, Mapping) else {}
             change(
-                public, default={**others, entry: _within_range(key, value, get_own_entries(param).get(entry, param))}
+                public,
+                default={**others, entry: _check_held_value(key, value, get_own_entries(param).get(entry, param))},
             )
     for public, columns in (by or {}).items():
         change(public, by=(columns,) if isinstance(columns, str) else tuple(columns))
@@ -183,7 +226,7 @@ def variant(
     return changed
 
 
-def _within_range(name: str, value: object, param: Param) -> float:
+def _check_held_value(name: str, value: object, param: Param) -> float:
     if not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{name} cannot be held at {value!r}; give a finite number.")
     if (isinstance(param.low, Real) and value < param.low) or (isinstance(param.high, Real) and param.high < value):

@@ -14,24 +14,24 @@ LOGICAL = {np.bitwise_and: np.logical_and, np.bitwise_or: np.logical_or, np.bitw
 LOGICAL[np.invert] = np.logical_not  # type: ignore[index, assignment]
 
 
-def plain(value: Any) -> Any:
+def to_plain(value: Any) -> Any:
     if isinstance(value, NotANumber):
         value.refuse()
     if isinstance(value, Vector):
         return value
-    array = np.array(_bare(value), dtype=float)
+    array = np.array(_unwrap(value), dtype=float)
     return Number(array) if array.ndim == 0 else array.view(Vector)
 
 
-def _bare(value: Any) -> Any:
+def _unwrap(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return type(value)(map(_bare, value))
+        return type(value)(map(_unwrap, value))
     if isinstance(value, Vector):
         return value.view(np.ndarray)
     return np.float64(value) if isinstance(value, Number) else value
 
 
-def _dressed(result: Any) -> Any:
+def _wrap(result: Any) -> Any:
     if isinstance(result, np.ndarray) and result.ndim:
         return result.view(Vector)
     return Number(result) if isinstance(result, np.generic | np.ndarray) else result
@@ -41,8 +41,8 @@ class _Conventions:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = (), **options: Any) -> Any:
         if any(isinstance(value, NotANumber) for value in inputs):
             return NotImplemented
-        numbers = [np.asarray(_bare(value), dtype=float) for value in inputs]
-        result = _dressed(getattr(LOGICAL.get(ufunc, ufunc), method)(*numbers, **options))  # type: ignore[call-overload]
+        numbers = [np.asarray(_unwrap(value), dtype=float) for value in inputs]
+        result = _wrap(getattr(LOGICAL.get(ufunc, ufunc), method)(*numbers, **options))  # type: ignore[call-overload]
         if out and isinstance(out[0], Vector):
             out[0][...] = result
             return out[0]
@@ -52,10 +52,10 @@ class _Conventions:
         if any(issubclass(kind, NotANumber) for kind in types):
             return NotImplemented
         if function is np.choose:
-            return plain(args[1])[args[0]]
+            return to_plain(args[1])[args[0]]
         if function is np.take:
-            return plain(args[0])[args[1]]
-        return _dressed(function(*_bare(args), **{name: _bare(value) for name, value in options.items()}))
+            return to_plain(args[0])[args[1]]
+        return _wrap(function(*_unwrap(args), **{name: _unwrap(value) for name, value in options.items()}))
 
 
 class Number(_Conventions, NDArrayOperatorsMixin, float):  # type: ignore[misc]
@@ -78,7 +78,7 @@ class Number(_Conventions, NDArrayOperatorsMixin, float):  # type: ignore[misc]
 
 class Vector(_Conventions, np.ndarray):
     def __getitem__(self, key: Any) -> Any:
-        return _dressed(self.view(np.ndarray)[_as_index(key)])
+        return _wrap(self.view(np.ndarray)[_as_index(key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.view(np.ndarray)[_as_index(key)] = value

@@ -3,10 +3,12 @@
 import inspect
 import itertools
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words
 from deltarule.language.binding import Binding
 from deltarule.language.dataset import Feed
@@ -55,37 +57,36 @@ class Stepper:
                 own[name] = row.wrap(array)
                 own[name].setflags(write=False)
             for public, (attribute, _) in self.binding.parameters.items():
-                own[attribute] = self._parameter(public, row, free, ())
+                own[attribute] = self._read_parameter(public, row, free, ())
             for name in self.binding.states:
-                own[name] = row.recall(name, self._initial(name, learner, row), self._afresh(name, row))
+                own[name] = row.recall(name, self._compute_initial(name, learner, row), self._starts_afresh(name, row))
                 outcome.before[name] = own[name].copy()
             try:
                 learner.step(trial(outcome))
             except CutShort as cut:
                 outcome.cut_by = cut.column
-            outcome.after = {name: self._shaped(name, own[name], row) for name in self.binding.states}
+            outcome.after = {name: self._fit_shape(name, own[name], row) for name in self.binding.states}
         return outcome
 
-    def _parameter(self, public: str, row: Row, free: Mapping[str, Quantity], tied: tuple[str, ...]) -> Quantity:
+    def _read_parameter(self, public: str, row: Row, free: Mapping[str, Quantity], tied: tuple[str, ...]) -> Quantity:
         param = self.binding.parameters[public][1]
         if isinstance(param.default, str | Param):
             if public in tied:
                 raise InputError(
                     f"{join_words(tied)} are tied in a circle; one of them must be free or held at a number."
                 )
-            return self._parameter(self._public_name(param.default), row, free, (*tied, public))
+            return self._read_parameter(self._find_public_name(param.default), row, free, (*tied, public))
         entries = self._entries[public]
         values = row.wrap([free[entry.name] if entry.held is None else entry.held for entry in entries])
         cells = [Feed("index", column, self.binding.data.levels(column)) for column in param.conditions]
         for feed in cells:
-            problem = f'"{feed.column}" is missing, and {public} depends on it. Fill it in, or use --where'
-            row.insist(row.has(feed), lambda problem=problem: problem)  # type: ignore[misc]
+            row.insist(row.has(feed), partial(_explain_missing_condition, feed.column, public))
         table = values.reshape(-1, *(len(feed.levels) for feed in cells))
         value = table[(slice(None) if param.per else 0, *map(row.read, cells))].copy()
         value.setflags(write=False)
         return value
 
-    def _public_name(self, reference: str | Param) -> str:
+    def _find_public_name(self, reference: str | Param) -> str:
         """The parameter meant by a name, or by a declaration that a subclass or a variant may have replaced."""
         if isinstance(reference, Param):
             classes = type(self.binding.model).__mro__
@@ -100,22 +101,22 @@ class Stepper:
             return reference
         raise explain_unknown_parameter(self.binding.model, reference, self.binding.parameters)
 
-    def _initial(self, name: str, learner: object, row: Row) -> Quantity:
-        def value_of(reference: str | Param) -> Quantity:
-            return getattr(learner, self.binding.parameters[self._public_name(reference)][0])
+    def _compute_initial(self, name: str, learner: object, row: Row) -> Quantity:
+        def get_value(reference: str | Param) -> Quantity:
+            return getattr(learner, self.binding.parameters[self._find_public_name(reference)][0])
 
         initial = self.binding.states[name].initial
         if isinstance(initial, str | Param):
-            initial = value_of(initial)
+            initial = get_value(initial)
         elif callable(initial):
             names = list(inspect.signature(initial).parameters)
             takes_model = len(names) == 1 and not isinstance(get_attributes(self.binding.model).get(names[0]), Param)
-            initial = initial(learner) if takes_model else initial(*map(value_of, names))
+            initial = initial(learner) if takes_model else initial(*map(get_value, names))
         elif isinstance(initial, list | tuple):
-            initial = [value_of(item) if isinstance(item, Param) else item for item in initial]
-        return self._shaped(name, initial, row)
+            initial = [get_value(item) if isinstance(item, Param) else item for item in initial]
+        return self._fit_shape(name, initial, row)
 
-    def _afresh(self, name: str, row: Row) -> Quantity:
+    def _starts_afresh(self, name: str, row: Row) -> Quantity:
         columns = self.binding.states[name].resets
         if columns == ("never",) or self.binding.data.reset == ():
             return False
@@ -126,7 +127,7 @@ class Stepper:
             afresh = afresh | (row.read(Feed("starts", column)) != 0)
         return afresh
 
-    def _shaped(self, name: str, value: Any, row: Row) -> Quantity:
+    def _fit_shape(self, name: str, value: Any, row: Row) -> Quantity:
         value = row.wrap(value)
         if not self.binding.states[name].axes and name not in self._settled:
             self._shapes[name] = value.shape  # without `per`, the initial value gives the shape
@@ -142,3 +143,7 @@ class Stepper:
                 f"{value.shape}. Check per= in its dr.State."
             )
         return row.wrap(np.broadcast_to(value, shape))
+
+
+def _explain_missing_condition(column: str, parameter: str) -> str:
+    return f'"{column}" is missing, and {parameter} depends on it. Fill it in, or use {spell_option("where")}'

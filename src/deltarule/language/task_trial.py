@@ -32,13 +32,13 @@ class TaskTrial(Columns):
 
     def bernoulli(self, p: Quantity) -> Quantity:
         """1 with probability `p`, else 0. As in `normal` and `uniform`, an array gets a draw for each entry."""
-        return np.where(self._each(self._noise.uniform, p) < self._row.wrap(p), 1.0, 0.0)
+        return np.where(self._draw_each(self._noise.uniform, p) < self._row.wrap(p), 1.0, 0.0)
 
     def normal(self, mean: Quantity = 0.0, sd: Quantity = 1.0) -> Quantity:
-        return mean + sd * self._each(self._noise.normal, mean, sd)
+        return mean + sd * self._draw_each(self._noise.normal, mean, sd)
 
     def uniform(self, low: Quantity = 0.0, high: Quantity = 1.0) -> Quantity:
-        return low + (high - low) * self._each(self._noise.uniform, low, high)
+        return low + (high - low) * self._draw_each(self._noise.uniform, low, high)
 
     def integer(self, count: int) -> Quantity:
         """One of 0, 1, ..., count - 1, each as likely."""
@@ -50,6 +50,6 @@ class TaskTrial(Columns):
         point = self._noise.uniform() * edges[-1]
         return sum(1.0 * (point >= edge) for edge in edges[:-1])
 
-    def _each(self, draw: Callable[[], Quantity], *arguments: Quantity) -> Quantity:
+    def _draw_each(self, draw: Callable[[], Quantity], *arguments: Quantity) -> Quantity:
         shape = np.broadcast_shapes(*(self._row.wrap(argument).shape for argument in arguments))
         return self._row.wrap([draw() for _ in np.ndindex(*shape)]).reshape(shape) if shape else draw()

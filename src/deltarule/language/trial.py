@@ -2,10 +2,12 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, NoReturn
 
 import numpy as np
 
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words
 from deltarule.language.binding import Binding
 from deltarule.language.choice_rules import ChoiceRule, Lapsing, Pick, Ratio, Softmax
@@ -13,7 +15,7 @@ from deltarule.language.dataset import Feed
 from deltarule.language.distributions import Distribution, Noise, Wiener
 from deltarule.language.maths import known
 from deltarule.language.row import CutShort, Missing, NotANumber, Outcome, Row
-from deltarule.language.wiener import Passage, boundary_reached
+from deltarule.language.wiener import Passage, make_boundary_rule
 from deltarule.rules import Quantity
 
 
@@ -38,12 +40,12 @@ class Word(NotANumber):
         return self._feed.levels[self._index]
 
     def refuse(self) -> NoReturn:
-        column = self._feed.column
+        column, data = self._feed.column, self._binding.data
+        recoding = spell_option("derive", {column: f"({data.column_of(column)} == '{self._feed.levels[-1]}')"})
         raise InputError(
-            f'{self._binding.data.name}, column "{self._binding.data.column_of(column)}": found words '
-            f"({join_words(self._feed.levels, most=4)}), expected numbers. Turn them into numbers with "
-            f"""--derive "{column}=({self._binding.data.column_of(column)} == '{self._feed.levels[-1]}')", or in """
-            f"step compare trial.{column} with a word, or declare {column} = dr.Column() to use it as an index."
+            f'{data.name}, column "{data.column_of(column)}": found words ({join_words(self._feed.levels, most=4)}), '
+            f"expected numbers. Turn them into numbers with {recoding}, or in step compare trial.{column} with a word, "
+            f"or declare {column} = dr.Column() to use it as an index."
         )
 
 
@@ -63,7 +65,7 @@ class Columns:
         if self._binding.lacks(column) or (self._binding.stand_ins and self._binding.is_index(column)):
             return self._row.wrap(0)
         feed = self._binding.feed(column)
-        value = self._needed(feed)
+        value = self._read_needed(feed)
         is_word = feed.kind == "index" and not self._binding.is_index(column)
         return Word(feed, value, self._binding) if is_word else value
 
@@ -106,7 +108,7 @@ class Columns:
             raise InputError("trial.in_turn needs at least one number.")
         return self._row.read(Feed("cycle", levels=tuple(str(float(number)) for number in numbers)))
 
-    def _needed(self, feed: Feed) -> Quantity:
+    def _read_needed(self, feed: Feed) -> Quantity:
         if not self._row.has(feed):
             raise CutShort(feed.column)
         return self._row.read(feed)
@@ -162,10 +164,10 @@ class Trial(Columns):
         if known(lapse) != 0:
             rule = Lapsing(rule, lapse, len(offered))
 
-        choice = self._choice(feed, rule, offered)
-        score = rule.log_probability(_picking([choice == index for index in offered]))
+        choice = self._get_choice(feed, rule, offered)
+        score = rule.log_probability(_make_picker([choice == index for index in offered]))
         if among is not None:
-            score = score + np.log(self._times_offered(feed, choice, offered))
+            score = score + np.log(self._count_offers(feed, choice, offered))
         if scored:
             self._score(column, score)
         return choice
@@ -186,12 +188,12 @@ class Trial(Columns):
         if isinstance(distribution, Wiener):
             if isinstance(column, str) or len(column) != 2:
                 raise InputError('dr.Wiener scores two columns together: trial.observe(("choice", "rt"), ...).')
-            return self._timed_choice(*column, distribution, among, options)
+            return self._observe_timed_choice(*column, distribution, among, options)
         if not isinstance(distribution, Distribution):
             raise InputError(f"trial.observe needs a distribution, such as dr.Normal(mean, sd); got {distribution!r}.")
         if not isinstance(column, str) or among is not None or options is not None:
             raise InputError("In trial.observe, two columns, among= and options= go only with dr.Wiener.")
-        return self._measured(column, distribution, type(distribution).__name__, scored_as=column)
+        return self._observe_measurement(column, distribution, type(distribution).__name__, scored_as=column)
 
     def record(self, **values: Quantity) -> None:
         """Add columns to the trial-by-trial table."""
@@ -206,7 +208,7 @@ class Trial(Columns):
         """
         self._outcome.required.append((np.all(condition), reason))
 
-    def _timed_choice(
+    def _observe_timed_choice(
         self, column: str, time: str, process: Wiener, among: Sequence[Quantity] | None, options: Any
     ) -> tuple[Quantity, Quantity]:
         size = 2 if among is None else len(self.options if options is None else options)
@@ -216,26 +218,29 @@ class Trial(Columns):
         self._binding.note_response(time)
         if not self._row.has(feed):
             return Missing(column), Missing(time)
-        choice = self._choice(feed, boundary_reached(process), offered)
+        choice = self._get_choice(feed, make_boundary_rule(process), offered)
         if among is not None:
-            self._times_offered(feed, choice, offered)
-        return choice, self._measured(time, Passage(process, choice == offered[1]), "Wiener", scored_as=column)
+            self._count_offers(feed, choice, offered)
+        return choice, self._observe_measurement(
+            time, Passage(process, choice == offered[1]), "Wiener", scored_as=column
+        )
 
-    def _measured(self, column: str, distribution: Distribution, name: str, scored_as: str) -> Quantity:
+    def _observe_measurement(self, column: str, distribution: Distribution, name: str, scored_as: str) -> Quantity:
         self._binding.note_response(column)
-        value = self._measurement(Feed("number", column, response=True), distribution)
+        value = self._get_measurement(Feed("number", column, response=True), distribution)
         if not isinstance(value, Missing):
             self._row.insist(
                 distribution.allows(value),
                 lambda: (
                     f'"{column}" is {value:g}, but dr.{name} needs {distribution.support}. '
-                    f"If it marks a missed response, add --missing {column}={value:g}; else recode it with --derive"
+                    f"If it marks a missed response, use {_spell_missing(column, value)}; "
+                    f"else recode it with {spell_option('derive')}"
                 ),
             )
             self._score(scored_as, distribution.log_density(value))
         return value
 
-    def _times_offered(self, feed: Feed, choice: Quantity, offered: list[Quantity]) -> Quantity:
+    def _count_offers(self, feed: Feed, choice: Quantity, offered: list[Quantity]) -> Quantity:
         times = sum(1.0 * (choice == index) for index in offered)
         self._row.insist(
             times > 0,
@@ -254,10 +259,10 @@ class Trial(Columns):
             )
         self._outcome.scores[column] = log_probability
 
-    def _choice(self, feed: Feed, rule: ChoiceRule, offered: list[Quantity]) -> Quantity:
-        return self._needed(feed)
+    def _get_choice(self, feed: Feed, rule: ChoiceRule, offered: list[Quantity]) -> Quantity:
+        return self._read_needed(feed)
 
-    def _measurement(self, feed: Feed, distribution: Distribution) -> Quantity:
+    def _get_measurement(self, feed: Feed, distribution: Distribution) -> Quantity:
         return self._row.read(feed) if self._row.has(feed) else Missing(feed.column)
 
 
@@ -268,19 +273,23 @@ class PlayedTrial(Trial):
         super().__init__(binding, row, outcome)
         self._noise = noise
 
-    def _choice(self, feed: Feed, rule: ChoiceRule, offered: list[Quantity]) -> Quantity:
-        chances = [rule.probability(lambda values, k=k: values[k]) for k in range(len(offered))]  # type: ignore[misc]
+    def _get_choice(self, feed: Feed, rule: ChoiceRule, offered: list[Quantity]) -> Quantity:
+        chances = [rule.probability(itemgetter(k)) for k in range(len(offered))]
         edges = list(itertools.accumulate(chances))
         point = self._noise(feed.column).uniform() * edges[-1]
-        self._outcome.drawn[feed.column] = _picking([point < edge for edge in edges])(offered)
+        self._outcome.drawn[feed.column] = _make_picker([point < edge for edge in edges])(offered)
         return self._row.read(feed)
 
-    def _measurement(self, feed: Feed, distribution: Distribution) -> Quantity:
+    def _get_measurement(self, feed: Feed, distribution: Distribution) -> Quantity:
         self._outcome.drawn[feed.column] = distribution.draw(self._noise(feed.column))
         return self._row.read(feed)
 
 
-def _picking(hits: Sequence[Quantity]) -> Pick:
+def _spell_missing(column: str, value: float) -> str:
+    return spell_option("missing", {column: f"{value:g}"})
+
+
+def _make_picker(hits: Sequence[Quantity]) -> Pick:
     """Picks the value at the first hit, or else the last value."""
 
     def pick(values: Sequence[Quantity]) -> Quantity:

@@ -31,7 +31,7 @@ def state_columns(binding: Binding, row: Row, outcome: Outcome) -> dict[str, Qua
                 labels.append(binding.levels(axis))
         if not name.startswith("_") and math.prod(map(len, labels)) <= MOST_SHOWN_ENTRIES:
             shown = np.where(present, values[tuple(key)] if key else values, np.nan)
-            columns |= _by_entry(name, shown, labels)
+            columns |= _split_entries(name, shown, labels)
     return columns
 
 
@@ -42,7 +42,7 @@ def record_columns(binding: Binding, outcome: Outcome) -> dict[str, Quantity]:
     columns: dict[str, Quantity] = {}
     for name, values in outcome.records.items():
         labels = [next((axis for axis in axes if len(axis) == size), binding.levels(size)) for size in values.shape]
-        columns |= _by_entry(name, values, labels)
+        columns |= _split_entries(name, values, labels)
     return columns
 
 
@@ -51,7 +51,7 @@ def _is_given(binding: Binding, axis: str) -> bool:
     return not is_shared and axis not in binding.responses and binding.data.has(axis)
 
 
-def _by_entry(name: str, values: Quantity, labels: list[tuple[str, ...]]) -> dict[str, Quantity]:
+def _split_entries(name: str, values: Quantity, labels: list[tuple[str, ...]]) -> dict[str, Quantity]:
     if not labels:
         return {name: values}
     return {

@@ -1,4 +1,7 @@
-"""A choice and its response time, as the first passage of a drifting Wiener process through one of two boundaries."""
+"""A choice and its response time, as the first passage of a drifting Wiener process through one of two boundaries.
+
+The model is Ratcliff's (1978), and the density is computed by the two series of Navarro and Fuss (2009).
+"""
 
 import math
 from dataclasses import dataclass
@@ -12,9 +15,10 @@ from deltarule.rules import Quantity
 
 _SHORT = 0.35  # below this standard time the first series is used; either leaves out less than 1e-13 of the density
 _EXACT_TERMS = 16
+_LEAST_PULL = 0.3  # the closed forms lose digits near 0, where the tail of the sum hardly depends on the drift
 
 
-def boundary_reached(process: Wiener) -> ChoiceRule:
+def make_boundary_rule(process: Wiener) -> ChoiceRule:
     """Which boundary is reached, whenever that is."""
     pull = 2 * np.maximum(abs(process.drift * process.boundary), 1e-100)
     head_start = np.where(process.drift > 0, process.start, 1 - process.start)
@@ -69,31 +73,31 @@ class Passage(Distribution):
         The first terms are drawn exactly, and the small rest as an inverse Gaussian of the same mean and variance.
         """
         pull, room = abs(self.process.drift * self.process.boundary), 1 - self._distance
-        safe = np.maximum(pull, 0.3)  # the closed forms lose digits near 0, where the rest hardly depends on the drift
-        (whole_mean, whole_variance), (part_mean, part_variance) = _rest(safe, 1.0), _rest(safe, room)
+        safe = np.maximum(pull, _LEAST_PULL)
+        (whole_mean, whole_variance), (part_mean, part_variance) = _sum_tail(safe, 1.0), _sum_tail(safe, room)
         mean = np.maximum(whole_mean - part_mean, 1e-30)
-        time = mean * _inverse_gaussian(np.maximum(whole_variance - part_variance, 1e-60) / mean**2, noise)
+        time = mean * _draw_inverse_gaussian(np.maximum(whole_variance - part_variance, 1e-60) / mean**2, noise)
         for k in range(1, _EXACT_TERMS + 1):
-            scale = _scale(k, pull, 1.0)
-            is_there = np.maximum(1 - _scale(k, pull, room) / scale, 1e-300)
+            scale = _compute_scale(k, pull, 1.0)
+            is_there = np.maximum(1 - _compute_scale(k, pull, room) / scale, 1e-300)
             time = time + scale * np.maximum(np.log(is_there / (1 - noise.uniform())), 0.0)
         return self.process.non_decision_time + time * self.process.boundary**2
 
 
-def _scale(k: int, pull: Quantity, width: Quantity) -> Quantity:
+def _compute_scale(k: int, pull: Quantity, width: Quantity) -> Quantity:
     return 2 * width**2 / ((pull * width) ** 2 + (k * math.pi) ** 2)
 
 
-def _rest(pull: Quantity, width: Quantity) -> tuple[Quantity, Quantity]:
+def _sum_tail(pull: Quantity, width: Quantity) -> tuple[Quantity, Quantity]:
     """The sums of `_scale` and of its square beyond the exact terms."""
     x = pull * width
     ratio = x / np.tanh(x)
-    scales = [_scale(k, pull, width) for k in range(1, _EXACT_TERMS + 1)]
+    scales = [_compute_scale(k, pull, width) for k in range(1, _EXACT_TERMS + 1)]
     squares = (ratio + ratio**2 - x**2 - 2) / pull**4
     return (ratio - 1) / pull**2 - sum(scales), squares - sum(scale**2 for scale in scales)
 
 
-def _inverse_gaussian(variance: Quantity, noise: Noise) -> Quantity:
+def _draw_inverse_gaussian(variance: Quantity, noise: Noise) -> Quantity:
     """With mean 1, by Michael, Schucany and Haas (1976)."""
     half = variance * noise.normal() ** 2 / 2
     large = 1 + half + np.sqrt(half * (2 + half))

@@ -8,7 +8,7 @@ from deltarule.language.distributions import HalfCauchy, Normal
 from deltarule.language.model import Model
 from deltarule.language.published import Published
 from deltarule.language.trial import Trial
-from deltarule.rules import delta_rule
+from deltarule.rules import Quantity, delta_rule
 
 
 def _declare_beta() -> Param:
@@ -108,6 +108,6 @@ class Fictitious(Model):
         self.value = delta_rule(self.value, np.where(np.arange(2) == choice, sign, -sign), rate)
 
 
-def _average_others(values: np.ndarray, choice: int) -> float:
+def _average_others(values: Quantity, choice: Quantity) -> Quantity:
     """With two options, the other one's; with more, their mean."""
     return np.sum(np.where(np.arange(len(values)) == choice, 0.0, values)) / (len(values) - 1)
