@@ -127,7 +127,7 @@ def test_salience_times_rate_is_flat_whatever_the_priors(ratings, method):
     fit = dr.fit("rescorla_wagner+learning_rate", ratings.query("subject in ['1', '2', '3']"), method=method)
     flat = [*SALIENCES, "learning_rate"]
     assert fit.settings["unidentified"] == flat
-    assert "not identified" in fit.warnings[0] and "--fix learning_rate=VALUE" in fit.warnings[0]
+    assert "not identified" in fit.warnings[0] and 'fixed={"learning_rate"' in fit.warnings[0]
     assert fit.subjects[[f"{name}_{end}" for name in flat for end in ("lower", "upper")]].isna().all(axis=None)
     assert fit.group.set_index("parameter").loc[flat, "lower"].isna().all()
     assert fit.subjects["noise_lower"].notna().all()

@@ -64,7 +64,7 @@ def test_a_response_before_the_non_decision_time_is_impossible():
     with pytest.raises(dr.InputError, match=r'dr\.Wiener needs a response time above 0.*missing={"rt": "-1"}'):
         dr.log_likelihood(Diffusion, trials.assign(rt=[-1, 0.6]), params)
     advised = dr.log_likelihood(Diffusion, dr.read(trials.assign(rt=[-1, 0.6]), missing={"rt": "-1"}), params)
-    assert advised.item() == dr.log_likelihood(Diffusion, trials[1:], params).item()
+    assert advised.item() == dr.log_likelihood(Diffusion, dr.read(trials[1:], options=[1, 2]), params).item()
 
 
 def test_it_needs_two_columns():

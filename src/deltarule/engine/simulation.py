@@ -224,20 +224,21 @@ class Simulation:
         nodes = tuple(join(shown.present.select(shown.value, NAN)) for shown in columns.values())
         recurrence, offsets = recurrence.mapped(join).needed_for(nodes), self.schedule.offsets[: len(theta) + 1]
         feeds = tuple(source for source in walk([*nodes, *recurrence.roots]) if source.op == "feed")
+        trials = int(offsets[-1])
 
         def fill(source: Node) -> np.ndarray:
             if isinstance(source.key, Feed):
-                return source.key.values(self.schedule)[: offsets[-1]]
+                return source.key.values(self.schedule)[:trials]
             rng = _make_generator(self.seed, *source.key)
-            return rng.random(offsets[-1]) if source.key[0] == "uniform" else rng.standard_normal(offsets[-1])
+            return rng.random(trials) if source.key[0] == "uniform" else rng.standard_normal(trials)
 
-        out = np.empty((len(nodes), offsets[-1]))
+        out = np.empty((len(nodes), trials))
         if nodes:
             job = Job(offsets, np.arange(len(theta)), pack_rows(feeds, fill, offsets), np.empty(0))
             kernel = compile_kernel(emit_trials_kernel, Layout(parameters, (), feeds), recurrence, nodes)
             job.run(kernel, np.ascontiguousarray(theta, float), out, job.trials, 1, self.cores)
         table = self.schedule.table()
-        table = table[[name for name in table if not name.startswith("_")]].take(self.schedule.order[: offsets[-1]])
+        table = table[[name for name in table if not name.startswith("_")]].take(self.schedule.order[:trials])
         simulated = {
             name: _decode_column(values, shown.labels)
             for (name, shown), values in zip(columns.items(), out, strict=True)
