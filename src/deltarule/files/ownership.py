@@ -6,6 +6,7 @@ A folder of results has a manifest of its files' checksums. A page or a figure s
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 MANIFEST = ".deltarule.json"
@@ -45,6 +46,13 @@ def write_manifest(folder: Path, checksums: Mapping[str, str]) -> None:
 
 
 def compute_checksum(path: Path) -> str:
+    """A folder is checked several times in one run, so a file is read again only if it has been touched."""
+    status = path.stat()
+    return _hash_file(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=1024)
+def _hash_file(path: Path, _version: tuple[int, ...]) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
