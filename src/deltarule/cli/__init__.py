@@ -1,5 +1,6 @@
 """The command line: it parses, calls and prints. Each command imports what it needs only when it runs."""
 
+import gc
 import io
 import os
 import sys
@@ -39,7 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console may lack the letters of users' names
-    sys.exit(run(sys.argv[1:] if arguments is None else arguments))
+    status = run(sys.argv[1:] if arguments is None else arguments)
+    gc.freeze()  # or Python would search every imported library for garbage on its way out
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:
