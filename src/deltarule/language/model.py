@@ -49,6 +49,9 @@ class Model:
     required_columns: tuple[str, ...] = ()
     """The columns that trials must have, for lists of models to show."""
 
+    on_show: Sequence[str] = ()
+    """Columns that look like a choice's outcome, but that the subject saw before choosing."""
+
     _input_files: tuple[Path, ...] = ()  # those that were read to set it up, which no result may replace
 
     def step(self, trial: Trial) -> None:

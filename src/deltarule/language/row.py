@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 
 from deltarule.language.dataset import Feed
+from deltarule.language.distributions import Distribution
 from deltarule.rules import Quantity
 
 
@@ -35,6 +36,9 @@ class Outcome:
     """What one run of `step` came to."""
 
     scores: dict[str, Quantity] = field(default_factory=dict)  # log probabilities, by response
+    # What the responses were predicted by: a measurement's distribution, or a choice's weights and options on offer.
+    distributions: dict[str, Distribution] = field(default_factory=dict)
+    choice_rules: dict[str, tuple[list[Quantity], list[Quantity]]] = field(default_factory=dict)
     required: list[tuple[Quantity, str]] = field(default_factory=list)  # conditions, and the reasons for them
     records: dict[str, Quantity] = field(default_factory=dict)
     drawn: dict[str, Quantity] = field(default_factory=dict)  # responses in a simulation

@@ -170,6 +170,7 @@ class Trial(Columns):
             score = score + np.log(self._count_offers(feed, choice, offered))
         if scored:
             self._score(column, score)
+            self._outcome.choice_rules[column] = [*weights, lapse], offered
         return choice
 
     def observe(
@@ -219,6 +220,7 @@ class Trial(Columns):
         if not self._row.has(feed):
             return Missing(column), Missing(time)
         choice = self._get_choice(feed, make_boundary_rule(process), offered)
+        self._outcome.choice_rules[column] = list(vars(process).values()), offered
         if among is not None:
             self._count_offers(feed, choice, offered)
         return choice, self._observe_measurement(
@@ -238,6 +240,7 @@ class Trial(Columns):
                 ),
             )
             self._score(scored_as, distribution.log_density(value))
+            self._outcome.distributions[column] = distribution
         return value
 
     def _count_offers(self, feed: Feed, choice: Quantity, offered: list[Quantity]) -> Quantity:
