@@ -72,7 +72,7 @@ def test_missed_trials_are_not_scored_and_the_rest_export_values_and_errors(name
             assert np.ptp(values.columns[column][~missed]) > 0
 
 
-@pytest.mark.parametrize("name", [name for name in HBAYESDM if name != "wcs_sql"])
+@pytest.mark.parametrize("name", HBAYESDM)
 def test_a_missed_trial_counts_as_if_its_row_were_deleted(name):
     data, theta = ragged(name)
     kept = read(data.table().dropna(), options=data.options)

@@ -221,7 +221,7 @@ def test_another_coding_is_refused_with_its_line_and_a_fix_that_works(name, colu
         ("banditNarm_lapse", {"Narm": 1}, "Narm"),
         ("hgf_ibrb", {"mu0": [1, 2, 3]}, "has 3 numbers, and needs 2"),
         ("hgf_ibrb", {"kappa_lower": 3}, "above kappa_upper"),
-        ("wcs_sql", {"cards": "1gt,5rx"}, '"5rx"'),
+        ("wcs_sql", {"cards": "2rc,5rx"}, '"5rx"'),
         ("delta", {"offered": "left"}, "two or more columns"),
         ("delta", {"forget_chosen": "yes"}, "never, before or after"),
     ],

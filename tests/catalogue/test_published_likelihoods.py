@@ -20,13 +20,16 @@ def test_hbayesdm_log_likelihoods_from_its_files_as_they_are(name, reference_dat
     file = "ts_par4_model_block" if name == "ts_par4" else name
     golden = pd.read_csv(reference_data / "hbayesdm" / "log_likelihood" / f"{file}.csv", dtype={"subjID": str})
     data = dr.read(example(reference_data, name))
+    model = resolve_model(
+        name, {"cards": reference_data / "hbayesdm" / "wcs_answersheet.txt"} if name == "wcs_sql" else {}
+    )
     for _, points in golden.groupby(golden.groupby("subjID").cumcount()):
         points = points.set_index("subjID")
         everyone = points.reindex(data.subjects).fillna(points.iloc[0])
-        assert dr.log_likelihood(name, data, everyone)[points.index].to_numpy() == pytest.approx(
+        assert dr.log_likelihood(model, data, everyone)[points.index].to_numpy() == pytest.approx(
             points["log_lik"].to_numpy(), rel=1e-7
         )
-    assert dr.Likelihood(name, data).parameters == list(golden.columns[1:-1])
+    assert dr.Likelihood(model, data).parameters == list(golden.columns[1:-1])
 
 
 def test_every_file_of_log_likelihoods_has_its_model(reference_data):

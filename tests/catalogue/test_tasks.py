@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import deltarule as dr
-from deltarule.catalogue.cards import STANDARD_DECK
 from deltarule.catalogue.lookup import build_usual_task, resolve_model
 
 
@@ -66,18 +65,12 @@ def test_working_memory_is_harder_with_more_stimuli():
 
 
 def test_the_card_rule_changes_after_ten_right_answers():
-    assert len(set(STANDARD_DECK.split())) == 64
     trials = played("wcs_sql")
     matching = np.choose(trials["rule"].to_numpy() - 1, trials[["colour", "form", "number"]].to_numpy().T)
     assert (trials["outcome"] == (trials["choice"] == matching)).all()
     changes = trials.groupby("subject")["rule"].diff(-1).fillna(0) != 0
     assert changes.sum() > 200
     assert (trials["outcome"].rolling(10).sum()[changes] == 10).all()
-
-
-def test_a_first_card_on_a_pile_that_it_does_not_match_is_unlikely_but_possible():
-    trials = pd.DataFrame({"subject": 1, "choice": [4], "outcome": [0]})
-    assert dr.log_likelihood("wcs_sql", trials, {"r": 0.5, "p": 0.5, "d": 1}).item() == pytest.approx(np.log(1e-4))
 
 
 def test_the_aversive_outcome_means_what_each_model_takes_it_to():

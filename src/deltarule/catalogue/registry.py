@@ -69,7 +69,7 @@ PAVLOVIAN: dict[str, Callable[..., Model]] = {
     "mackintosh_extended": _derive_pavlovian(ExtendedMackintosh),
     "le_pelley": _derive_pavlovian(LePelley),
     "le_pelley_palms": _derive_pavlovian(
-        partial(LePelley, signed_error=True), "Le Pelley's hybrid as PALMS computes it."
+        partial(LePelley, signed_error=True), "Le Pelley's hybrid as PALMS computes it (Fixman et al., 2026)."
     ),
     "mlab": _derive_pavlovian(Mlab),
     "pearce": _derive_pavlovian(Pearce),
@@ -204,7 +204,7 @@ HBAYESDM: dict[str, Callable[..., Model]] = {
     "pstRT_rlddm6": derive_member(LearntDrift, "Learning and diffusion, with two rates and a changing boundary."),
     "ts_par4": derive_member(
         KnownTransitions,
-        "hBayesDM's two-step hybrid, with one rate and one temperature.",
+        "hBayesDM's two-step hybrid, with one rate and one temperature (Wunderlich et al., 2012).",
         hold={"a2": "a1", "beta2": "beta1", "lambda": 1},
         rename={"a1": "a", "beta1": "beta"},
     ),

@@ -177,11 +177,13 @@ class LePelley(ExtendedMackintosh):
 
 
 class Mlab(Predicting):
-    """Rescorla-Wagner with an associability that fades unless the cue keeps predicting (MLAB; PALMS, 2026).
+    """Rescorla-Wagner with an associability that fades unless the cue keeps predicting (Fixman et al., 2026).
 
         each cue present:  associability = retention x associability + sign x its first value x strength x error
                            strength += associability x rate x error
         sign = 1 and rate = learning_rate with a reward; -1 and extinction_rate without
+
+    This is the MLAB model of the PALMS simulator, by Fixman, Abati, Jiménez Nimmo, Lim and Mondragón.
 
     Columns: `cues`, `reward`, and a rating or a yes/no choice as for rescorla_wagner.
     """

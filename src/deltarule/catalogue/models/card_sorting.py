@@ -1,17 +1,17 @@
 """Sequential learning in the Wisconsin card sorting test."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from deltarule.catalogue.cards import DIMENSIONS, PILES, STANDARD_DECK, match_piles
+from deltarule.catalogue.cards import DIMENSIONS, PILES, Cards, read_deck
 from deltarule.catalogue.models.parts import declare_binary, declare_share
+from deltarule.core.advice import advise
+from deltarule.core.errors import InputError
 from deltarule.language.declarations import Column, Param, State
 from deltarule.language.distributions import Beta, LogNormal
 from deltarule.language.model import Model
 from deltarule.language.published import Published
 from deltarule.language.trial import Trial
-from deltarule.rules import delta_rule
+from deltarule.rules import Quantity, delta_rule
 
 _FLOOR = 0.0001
 
@@ -26,14 +26,16 @@ class SequentialLearning(Model):
     Probabilities and attention have a floor of 0.0001. Feedback that no rule could have given has likelihood 0; it
     means that the cards were not in the order assumed.
 
-    Columns: `choice` (pile 1 to 4) and `outcome` (1 if right, else 0), with a row for every card dealt. If there are
-    columns colour, form and number, each with the pile that matches the card, they replace the order of cards.
+    Columns: `choice` (pile 1 to 4) and `outcome` (1 if right, else 0), with a row for every card dealt. Without the
+    setting cards, also `colour`, `form` and `number`, each with the pile that matches the card. Where the trials have
+    those three, they are used in any case.
 
     Args:
-        cards: Their order, as in 1gt,4rx (one green triangle, four red crosses). By default the standard one.
+        cards: Their order, as in 2rc,3bs (two red circles, three blue stars), or the path of your copy of hBayesDM's
+            wcs_answersheet.txt.
     """
 
-    required_columns = ("choice", "outcome")
+    required_columns: tuple[str, ...] = ("choice", "outcome")
     usual_task = "card_sorting"
 
     r = declare_share("how far attention shifts after a right answer", typical=Beta(6, 2))
@@ -46,13 +48,13 @@ class SequentialLearning(Model):
     _attention = State(1 / 3, per=3)
     _has_begun = State(0.0)
 
-    def __init__(self, cards: str | Sequence[str] | None = None) -> None:
-        self.cards, self._piles = cards, match_piles(STANDARD_DECK if cards is None else cards).tolist()
+    def __init__(self, cards: Cards | None = None) -> None:
+        self.cards, self._deck = cards, [] if cards is None else read_deck(cards).tolist()
+        if cards is None:
+            self.required_columns += DIMENSIONS
 
     def step(self, trial: Trial) -> None:
-        is_listed = all(trial.has(name) is not False for name in DIMENSIONS)
-        piles = np.stack([trial[name] for name in DIMENSIONS] if is_listed else list(map(trial.in_turn, self._piles)))
-        attention = self._attention
+        piles, attention = self._read_card(trial), self._attention
         trial.record(**{f"attention_{name}": value for name, value in zip(DIMENSIONS, attention, strict=True)})
         weights = np.where(self._has_begun, np.exp(self.d * np.log(attention)), attention)
         support = np.stack([np.sum(np.where(piles == pile, weights, 0.0)) for pile in PILES])
@@ -68,3 +70,16 @@ class SequentialLearning(Model):
         trial.require(np.sum(signal) > 0)
         shifted = delta_rule(attention, signal * (1 / np.sum(signal)), np.where(trial.outcome == 1, self.r, self.p))
         self._attention, self._has_begun = shifted * ((1 - 2 * _FLOOR) / np.sum(shifted)) + _FLOOR, 1.0
+
+    def _read_card(self, trial: Trial) -> Quantity:
+        """The pile that matches it in each dimension."""
+        if all(trial.has(name) is not False for name in DIMENSIONS):
+            return np.stack([trial[name] for name in DIMENSIONS])
+        if self.cards is None:
+            fix = advise("--set cards=wcs_answersheet.txt", 'dr.model("wcs_sql", cards="wcs_answersheet.txt")')
+            raise InputError(
+                "wcs_sql must know which cards were dealt. Give the trials columns colour, form and number, each with "
+                f"the pile that matches the card, or name your own copy of hBayesDM's answer sheet: {fix}. That "
+                "setting also takes the cards in order, as in 2rc,3bs."
+            )
+        return np.stack(list(map(trial.in_turn, self._deck)))

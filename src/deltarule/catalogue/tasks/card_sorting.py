@@ -1,12 +1,11 @@
 """Sorting cards by a rule that changes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
-from deltarule.catalogue.cards import DIMENSIONS, PILES, STANDARD_DECK, match_piles
+from deltarule.catalogue.cards import DIMENSIONS, PILES, Cards, read_deck, shuffle_deck
 from deltarule.core.errors import check_whole
+from deltarule.files.inputs import recording_inputs
 from deltarule.language.declarations import State
 from deltarule.language.model import Task
 from deltarule.language.task_trial import TaskTrial
@@ -20,7 +19,8 @@ class CardSorting(Task):
 
     Args:
         criterion: The rule changes after this many right answers in a row.
-        cards: Their order, as in 1gt,4rx (one green triangle, four red crosses). By default the standard one.
+        cards: Their order, as in 2rc,3bs (two red circles, three blue stars), or the path of an answer sheet like
+            hBayesDM's. By default all 64 cards are shuffled, and everyone gets that order.
 
     Example:
         >>> trials = dr.simulate("wcs_sql", dr.tasks.CardSorting(criterion=6), subjects=2)
@@ -32,12 +32,16 @@ class CardSorting(Task):
     _rule = State(0)
     _streak = State(0)
 
-    def __init__(self, criterion: int = 10, cards: str | Sequence[str] | None = None) -> None:
+    def __init__(self, criterion: int = 10, cards: Cards | None = None) -> None:
         check_whole("criterion", criterion, 1)
-        self.criterion, self.piles = criterion, match_piles(STANDARD_DECK if cards is None else cards)
+        with recording_inputs() as files:
+            self.criterion, self._deck = criterion, None if cards is None else read_deck(cards)
+        self._input_files = tuple(files)
 
     def schedule(self, subjects: int | None, trials: int | None, rng: np.random.Generator) -> pd.DataFrame:
-        return pd.DataFrame(self.piles.T[np.arange(trials or 128) % self.piles.shape[1]], columns=DIMENSIONS)
+        length = trials or 128
+        deck = shuffle_deck(length, rng) if self._deck is None else self._deck
+        return pd.DataFrame(deck.T[np.arange(length) % deck.shape[1]], columns=DIMENSIONS)
 
     def step(self, trial: TaskTrial) -> None:
         is_right = trial.response() + 1 == np.stack([trial[name] for name in DIMENSIONS])[self._rule]
