@@ -39,6 +39,8 @@ class Outcome:
     # What the responses were predicted by: a measurement's distribution, or a choice's weights and options on offer.
     distributions: dict[str, Distribution] = field(default_factory=dict)
     choice_rules: dict[str, tuple[list[Quantity], list[Quantity]]] = field(default_factory=dict)
+    # For each scored choice: how many options were on offer, and the place of the chosen one among them.
+    offers: dict[str, tuple[Quantity, Quantity]] = field(default_factory=dict)
     required: list[tuple[Quantity, str]] = field(default_factory=list)  # conditions, and the reasons for them
     records: dict[str, Quantity] = field(default_factory=dict)
     drawn: dict[str, Quantity] = field(default_factory=dict)  # responses in a simulation

@@ -171,6 +171,8 @@ class Trial(Columns):
         if scored:
             self._score(column, score)
             self._outcome.choice_rules[column] = [*weights, lapse], offered
+            place = choice if among is None else _make_picker([choice == x for x in offered])(range(len(offered)))
+            self._outcome.offers[column] = len(offered), place
         return choice
 
     def observe(
