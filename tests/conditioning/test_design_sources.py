@@ -1,6 +1,8 @@
 """Designs as people hand them over, and as they mistype them."""
 
+import gzip
 import random
+import tracemalloc
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,3 +70,20 @@ def test_a_mangled_design_is_read_or_refused(tmp_path, name, text):
         with suppress(dr.InputError):
             read += bool(read_design(tmp_path / name).cues)
     assert 0 < read < 200
+
+
+@pytest.mark.parametrize("name", ["design.txt", "design.csv", "design.xlsx", "design.txt.gz", "design.csv.gz"])
+def test_a_huge_line_is_refused_in_little_memory(tmp_path, name):
+    line = b"A+/" * 3_000_000
+    (tmp_path / name).write_bytes(gzip.compress(line, 1) * 200 if name.endswith(".gz") else line * 4)
+    tracemalloc.start()
+    with pytest.raises(dr.InputError, match="more than 4 MB"):
+        read_design(tmp_path / name)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
+
+
+def test_a_gzipped_table_is_a_table(tmp_path):
+    (path := tmp_path / "design.csv.gz").write_bytes(gzip.compress(b"group,one\nb,2A+\n"))
+    assert dr.condition(path).final.loc["b", "A"] == pytest.approx(0.36)

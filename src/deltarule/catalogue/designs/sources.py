@@ -16,9 +16,10 @@ from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words
 from deltarule.core.labels import clean_text, fold_name, to_label
 from deltarule.files.tables import Table, from_frame, is_frame, read_table
-from deltarule.files.text import read_text
+from deltarule.files.text import opening, read_text
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
+_MOST_BYTES = 4 * MOST_CHARACTERS  # no character takes more than 4
 _FILE_NAME = re.compile(r"[^\n|=]*\.[A-Za-z]{2,7}")
 _CONFIGURAL = r"/(?:conf|configural|cc)\s*"
 # A name ends in a colon; or in a bar, if it has neither the count nor the marks of a trial.
@@ -97,9 +98,11 @@ def _refuse_ambiguity(groups: Mapping[str, _GroupText], *readings: Mapping[str, 
 def _read_groups(source: Any) -> Iterator[_GroupText]:
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_file_name(source)):
         path = Path(source)
-        if path.suffix.lower() in _TABLE_SUFFIXES:
+        _check_size(path)
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        if suffix in _TABLE_SUFFIXES:
             return _read_rows(read_table(path, ["group"]))
-        return _read_lines(read_text(path), str(path), is_palms=path.suffix.lower() == ".rw")
+        return _read_lines(read_text(path), str(path), is_palms=suffix == ".rw")
     if isinstance(source, str):
         return _read_lines(source, "The design")
     if isinstance(source, pd.DataFrame) and source.index.inferred_type == "string" and not source.index.name:
@@ -152,6 +155,16 @@ def _read_cells(cells: Any, place: str) -> list[PhaseText]:
         _check_length(text, place)
         phases += split_phases(text, f"{place}, phase {len(phases) + 1}")
     return phases
+
+
+def _check_size(path: Path) -> None:
+    """Before the file is read whole, since a small gzip can unpack to gigabytes."""
+    with opening(path) as file:
+        if len(file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
+            raise InputError(
+                f"{path} holds more than {_MOST_BYTES // 10**6} MB, which is too much for a design. "
+                "Check that it is the right file, and use counts, as in 100A+."
+            )
 
 
 def _check_length(text: str, place: str) -> None:
