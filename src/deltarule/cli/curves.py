@@ -1,7 +1,8 @@
 """`deltarule curves`."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -31,8 +32,8 @@ def curves(
         out: A figure (.png, .svg or .pdf), or the numbers (.csv).
         win_rate: The probability of a win; by default 0.7.
         trials: How many outcomes to draw; by default 100.
-        rate: One or more learning rates: a number from 0 to 1, a sweep FIRST:LAST:STEP such as 0.05:0.95:0.1, or
-            mean for the rate 1/t. By default 0.05, 0.2 and 0.6.
+        rate: One or more learning rates: a number from 0 to 1, a sweep FIRST:LAST:STEP such as 0.05:0.95:0.1,
+            mean, or a formula of the trial t such as "1/sqrt(t)". By default 0.05, 0.2 and 0.6.
         initial: The expectation before the first trial.
         outcomes: Read the outcomes from this file: bare numbers, or one subject's trials with a reward column.
         column: reward=NAME reads the outcomes from this column of that file.
@@ -57,7 +58,9 @@ def curves(
     print(f"{result.summary()}\n\nWrote {out}")
 
 
-def _parse_rates(text: str) -> list[float | Literal["mean"]]:
+def _parse_rates(text: str) -> list[float | str]:
+    if re.search(r"\bt\b", text):
+        return [text]
     if "," in text and ("." in text or "mean" in text):
         return [rate for part in text.split(",") for rate in _parse_rates(part)]
     if text.strip().casefold() == "mean":
@@ -72,6 +75,6 @@ def _parse_rates(text: str) -> list[float | Literal["mean"]]:
     except ValueError:
         pass
     raise InputError(
-        f'--rate is "{text}". Give a number such as 0.1, mean, or a rising sweep FIRST:LAST:STEP of up to '
-        f"{_MOST_RATES:,} rates, such as 0.05:0.95:0.1."
+        f'--rate is "{text}". Give a number such as 0.1, mean, a formula such as 1/t, or a rising sweep '
+        f"FIRST:LAST:STEP of up to {_MOST_RATES:,} rates, such as 0.05:0.95:0.1."
     )

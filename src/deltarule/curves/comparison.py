@@ -15,15 +15,8 @@ from numpy.typing import ArrayLike
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, pluralise
 from deltarule.core.numbers import check_array, check_number
-from deltarule.curves.learning import (
-    USUAL_TRIALS,
-    USUAL_WIN_RATE,
-    Rate,
-    Rates,
-    learning_curve,
-    list_rates,
-    slot_machine,
-)
+from deltarule.curves.learning import USUAL_TRIALS, USUAL_WIN_RATE, learning_curve, slot_machine
+from deltarule.curves.rates import Rate, Rates, is_schedule, list_rates, name_rates
 from deltarule.curves.theory import best_rate, curve_error, stationary_variance
 from deltarule.display.result import Result
 from deltarule.display.text import align_columns
@@ -67,7 +60,7 @@ class Curves(Result):
         import pandas as pd
 
         trials = pd.RangeIndex(1, len(self.outcomes) + 1, name="trial")
-        table = pd.DataFrame(self.values.T, trials, [f"rate_{rate}" for rate in self.rates])
+        table = pd.DataFrame(self.values.T, trials, [f"rate_{name}" for name in name_rates(self.rates)])
         table.insert(0, "outcome", self.outcomes)
         return table
 
@@ -94,12 +87,13 @@ class Curves(Result):
         level, target = (mean, "that mean") if win_rate is None else (win_rate, f"the true win rate, {win_rate:g}")
         head: tuple[str, ...] = ("rate", "last expectation", "RMS error")
         rows = [head if win_rate is None else (*head, "expected RMS error", "stationary SD")]
-        for rate, curve in zip(self.rates[:_MOST_PRINTED], self.values, strict=False):
+        printed = self.rates[:_MOST_PRINTED]
+        for name, rate, curve in zip(name_rates(printed), printed, self.values, strict=False):
             figures = [curve[-1], ((curve - level) ** 2).mean() ** 0.5]
             if win_rate is not None:
                 figures.append(curve_error(win_rate, rate, trials, self.initial).mean() ** 0.5)
-                figures.append(stationary_variance(win_rate, rate) ** 0.5)
-            rows.append((str(rate), *(f"{figure:.3f}" for figure in figures)))
+                figures.append(np.nan if is_schedule(rate) else stationary_variance(win_rate, rate) ** 0.5)
+            rows.append((name, *("" if np.isnan(figure) else f"{figure:.3f}" for figure in figures)))
         text = f"{pluralise(trials, 'trial')} with a mean outcome of {mean:.3g}. Errors are from {target}."
         text += f"\n\n{align_columns(rows)}"
         if len(self.rates) > _MOST_PRINTED:
@@ -161,7 +155,7 @@ def compare_rates(
     elif outcomes is None:
         win_rate = USUAL_WIN_RATE if win_rate is None else win_rate
         outcomes = slot_machine(win_rate, USUAL_TRIALS if trials is None else trials, seed)
-    seen, rates = check_array("outcomes", outcomes), list_rates(learning_rate)
+    seen, (rates, _) = check_array("outcomes", outcomes), list_rates(learning_rate)
     if not (seen.size and rates):
         raise InputError("There is nothing to learn from. Give at least one outcome and one rate.")
     if win_rate is not None:

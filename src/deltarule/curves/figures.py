@@ -1,6 +1,8 @@
 """The figure of learning curves."""
 
+import itertools
 import os
+from typing import Any
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
@@ -10,11 +12,13 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from deltarule.core.errors import InputError
-from deltarule.curves.learning import Rates, check_rates, learning_curve
+from deltarule.curves.learning import learning_curve
+from deltarule.curves.rates import Rate, Rates, list_rates, name_rates
 from deltarule.curves.theory import curve_variance, expected_curve
-from deltarule.display.style import INK, PALETTE, drawing, pick_ramp, pick_visible
+from deltarule.display.style import INK, PALETTE, drawing, pick_ramp, pick_visible, shorten
 
 _MOST_IN_LEGEND, _MOST_DRAWN, _MOST_WITH_THEORY = 12, 100, 3
+_VARYING_COLOURS = ("#000000", "#CC79A7", "#E69F00", "#56B4E9", "#888888")  # none that a constant rate has
 
 
 def plot_curves(
@@ -33,7 +37,7 @@ def plot_curves(
 
     Args:
         outcomes: A number for each trial.
-        learning_rate: From 0 to 1, or "mean" for the rate 1/t. A list of rates gives a result for each.
+        learning_rate: As for `dr.learning_curve`.
         initial: The expectation before the first trial.
         win_rate: The true probability of a win, if it is known.
         path: A file to save it in too.
@@ -47,26 +51,28 @@ def plot_curves(
         >>> figure.axes[0].get_xlabel()
         'Trial'
     """
-    rates = np.unique(check_rates(learning_rate))
-    if not (rates.size and np.size(outcomes)):
+    given, _ = list_rates(learning_rate)
+    if not (given and np.size(outcomes)):
         raise InputError("There is nothing to draw. Give at least one outcome and one rate.")
-    rates = rates[np.unique(np.linspace(0, len(rates) - 1, _MOST_DRAWN).round().astype(int))]
-    constant = rates[~np.isnan(rates)]
-    is_few, is_many = len(rates) <= _MOST_WITH_THEORY, len(constant) > _MOST_IN_LEGEND
+    constant = np.unique([rate for rate in given if isinstance(rate, float)])
+    constant = constant[np.linspace(0, len(constant) - 1, min(len(constant), _MOST_DRAWN)).round().astype(int)]
+    varying = {name: rate for name, rate in zip(name_rates(given), given, strict=True) if not isinstance(rate, float)}
+    is_few, is_many = len(constant) + len(varying) <= _MOST_WITH_THEORY, len(constant) > _MOST_IN_LEGEND
     scale = ScalarMappable(Normalize(constant[0], constant[-1]), ListedColormap(pick_ramp(256))) if is_many else None
-    colours = list(scale.to_rgba(constant) if scale else PALETTE if is_few else pick_ramp(len(constant)))[
-        : len(constant)
+    colours = scale.to_rgba(constant) if scale else PALETTE if is_few else pick_ramp(len(constant))
+    series: list[tuple[Rate, str | None, Any]] = [
+        (rate, None if is_many else f"rate {rate:.4g}", colour)
+        for rate, colour in zip(constant.tolist(), colours, strict=False)
     ]
+    for (name, rate), colour in zip(varying.items(), itertools.cycle(_VARYING_COLOURS), strict=False):
+        series.append((rate, "running mean" if name == "mean" else f"rate {shorten(name, 24)}", colour))
     with drawing(8, 4.2, path, force) as figure:
         axes = figure.subplots()
-        for value, colour in zip(rates, [*colours, "#000000"], strict=False):
-            rate: Rates = "mean" if np.isnan(value) else value
+        for rate, label, colour in series:
             curve = learning_curve(outcomes, rate, initial)
             shown = pick_visible(curve)
-            label = "running mean" if rate == "mean" else None if is_many else f"rate {value:.4g}"
-            axes.plot(
-                shown + 1, curve[shown], color=colour, label=label, zorder=3 - np.nan_to_num(value), linewidth=1.3
-            )
+            layer = 3 - rate if isinstance(rate, float) else 3  # fast rates would hide slow ones
+            axes.plot(shown + 1, curve[shown], color=colour, label=label, zorder=layer, linewidth=1.3)
             if is_few and win_rate is not None:
                 mean = expected_curve(win_rate, rate, len(curve), initial)[shown]
                 spread = 2 * np.sqrt(curve_variance(win_rate, rate, len(curve))[shown])

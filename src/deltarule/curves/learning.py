@@ -1,21 +1,16 @@
 """Learning curves for one rate or many, by the delta rule (Widrow & Hoff, 1960; Bush & Mosteller, 1955)."""
 
-import math
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, TypeAlias
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from deltarule.core.errors import InputError, check_whole
 from deltarule.core.numbers import check_array, check_number
+from deltarule.curves.rates import MOST_VALUES, Rates, map_rates
 from deltarule.rules import Quantity, delta_rule
 
-Rate: TypeAlias = float | Literal["mean"]
-Rates: TypeAlias = Rate | Sequence[Rate] | np.ndarray
-
 USUAL_WIN_RATE, USUAL_TRIALS = 0.7, 100
-MOST_VALUES = 250_000_000  # rates times trials; 2 GB
 LARGEST_OUTCOME = 1e150  # so that errors and their squares stay finite
 _WORTH_COMPILING = 20_000  # fewer updates take Python less time than loading a kernel takes
 
@@ -25,8 +20,8 @@ def learning_curve(outcomes: ArrayLike, learning_rate: Rates, initial: float = 0
 
     Args:
         outcomes: A number for each trial.
-        learning_rate: From 0 to 1, or "mean" for the rate 1/t, which gives the mean of the outcomes so far. A list of
-            rates gives a row for each.
+        learning_rate: From 0 to 1; or "mean" for the rate 1/t, which gives the mean of the outcomes so far; or a
+            schedule, such as `lambda t: 1 / t` or "1/sqrt(t)", from t = 1. A list or an array gives a row for each.
         initial: The expectation before the first trial.
 
     Returns:
@@ -35,20 +30,16 @@ def learning_curve(outcomes: ArrayLike, learning_rate: Rates, initial: float = 0
     Example:
         >>> dr.learning_curve([1, 1, 0, 1], 0.5).tolist()
         [0.0, 0.5, 0.75, 0.375]
+        >>> dr.learning_curve([1, 0, 1, 1], lambda t: 1 / t).round(3).tolist()
+        [0.0, 1.0, 0.5, 0.667]
     """
     seen = check_array("outcomes", outcomes)
     if seen.ndim != 1:
         raise InputError(f"outcomes has shape {seen.shape}; give one number for each trial, as in [1, 0, 1].")
     if max(np.abs(seen).max(initial=0), abs(check_number("initial", initial))) > LARGEST_OUTCOME:
         raise InputError(f"Outcomes and the initial value must be within ±{LARGEST_OUTCOME:g}. Rescale them.")
-    rates = check_rates(learning_rate, len(seen))
-    is_mean = np.isnan(rates).ravel()
-    curves = _compute_curves(seen, None if is_mean.all() else np.nan_to_num(rates).ravel(), float(initial))
-    if is_mean.all() and len(is_mean) != 1:
-        curves = curves.repeat(len(is_mean), axis=0)
-    elif is_mean.any() and not is_mean.all():
-        curves[is_mean] = _compute_curves(seen, None, float(initial))
-    return curves.reshape(*rates.shape, len(seen))
+    of_constants = partial(_follow_constants, seen, initial=float(initial))
+    return map_rates(learning_rate, len(seen), of_constants, partial(follow_schedule, seen, initial=float(initial)))
 
 
 def slot_machine(win_rate: float = USUAL_WIN_RATE, trials: int = USUAL_TRIALS, seed: int = 0) -> np.ndarray:
@@ -72,51 +63,37 @@ def slot_machine(win_rate: float = USUAL_WIN_RATE, trials: int = USUAL_TRIALS, s
     return (np.random.default_rng(seed).random(trials) < win_rate).astype(float)
 
 
-def list_rates(learning_rate: Rates) -> list[Rate]:
-    """One rate or several, as a list."""
-    return ["mean" if math.isnan(rate) else rate for rate in check_rates(learning_rate).ravel().tolist()]
+def follow_schedule(outcomes: np.ndarray, schedule: np.ndarray, initial: float) -> np.ndarray:
+    """The curve with a rate for each trial. The compiled route gives the same digits."""
+    if len(outcomes) >= _WORTH_COMPILING:
+        return _follow_in_lanes(np.column_stack([outcomes, schedule]), None, initial).ravel()
+    values = [initial]
+    for outcome, rate in zip(outcomes.tolist(), schedule.tolist(), strict=True):
+        values.append(delta_rule(values[-1], outcome, rate))
+    return np.array(values[:-1])
 
 
-def check_rates(learning_rate: Any, trials: int = 1) -> np.ndarray:
-    """One rate or a row of them, with NaN for "mean"."""
-
-    def check(rate: Any) -> float:
-        if not isinstance(rate, str):
-            return check_number("learning_rate", rate, 0, 1)
-        if rate != "mean":
-            raise InputError(f'learning_rate is "{rate:.60}"; it must be a number from 0 to 1, or "mean".')
-        return np.nan
-
-    given = learning_rate.tolist() if isinstance(learning_rate, np.ndarray) else learning_rate
-    is_one = isinstance(given, str) or not isinstance(given, Iterable)
-    rates = np.array(check(given) if is_one else [check(rate) for rate in given], float)
-    if rates.size * trials > MOST_VALUES:
-        raise InputError(
-            f"{rates.size:,} rates over {trials:,} trials are {rates.size * trials:,} values, and the limit is "
-            f"{MOST_VALUES:,}. Take fewer rates at a time."
-        )
-    return rates
+def _follow_constants(outcomes: np.ndarray, rates: np.ndarray, initial: float) -> np.ndarray:
+    """A row for each rate, where NaN stands for the running mean."""
+    is_mean = np.isnan(rates)
+    if len(rates) * len(outcomes) < _WORTH_COMPILING:
+        of_mean = _compute_mean_rate(np.arange(len(outcomes)))
+        schedules = np.where(is_mean[:, np.newaxis], of_mean, rates[:, np.newaxis])
+        return np.reshape([follow_schedule(outcomes, row, initial) for row in schedules], (len(rates), len(outcomes)))
+    if len(rates) == 1 and is_mean.all():
+        return _follow_in_lanes(outcomes, None, initial)
+    curves = _follow_in_lanes(outcomes, np.nan_to_num(rates), initial)
+    if is_mean.any():
+        curves[is_mean] = _follow_in_lanes(outcomes, None, initial)
+    return curves
 
 
 def _compute_mean_rate(position: Quantity) -> Quantity:
     return 1 / (position + 1)
 
 
-def _compute_curves(outcomes: np.ndarray, rates: np.ndarray | None, initial: float) -> np.ndarray:
-    """A row for each rate; without `rates`, one row for the running mean. Both routes give the same digits."""
-    curves = np.empty((1 if rates is None else len(rates), len(outcomes)))
-    if curves.size >= _WORTH_COMPILING:
-        _fill_in_lanes(curves, outcomes, rates, initial)
-        return curves
-    for curve, rate in zip(curves, [None] if rates is None else rates.tolist(), strict=True):
-        values = [initial]
-        for position, outcome in enumerate(outcomes.tolist()):
-            values.append(delta_rule(values[-1], outcome, _compute_mean_rate(position) if rate is None else rate))
-        curve[:] = values[:-1]
-    return curves
-
-
-def _fill_in_lanes(curves: np.ndarray, outcomes: np.ndarray, rates: np.ndarray | None, initial: float) -> None:
+def _follow_in_lanes(rows: np.ndarray, rates: np.ndarray | None, initial: float) -> np.ndarray:
+    """A curve for each of `rates`. Without them, the rate is beside the outcome in each of `rows`, or else is 1/t."""
     from deltarule.core.parallel import count_cores
     from deltarule.engine.graph import node
     from deltarule.engine.group import Layout
@@ -124,13 +101,21 @@ def _fill_in_lanes(curves: np.ndarray, outcomes: np.ndarray, rates: np.ndarray |
     from deltarule.engine.recurrence import POSITION, Recurrence
     from deltarule.engine.running import Job, compile_kernel
 
-    rate, start = node("parameter", key="rate"), node("parameter", key="initial")
-    outcome, carried = node("feed", key="outcome"), node("state", key="expectation")
+    constant, start = node("parameter", key="rate"), node("parameter", key="initial")
+    outcome, scheduled, carried = (
+        node("feed", key="outcome"),
+        node("feed", key="rate"),
+        node("state", key="expectation"),
+    )
+    feeds = (outcome,) if rows.ndim == 1 else (outcome, scheduled)
+    varying = _compute_mean_rate(POSITION) if rows.ndim == 1 else scheduled
     value = POSITION.equals(0).select(start, carried)
-    update = delta_rule(value, outcome, _compute_mean_rate(POSITION) if rates is None else rate)
+    update = delta_rule(value, outcome, varying if rates is None else constant)
     recurrence = Recurrence({carried: 0.0}, {carried: update}, (), {})
-    kernel = compile_kernel(emit_trials_kernel, Layout((rate, start), (), (outcome,)), recurrence, (value,))
+    kernel = compile_kernel(emit_trials_kernel, Layout((constant, start), (), feeds), recurrence, (value,))
+    curves = np.empty((1 if rates is None else len(rates), len(rows)))
     inputs = np.full((len(curves), 2), initial)
     inputs[:, 0] = 0 if rates is None else rates
-    job = Job(np.array([0, len(outcomes)]), np.zeros(1, np.int64), outcomes, np.empty(0))
+    job = Job(np.array([0, len(rows)]), np.zeros(1, np.int64), rows, np.empty(0))
     job.run(kernel, inputs, curves, curves.size, len(curves), count_cores(None))
+    return curves

@@ -5,9 +5,10 @@ The expectation is an exponentially weighted moving average of the outcomes, who
 
 import numpy as np
 
-from deltarule.core.errors import check_whole
+from deltarule.core.errors import InputError, check_whole
 from deltarule.core.numbers import check_number
-from deltarule.curves.learning import LARGEST_OUTCOME, MOST_VALUES, Rates, check_rates
+from deltarule.curves.learning import LARGEST_OUTCOME, follow_schedule
+from deltarule.curves.rates import MOST_VALUES, Rates, code_rates, is_schedule, list_rates, map_rates
 
 _MOST_TRIALS = 10**12
 _SEARCHED = (1e-15, 1 - 1e-12)  # as near to 0 and 1 as the closed form keeps its digits
@@ -19,7 +20,7 @@ def expected_curve(win_rate: float, learning_rate: Rates, trials: int, initial: 
 
     Args:
         win_rate: The probability of a win on each trial.
-        learning_rate: From 0 to 1, or "mean" for the rate 1/t. A list of rates gives a result for each.
+        learning_rate: As for `dr.learning_curve`.
         trials: How many.
         initial: The expectation before the first trial.
 
@@ -30,9 +31,14 @@ def expected_curve(win_rate: float, learning_rate: Rates, trials: int, initial: 
         >>> dr.expected_curve(0.5, 0.5, trials=3).tolist()
         [0.0, 0.25, 0.375]
     """
-    rates, seen = _lay_out_grid(learning_rate, trials)
-    remaining = np.where(np.isnan(rates), seen == 0, (1 - rates) ** seen)
-    return np.asarray(win_rate + _compute_initial_bias(win_rate, initial) * remaining)
+    check_whole("trials", trials, 1, MOST_VALUES)
+
+    def of_constants(rates: np.ndarray) -> np.ndarray:
+        rates, seen = rates[:, np.newaxis], np.arange(trials)
+        return np.where(np.isnan(rates), seen == 0, (1 - rates) ** seen)
+
+    remaining = map_rates(learning_rate, trials, of_constants, lambda rates: np.cumprod(np.r_[1, 1 - rates[:-1]]))
+    return win_rate + _compute_initial_bias(win_rate, initial) * remaining
 
 
 def curve_variance(win_rate: float, learning_rate: Rates, trials: int) -> np.ndarray:
@@ -40,7 +46,7 @@ def curve_variance(win_rate: float, learning_rate: Rates, trials: int) -> np.nda
 
     Args:
         win_rate: The probability of a win on each trial.
-        learning_rate: From 0 to 1, or "mean" for the rate 1/t. A list of rates gives a result for each.
+        learning_rate: As for `dr.learning_curve`.
         trials: How many.
 
     Returns:
@@ -50,10 +56,18 @@ def curve_variance(win_rate: float, learning_rate: Rates, trials: int) -> np.nda
         >>> dr.curve_variance(0.5, "mean", trials=3).tolist()
         [0.0, 0.25, 0.125]
     """
-    rates, seen = _lay_out_grid(learning_rate, trials)
-    of_mean = np.where(seen > 0, 1 / np.maximum(seen, 1), 0)
-    of_constant = _compute_noise_gain(rates) * (1 - (1 - rates) ** (2 * seen))
-    return _compute_outcome_variance(win_rate) * np.where(np.isnan(rates), of_mean, of_constant)
+    check_whole("trials", trials, 1, MOST_VALUES)
+
+    def of_constants(rates: np.ndarray) -> np.ndarray:
+        rates, seen = rates[:, np.newaxis], np.arange(trials)
+        of_mean = np.where(seen > 0, 1 / np.maximum(seen, 1), 0)
+        return np.where(np.isnan(rates), of_mean, _compute_noise_gain(rates) * (1 - (1 - rates) ** (2 * seen)))
+
+    def of_schedule(rates: np.ndarray) -> np.ndarray:
+        # variance = (1 - rate)^2 x variance + rate^2 is itself a delta rule, with the rate 1 - (1 - rate)^2.
+        return follow_schedule(_compute_noise_gain(rates), rates * (2 - rates), 0.0)
+
+    return _compute_outcome_variance(win_rate) * map_rates(learning_rate, trials, of_constants, of_schedule)
 
 
 def stationary_variance(win_rate: float, learning_rate: Rates) -> np.ndarray | float:
@@ -67,11 +81,14 @@ def stationary_variance(win_rate: float, learning_rate: Rates) -> np.ndarray | f
         The variance of the expectation after very many trials.
 
     Example:
-        >>> float(dr.stationary_variance(0.5, 1))
+        >>> dr.stationary_variance(0.5, 1)
         0.25
     """
-    gain: np.ndarray = np.nan_to_num(_compute_noise_gain(check_rates(learning_rate)))
-    return _compute_outcome_variance(win_rate) * gain
+    rates, is_one = list_rates(learning_rate)
+    if any(map(is_schedule, rates)):
+        raise InputError("A schedule need not settle, so it has no stationary variance. Use dr.curve_variance.")
+    variances: np.ndarray = _compute_outcome_variance(win_rate) * np.nan_to_num(_compute_noise_gain(code_rates(rates)))
+    return float(variances[0]) if is_one else variances
 
 
 def curve_error(win_rate: float, learning_rate: Rates, trials: int, initial: float = 0.0) -> np.ndarray:
@@ -79,7 +96,7 @@ def curve_error(win_rate: float, learning_rate: Rates, trials: int, initial: flo
 
     Args:
         win_rate: The probability of a win on each trial.
-        learning_rate: From 0 to 1, or "mean" for the rate 1/t. A list of rates gives a result for each.
+        learning_rate: As for `dr.learning_curve`.
         trials: How many.
         initial: The expectation before the first trial.
 
@@ -128,11 +145,6 @@ def best_rate(win_rate: float, trials: int, initial: float = 0.0, *, final: bool
         best = int(compute_error(rates).argmin())
         low, high = rates[max(best - 1, 0)], rates[min(best + 1, _GRID - 1)]
     return float(rates[best])
-
-
-def _lay_out_grid(learning_rate: Rates, trials: int) -> tuple[np.ndarray, np.ndarray]:
-    check_whole("trials", trials, 1, MOST_VALUES)
-    return check_rates(learning_rate, trials)[..., np.newaxis], np.arange(trials)
 
 
 def _compute_noise_gain(rates: np.ndarray) -> np.ndarray:
