@@ -142,9 +142,16 @@ def test_palms_averages_after_each_phase_and_calmr_at_the_end():
     assert final("!1A>(US)/1A | 1B", Squaring, runs=20_000)["A"] == approx(0.5, abs=0.01)
 
 
-def test_a_cue_that_stays_on_too_long_is_refused():
-    with pytest.raises(dr.InputError, match=r"A>A>A>A>\(US\) is beyond temporal_difference"):
-        dr.condition("3A>A>A>A>(US)", "temporal_difference")
+def test_a_failed_requirement_gives_the_model_s_reason():
+    class Lonely(dr.Model):
+        strength = dr.State(0.0, per="cue")
+
+        def step(self, trial):
+            trial.require(np.sum(trial.cues) < 2, "It takes one cue at a time.")
+            self.strength += trial.cues * trial.reward
+
+    with pytest.raises(dr.InputError, match=r"AB\+ is beyond Lonely\. It takes one cue at a time"):
+        dr.condition("A+/AB+", Lonely)
 
 
 trial = st.tuples(st.sampled_from(["A", "AB", "B>A", "A>AB", "A(US)>B"]), st.sampled_from(["", ">(US)"]))

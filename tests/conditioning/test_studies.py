@@ -97,7 +97,7 @@ def test_the_report_has_models_side_by_side(deltarule, tmp_path):
     status, out, _ = deltarule("condition", design, "--model", "mackintosh", "--model", "pearce", "--out", "run")
     page = (tmp_path / "run/report.html").read_text("utf-8")
     assert status == 0 and "Responses to probes" in out
-    assert "<b>x" not in page and "&lt;b&gt;x" in page and page.count("<img") == 2
+    assert "<b>x" not in page and "&lt;b&gt;x" in page and page.count("<img") == 4
     assert pd.read_csv("run/pearce/probes.csv")["probe"].tolist() == ["#B"]
     runs = [dr.condition(design, model) for model in ("mackintosh", "le_pelley")]
     panels = runs[0].plot(show="associability", beside=runs[1:]).axes

@@ -1,6 +1,5 @@
 """`deltarule condition`."""
 
-import sys
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +15,7 @@ def condition(
     model: list[str] | None = None,
     param: Repeated = None,
     set: Repeated = None,
+    initial: Repeated = None,
     notation: Literal["palms", "calmr"] | None = None,
     order: Literal["listed", "interleaved", "random"] | None = None,
     outcome: str = "US",
@@ -35,6 +35,7 @@ def condition(
         model: A name or file.py:Class; by default a PALMS file's, or rescorla_wagner. Repeat it for several.
         param: NAME=VALUE, such as learning_rate=0.4, salience=0.2 for every cue, or salience.A=0.5 for one.
         set: NAME=VALUE gives a setting of a model, such as steps=8.
+        initial: CUE=STRENGTH gives a cue a strength to start with, such as A=0.5.
         notation: Needed only where the design could be either, and the two would differ.
         order: Of the trials in a phase such as 2A+/2B-. Listed is A A B B, and interleaved is A B A B. By default,
             PALMS's notation is listed and calmr's is interleaved.
@@ -55,6 +56,7 @@ def condition(
         model or [],
         values("--param", param),
         settings=values("--set", set),
+        initial=values("--initial", initial),
         notation=notation,
         order=order,
         outcome=outcome,
@@ -65,8 +67,6 @@ def condition(
         cores=cores,
     )
     results.save(out, force, report=not no_report)
-    for note in results.notes:
-        print(note, file=sys.stderr)
     folders = ", ".join(str(out / run.model) for run in results)
     page = "" if no_report else f"; open {out / 'report.html'}"
     print(f"{results.summary()}\n\nResults are in {folders}{page}")

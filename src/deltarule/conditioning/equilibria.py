@@ -12,6 +12,7 @@ import pandas as pd
 from deltarule.catalogue.designs.sources import read_design
 from deltarule.catalogue.lookup import resolve_model
 from deltarule.conditioning.experiment import build_learners, check_params
+from deltarule.conditioning.starting import check_initial
 from deltarule.language.model import flatten_entries
 
 
@@ -19,6 +20,7 @@ def equilibrium(
     design: object,
     params: Mapping[str, Any] | None = None,
     *,
+    initial: Mapping[str, float] | None = None,
     outcome: str = "US",
     context: str | None = None,
     configural: bool = False,
@@ -31,6 +33,7 @@ def equilibrium(
     Args:
         design: As for `dr.condition`.
         params: Values for the parameters of "rescorla_wagner".
+        initial: The strengths that cues start with in every group, as in `{"A": 0.5}`. The others start at 0.
         outcome: The stimulus that is the outcome, in calmr's notation.
         context: A cue to add to every trial.
         configural: Whether each compound has a cue of its own.
@@ -43,10 +46,12 @@ def equilibrium(
         [{'A': 1.0, 'X': -1.0}]
     """
     plan = read_design(design, "listed", None, outcome, context, configural)
-    learners, _ = build_learners(plan, resolve_model("rescorla_wagner"), check_params(params))
+    learners, _ = build_learners(
+        plan, resolve_model("rescorla_wagner"), check_params(params), check_initial(initial, plan)
+    )
     rows = []
     for group, learner in learners.items():
-        strengths = np.zeros(len(plan.cues))
+        strengths = np.array([learner.initial.get(cue, 0.0) for cue in plan.cues])
         for phase in plan.groups[group]:
             taught = [(n, kind, step) for n, kind in phase.items if not kind.is_probe for step in kind.steps]
             if not taught:

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from deltarule.catalogue.designs.design import Design, Phase
+from deltarule.conditioning.periods import TRACKED, PeriodKey
+from deltarule.conditioning.starting import start_from
 from deltarule.conditioning.steps import Steps
 from deltarule.conditioning.values import DesignValues
 from deltarule.core.errors import InputError
 from deltarule.engine.feeds import RecordedFeeds
-from deltarule.engine.graph import ZERO, Node, make_substitution, node, real, truth, walk
+from deltarule.engine.graph import TRUE, ZERO, Node, make_substitution, node, real, truth, walk
 from deltarule.engine.group import Layout
 from deltarule.engine.orders import Dealer
 from deltarule.engine.paths import Outputs
@@ -34,7 +36,7 @@ _WIDE_RUNS = 1000  # from this many runs on, the wider kernel repays its compila
 WORST, WORST_KIND, RESPONSE = range(3)
 _WATCHES = tuple(node("state", key=("design", at)) for at in range(3))
 _COUNT = node("state", key="count")  # of the rows that have taught
-_KIND, _IS_FIRST, _IS_IDLE = (node("feed", key=name) for name in ("kind", "is first row", "is idle"))
+_KIND, _PLACE, _IS_IDLE = (node("feed", key=name) for name in ("kind", "row of the trial", "is idle"))
 
 
 class _Unanswered(Trial):
@@ -55,11 +57,20 @@ class Learner:
         strength: The quantity that is the cues' strength: the one of that name, or else the first with an entry a cue.
         params: The values of the parameters that learning depends on.
         theta: The free ones, as the kernel takes them; `binding.free` says which they are.
+        initial: The strengths that cues start with, where the user gave them.
+        reasons: What the model says of the conditions that it requires.
     """
 
-    def __init__(self, model: Model, design: Design, params: Mapping[str, Any]) -> None:
-        self.name, self.design, values = get_name(model), design, DesignValues(model, design, params)
+    def __init__(
+        self, model: Model, design: Design, params: Mapping[str, Any], initial: Mapping[str, float] | None = None
+    ) -> None:
+        self.name, self.design, self.initial = get_name(model), design, initial or {}
+        self.reasons: dict[str, None] = {}
         steps = self._steps = Steps(design, scales_rewards="asymptote" not in get_parameters(model))
+        model = model.for_data(steps)
+        if initial:
+            model = start_from(model, initial, design.cues)
+        values = DesignValues(model, design, params)
         binding = self.binding = Binding(values.model, steps, None)
         try:
             trace = trace_step(
@@ -81,8 +92,7 @@ class Learner:
         self.strength = "strength" if "strength" in by_cue else by_cue[0]
         summed = sum((outputs[self.strength, cue] * self._present[cue] for cue in design.cues), start=ZERO)
         response = outputs.setdefault(("expected", None), summed)
-        shuffled = (phase for phases in design.groups.values() for phase in phases if phase.is_random)
-        for number in sorted({design.types[kind] for phase in shuffled for _, kind in phase.items if kind.is_probe}):
+        for number in (design.types[kind] for kind in design.shuffled_types if kind.is_probe):
             outputs[name_probe(number)] = _KIND.equals(number).select(response, 0)
         self.keys: list[Key] = list(outputs)
 
@@ -92,7 +102,7 @@ class Learner:
         self.theta, self.params = values.settle(binding, used)
 
         kinds, places = np.divmod(np.arange(len(steps.is_idle)), steps.shape[1])
-        self._columns: dict[Node, np.ndarray] = {_KIND: kinds, _IS_FIRST: places == 0, _IS_IDLE: steps.is_idle}
+        self._columns: dict[Node, np.ndarray] = {_KIND: kinds, _PLACE: places, _IS_IDLE: steps.is_idle}
         replacements = {POSITION: _COUNT}
         for entry, usual in zip(binding.free, self.theta.tolist(), strict=True):
             if values.is_changed(entry):
@@ -106,7 +116,36 @@ class Learner:
     def build_dealer(self, runs: int, with_curves: bool = True) -> tuple[Dealer, np.ndarray]:
         """The compiled model, and the states that a run starts with, as a column."""
         outputs = self._outputs if with_curves else ()
-        recurrence = self._recurrence.needed_for([*outputs, *_WATCHES[: RESPONSE if with_curves else None]])
+        return self._compile(self._recurrence, outputs, _WATCHES[: RESPONSE if with_curves else None], runs)
+
+    def build_period_dealer(self, runs: int) -> tuple[Dealer, np.ndarray, list[PeriodKey]]:
+        """As `build_dealer`, for the predictions and errors of each period and of each shuffled kind of trial.
+
+        A dealer gives outputs in a trial's first period, so those of a later one wait in a state for the next trial.
+        """
+        own = dict(zip(self.keys, self._outputs, strict=True))
+        tracked = {name: own[name, None] for name in TRACKED if (name, None) in own}
+        outputs: dict[PeriodKey, Node] = {}
+        waiting: dict[Node, Node] = {}
+        for kind in [None, *self.design.shuffled_types]:
+            number = None if kind is None else self.design.types[kind]
+            is_kind = TRUE if number is None else _KIND.equals(number)
+            outputs["share", 0, number] = real(is_kind)
+            periods = self.design.most_steps if kind is None else len(kind.steps)
+            for (name, value), period in itertools.product(tracked.items(), range(periods)):
+                key = name, period, number
+                outputs[key] = masked = is_kind.select(value, 0)
+                if period:
+                    outputs[key] = state = node("state", key=("period", *key))
+                    waiting[state] = _PLACE.equals(period).select(masked, state)
+        initial = {**self._recurrence.initial, **dict.fromkeys(waiting, 0.0)}
+        recurrence = Recurrence(initial, {**self._recurrence.updates, **waiting}, (), {})
+        return *self._compile(recurrence, tuple(outputs.values()), _WATCHES[:RESPONSE], runs), list(outputs)
+
+    def _compile(
+        self, recurrence: Recurrence, outputs: tuple[Node, ...], watches: Sequence[Node], runs: int
+    ) -> tuple[Dealer, np.ndarray]:
+        recurrence = recurrence.needed_for([*outputs, *watches])
         feeds = tuple(source for source in walk([*outputs, *recurrence.roots]) if source.op == "feed")
         columns = [self._columns[x] if x in self._columns else x.key.values(self._steps) for x in feeds]
         rows = np.array(columns, float).T.reshape(*self._steps.shape, len(feeds))
@@ -145,6 +184,7 @@ class Learner:
                 f"It learns from its own {outcome.cut_by}; let it play dr.ConditioningTask in dr.simulate."
             )
         cues = self.design.cues
+        self.reasons |= {reason: None for _, reason in outcome.required}
         self._present = dict(zip(cues, Trial(self.binding, row, outcome).cues.nodes, strict=True))
         # Reading every state whole keeps it out of memory tables, so that all can be averaged over the runs.
         before = {name: to_symbolic(value).nodes for name, value in outcome.before.items()}
@@ -179,5 +219,5 @@ def _add_watches(recurrence: Recurrence, correction: Node, response: Node, steps
     initial = {**dict.fromkeys(updates, 0.0), **recurrence.initial}
     if steps.is_idle[: -steps.shape[1]].any():  # nothing follows the idle trial at the very end
         updates = {state: truth(_IS_IDLE).select(state, update) for state, update in updates.items()}
-    updates[_WATCHES[RESPONSE]] = truth(_IS_FIRST).select(response, _WATCHES[RESPONSE])
+    updates[_WATCHES[RESPONSE]] = _PLACE.equals(0).select(response, _WATCHES[RESPONSE])
     return Recurrence(initial, updates, (), {})

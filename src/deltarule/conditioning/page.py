@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from deltarule.conditioning.figures import label_quantity, plot_runs
+from deltarule.conditioning.figures import plot_runs
 from deltarule.core.errors import join_words, pluralise
 from deltarule.display.page import Page
 from deltarule.display.style import shorten
@@ -14,6 +14,16 @@ if TYPE_CHECKING:
 
 _MODELS_IN_A_FIGURE = 3
 _ATTENTION = ("associability", "uncertainty", "variance")  # what models record of how ready a cue is to learn
+_FIGURES = {  # a heading and a caption for each
+    "response": (
+        "Responses",
+        "The prediction on each kind of trial, before it teaches anything. Vertical lines divide the phases.",
+    ),
+    "strength": ("Associative strength", "Each cue's strength, by group."),
+    **{name: (name.capitalize(), f"Each cue's {name}, by group.") for name in _ATTENTION},
+    "error": ("Errors within the trial", "The prediction error in each period of each kind of trial."),
+    "probes": ("Probes", "The response to each probe, at its last showing in the phase."),
+}
 _DECIMALS = 12  # so that a rounding error shows as 0
 
 
@@ -22,17 +32,16 @@ def build_page(runs: Runs) -> Page:
     page = Page("Conditioning experiment", f"{models}; {groups}")
     page.warnings("Notes", runs.notes)
     _add_design(page, runs)
-    for name in ("strength", *_ATTENTION):
-        if having := [run for run in runs if name == "strength" or name in run.quantities]:
-            page.heading(label_quantity(name))
-            for first in range(0, len(having), _MODELS_IN_A_FIGURE):
-                figure = plot_runs(having[first : first + _MODELS_IN_A_FIGURE], name)
-                page.figure(figure, f"Each cue's {name}, by group. Vertical lines divide the phases.")
+    for name, (heading, caption) in _FIGURES.items():
+        if having := [run for run in runs if name in ("strength", *run.quantities, *run.list_figures())]:
+            page.heading(heading)
+            together = 1 if name == "error" else _MODELS_IN_A_FIGURE  # models divide their errors differently
+            for first in range(0, len(having), together):
+                page.figure(plot_runs(having[first : first + together], name), caption)
+    if len(runs[0].probes):
+        page.table(runs.last_probes.round(_DECIMALS), "The same responses, as numbers.")
     page.heading("After the last trial")
     page.table(runs.final.round(_DECIMALS), "Each cue's strength.")
-    if len(runs[0].probes):
-        page.heading("Probes")
-        page.table(runs.last_probes.round(_DECIMALS), "The response to each probe, at its last showing in the phase.")
     page.heading("Parameters")
     page.points(line for run in runs for line in run.describe_params())
     return page

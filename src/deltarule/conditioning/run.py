@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ import pandas as pd
 
 from deltarule.catalogue.designs.design import Design
 from deltarule.conditioning.learner import Key, name_probe
+from deltarule.conditioning.periods import TRACKED, PeriodMeans, Track, average_at_outcome, list_tracks, tabulate_tracks
 from deltarule.conditioning.wording import describe_values
 from deltarule.core.errors import InputError, pluralise
 from deltarule.display.result import Result
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from deltarule.display.page import Page
 
 _MOST_PRINTED_PROBES = 40
+_FIGURES = {"strength": "strengths.png", "response": "responses.png", "error": "errors.png", "probes": "probes.png"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +46,7 @@ class Run(Result):
         strength: The name of the quantity that is the cues' strength.
         values: For each group, an array with a row for each of `keys`, and a column for each trial and one more.
         notes: What the user should know of how the design was read.
+        initial: The strengths that cues were given to start with.
 
     Example:
         >>> run = dr.condition("2A+ | 1#A")
@@ -59,6 +62,8 @@ class Run(Result):
     strength: str
     values: Mapping[str, np.ndarray]
     notes: Sequence[str]
+    initial: Mapping[str, float]
+    _measure_periods: Callable[[], Mapping[str, PeriodMeans]] | None
 
     @property
     def params(self) -> Mapping[str, float | str]:
@@ -78,11 +83,47 @@ class Run(Result):
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """A row for each group and trial, with the model's single numbers, such as its prediction and its error."""
+        """A row for each group and trial, with the model's single numbers, such as its prediction and its error.
+
+        Where a trial has several periods, those two are of the period that the outcome follows.
+        """
         rows = {name: at for at, (name, cue) in enumerate(self.keys) if cue is None and not name.startswith("_")}
-        return self._index.assign(
-            **{name: np.concatenate([own[at, :-1] for own in self.values.values()]) for name, at in rows.items()}
-        )
+        columns = {name: [own[at, :-1] for own in self.values.values()] for name, at in rows.items()}
+        if self.design.most_steps > 1 and self.has_periods:
+            for name in columns.keys() & TRACKED:
+                columns[name] = [
+                    average_at_outcome(tracks, name, self.design.count_trials(group))
+                    for group, tracks in self.tracks.items()
+                ]
+        return self._index.assign(**{name: np.concatenate(parts) for name, parts in columns.items()})
+
+    @cached_property
+    def periods(self) -> pd.DataFrame:
+        """A row for each group, trial, kind of trial and period: its `cues`, the prediction and the error.
+
+        In a random phase, the values are means over the `share` of the orders that have that kind on that trial.
+        """
+        tables = [tabulate_tracks(group, tracks) for group, tracks in self.tracks.items() if tracks]
+        return pd.concat(tables, ignore_index=True).astype(dict.fromkeys(["group", "trial_type", "cues"], "category"))
+
+    @property
+    def has_periods(self) -> bool:
+        """False where the design is too large for `periods`."""
+        return self._measure_periods is not None
+
+    @cached_property
+    def tracks(self) -> dict[str, list[Track]]:
+        """The same as `periods`, as arrays by group."""
+        if self._measure_periods is None:
+            raise InputError("The design is too large to follow each kind of trial. Use fewer trials, or fewer kinds.")
+        if self._needs_periods:
+            means = self._measure_periods()
+        else:
+            rows = {name: at for at, (name, cue) in enumerate(self.keys) if cue is None}
+            means = {
+                group: {(name, 0, None): own[at] for name, at in rows.items()} for group, own in self.values.items()
+            }
+        return {group: list_tracks(self.design, group, means[group]) for group in self.values}
 
     @cached_property
     def final(self) -> pd.DataFrame:
@@ -140,16 +181,22 @@ class Run(Result):
 
         Args:
             path: A file to save it in too.
-            show: What to draw for each cue, such as "associability".
+            show: "strength", or another quantity for each cue, such as "associability"; or "response" or "error", for
+                each kind of trial and each period; or "probes".
             beside: Other models' runs of the same design, to draw side by side.
             force: Replace a file of that name that is not one of deltarule's figures.
         """
         return Runs([self, *beside]).plot(path, show=show, force=force)
 
     def tables(self) -> dict[str, pd.DataFrame | None]:
-        return {"strengths": self.strengths, "trials": self.trials, "final": self.final, "probes": self.probes}
+        periods = self.periods if self._needs_periods and self.has_periods else None
+        tables = {"strengths": self.strengths, "trials": self.trials, "final": self.final, "probes": self.probes}
+        return {**tables, "periods": periods}
 
     def summary(self) -> str:
+        return Runs([self]).summary()
+
+    def _summarise(self) -> str:
         rows = [(str(group), *(f"{x: .4f}" for x in row)) for group, row in self.final.iterrows()]
         mean = f", as means over {pluralise(self.runs, 'random order')}" if self.runs > 1 else ""
         heads = (wrap_text(line, indent="    ") for line in self.describe_params())
@@ -167,15 +214,41 @@ class Run(Result):
         for group, own in self.group_params.items():
             if others := {name: value for name, value in own.items() if value != self.params.get(name)}:
                 lines.append(f"For {group}: {describe_values(others)}")
+        if self.initial:
+            lines.append(f"Initial strengths: {describe_values(self.initial)}")
         return lines
 
-    def _list_files(self) -> dict[str, Writer | None]:
-        return super()._list_files() | {"strengths.png": self._write_figure}
+    def list_figures(self) -> list[str]:
+        """What `plot` can show that tells something of this design, besides the quantities for each cue."""
+        is_useful = {
+            "response": self.has_periods,
+            "error": self.has_periods and self.design.most_steps > 1 and ("error", None) in self.keys,
+            "probes": any(kind.is_probe for kind in self.design.types),
+        }
+        return [name for name, wanted in is_useful.items() if wanted]
 
-    def _write_figure(self, path: Path) -> None:
+    def __getstate__(self) -> dict[str, object]:
+        """Compiled models cannot be pickled, so what they have still to give is measured first."""
+        if not self.has_periods:
+            return vars(self)
+        return vars(self) | {"tracks": self.tracks, "_measure_periods": dict}
+
+    @property
+    def _needs_periods(self) -> bool:
+        """Otherwise `trials` holds them all."""
+        return self.design.most_steps > 1 or bool(self.design.shuffled_types)
+
+    def _list_files(self) -> dict[str, Writer | None]:
+        shown = ["strength", *self.list_figures()]
+        figures = {
+            file: partial(self._write_figure, name) if name in shown else None for name, file in _FIGURES.items()
+        }
+        return {**super()._list_files(), **figures}
+
+    def _write_figure(self, show: str, path: Path) -> None:
         from deltarule.display.style import write_figure
 
-        write_figure(self.plot(), path)
+        write_figure(self.plot(show=show), path)
 
     def _build_page(self) -> Page:
         return Runs([self])._build_page()
@@ -256,7 +329,8 @@ class Runs(Result):
 
         Args:
             path: A file to save it in too.
-            show: What to draw for each cue, such as "associability".
+            show: "strength", or another quantity for each cue, such as "associability"; or "response" or "error", for
+                each kind of trial and each period; or "probes".
             force: Replace a file of that name that is not one of deltarule's figures.
         """
         from deltarule.conditioning.figures import plot_runs
@@ -265,7 +339,7 @@ class Runs(Result):
         return plot_runs(self.runs, show, path, force)
 
     def summary(self) -> str:
-        return "\n\n".join(run.summary() for run in self)
+        return "\n\n".join([*(run._summarise() for run in self), *(wrap_text(f"Note: {note}") for note in self.notes)])
 
     def _list_files(self) -> dict[str, Writer | None]:
         check_distinct([run.model for run in self])

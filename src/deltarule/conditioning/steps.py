@@ -21,7 +21,7 @@ class Steps:
     def __init__(self, design: Design, scales_rewards: bool) -> None:
         """With `scales_rewards`, a phase's asymptote multiplies its rewards, for a model that has none."""
         self._design, self._rows, idle = design, list[Step](), []
-        self.shape = (len(design.types) + 1, max(len(kind.steps) for kind in design.types))
+        self.shape = (len(design.types) + 1, design.most_steps)
         for kind in [*design.types, None]:
             size = dict(kind.settings).get("asymptote", 1) if kind and scales_rewards else 1
             steps = [step._replace(reward=step.reward * size) for step in kind.steps] if kind else []

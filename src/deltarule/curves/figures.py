@@ -56,7 +56,9 @@ def plot_curves(
         raise InputError("There is nothing to draw. Give at least one outcome and one rate.")
     constant = np.unique([rate for rate in given if isinstance(rate, float)])
     constant = constant[np.linspace(0, len(constant) - 1, min(len(constant), _MOST_DRAWN)).round().astype(int)]
-    varying = {name: rate for name, rate in zip(name_rates(given), given, strict=True) if not isinstance(rate, float)}
+    varying: dict[str, Rate] = {
+        name: rate for name, rate in zip(name_rates(given), given, strict=True) if not isinstance(rate, float)
+    }
     is_few, is_many = len(constant) + len(varying) <= _MOST_WITH_THEORY, len(constant) > _MOST_IN_LEGEND
     scale = ScalarMappable(Normalize(constant[0], constant[-1]), ListedColormap(pick_ramp(256))) if is_many else None
     colours = scale.to_rgba(constant) if scale else PALETTE if is_few else pick_ramp(len(constant))

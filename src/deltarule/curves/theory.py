@@ -35,10 +35,10 @@ def expected_curve(win_rate: float, learning_rate: Rates, trials: int, initial: 
 
     def of_constants(rates: np.ndarray) -> np.ndarray:
         rates, seen = rates[:, np.newaxis], np.arange(trials)
-        return np.where(np.isnan(rates), seen == 0, (1 - rates) ** seen)
+        return np.asarray(np.where(np.isnan(rates), seen == 0, (1 - rates) ** seen))
 
     remaining = map_rates(learning_rate, trials, of_constants, lambda rates: np.cumprod(np.r_[1, 1 - rates[:-1]]))
-    return win_rate + _compute_initial_bias(win_rate, initial) * remaining
+    return np.asarray(win_rate + _compute_initial_bias(win_rate, initial) * remaining)
 
 
 def curve_variance(win_rate: float, learning_rate: Rates, trials: int) -> np.ndarray:
@@ -67,7 +67,7 @@ def curve_variance(win_rate: float, learning_rate: Rates, trials: int) -> np.nda
         # variance = (1 - rate)^2 x variance + rate^2 is itself a delta rule, with the rate 1 - (1 - rate)^2.
         return follow_schedule(_compute_noise_gain(rates), rates * (2 - rates), 0.0)
 
-    return _compute_outcome_variance(win_rate) * map_rates(learning_rate, trials, of_constants, of_schedule)
+    return np.asarray(_compute_outcome_variance(win_rate) * map_rates(learning_rate, trials, of_constants, of_schedule))
 
 
 def stationary_variance(win_rate: float, learning_rate: Rates) -> np.ndarray | float:

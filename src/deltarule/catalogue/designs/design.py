@@ -60,7 +60,7 @@ class TrialType:
     def steps(self) -> tuple[Step, ...]:
         """One for each period, except that an outcome at the very end is just the reward of the period before."""
         periods = self.periods
-        is_merged = len(periods) > 1 and not periods[-1].cues and not periods[-2].has_outcome
+        is_merged = len(periods) > 1 and periods[-1] == Period((), True) and not periods[-2].has_outcome
         last = len(periods) - (2 if is_merged else 1)
         steps = []
         for at, (cues, together) in enumerate(periods[: last + 1]):
@@ -82,18 +82,20 @@ class TrialType:
         return replace(self, periods=(*periods, *self.periods[kept:]))
 
     def __str__(self) -> str:
-        def write(cues: tuple[str, ...]) -> str:
-            return "".join(_bracket(cue) for cue in cues if not list_elements(cue))
-
         mark = "#" if self.is_probe else ""
         if self.outcome:
             outcome = _bracket(self.outcome)
-            return mark + ">".join(write(cues) + (outcome if has else "") for cues, has in self.periods)
+            return mark + ">".join(write_cues(cues) + (outcome if has else "") or "()" for cues, has in self.periods)
         if self.periods[-1].has_outcome:
             sign = ("++" if self.is_doubled else "+") + ("" if self.magnitude == 1 else f"{{{self.magnitude:g}}}")
         else:
             sign = "" if self.is_probe else "-"
-        return mark + ">".join(write(step.cues) for step in self.steps) + sign
+        return mark + ">".join(write_cues(step.cues) or "()" for step in self.steps) + sign
+
+
+def write_cues(cues: tuple[str, ...]) -> str:
+    """A compound as a design would have it."""
+    return "".join(_bracket(cue) for cue in cues if not list_elements(cue))
 
 
 def name_configural_cue(elements: list[str]) -> str:
@@ -143,11 +145,13 @@ class Design:
     Attributes:
         averages_phases: After a random phase, every run goes on from the mean of the runs' states, as in PALMS.
         keys: For each group of a PALMS file, the `@` lines above it.
+        notes: Where the text may not mean what its writer meant.
     """
 
     groups: Mapping[str, tuple[Phase, ...]]
     averages_phases: bool = False
     keys: Mapping[str, Mapping[str, str]] | None = None
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         total = sum(map(self.count_trials, self.groups))
@@ -163,6 +167,16 @@ class Design:
         """The kinds of trial, numbered as they first appear."""
         kinds = (kind for phases in self.groups.values() for phase in phases for _, kind in phase.items)
         return {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
+
+    @cached_property
+    def shuffled_types(self) -> list[TrialType]:
+        """The kinds of trial that appear in a random phase."""
+        phases = (phase for phases in self.groups.values() for phase in phases if phase.is_random)
+        return sorted({kind for phase in phases for _, kind in phase.items}, key=self.types.__getitem__)
+
+    @cached_property
+    def most_steps(self) -> int:
+        return max(len(kind.steps) for kind in self.types)
 
     @cached_property
     def cues(self) -> tuple[str, ...]:

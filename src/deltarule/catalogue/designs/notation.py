@@ -22,10 +22,12 @@ _NUMBER = re.compile(rf"({NUMBER})\s*")
 _COUNT = re.compile(r"(#?)([0-9]*)\s*")
 _MARKS = re.compile(r"[#!]*")
 _CUE = re.compile(rf"({SHORT_CUE})|\(\s*([^\W\d]\w*)\s*\)")
+_EMPTY = re.compile(r"\(\s*\)#?")
 _WORD = re.compile(r"[^\W\d_]?[a-z]{3}")
 _THEN = re.compile(r"\s*>\s*")
 _SIGN = re.compile(rf"\s*(\+\+?(?:\{{({NUMBER})\}})?|[{_MINUS}])")
 _MOST_DIGITS = 18  # a longer count might not fit in 64 bits
+_ABBREVIATIONS = "CS|US|CTX|ITI"
 _SHOWN = 40  # characters on either side of a mistake
 
 
@@ -61,6 +63,11 @@ class PhaseText:
         }
         trials = re.sub(rf"=\s*{NUMBER}", "=", self.text)
         return {name for name, pattern in marks.items() if re.search(pattern, trials, re.IGNORECASE)}
+
+    def find_words(self) -> list[str]:
+        """The usual abbreviations that it has outside brackets, where each letter is a cue."""
+        letters = re.sub(r"\([^)]*\)|[\w.]+\s*=", " ", self.text)
+        return re.findall(_ABBREVIATIONS, letters.upper())
 
     def parse(self, conventions: Conventions) -> Phase:
         return _PhaseReader(self, conventions).parse()
@@ -151,6 +158,8 @@ class _PhaseReader:
         outcome = self.conventions.outcome.casefold()
         while self._take(_MARKS):
             start = self.at
+            if not names and self._take(_EMPTY):
+                return Period(())
             if _WORD.match(self.cell.line, start, self.cell.end):
                 self.cell.refuse("each letter is a cue. Put a longer name in brackets, as in 10(tone)(light)+.", start)
             if not (match := self._take(_CUE)):

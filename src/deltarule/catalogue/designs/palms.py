@@ -1,4 +1,7 @@
-"""The `@` lines of a PALMS file, and what they mean for the models here."""
+"""The `@` lines of a PALMS file, and what they mean for the models here.
+
+PALMS is the Pavlovian Associative Learning Models Simulator of Fixman, Abati, Jiménez Nimmo, Lim and Mondragón.
+"""
 
 import math
 import re

@@ -69,7 +69,15 @@ def read_design(
     if len(marked) != 1:
         _refuse_ambiguity(groups, phases, read_as("calmr"))
     keys = {name: group.keys for name, group in groups.items() if group.keys is not None}
-    return Design(phases, marked == {"palms"}, keys or None)
+    words = dict.fromkeys(word for group in groups.values() for cell in group.cells for word in cell.find_words())
+    return Design(phases, marked == {"palms"}, keys or None, tuple(map(_explain_word, words)))
+
+
+def _explain_word(word: str) -> str:
+    note = f"Each letter is a cue, so {word} was read as {join_words(dict.fromkeys(word))} together."
+    if word == "US":
+        return f"{note} The outcome is the sign, as in 10A+; for the outcome with no cue, write 10()+."
+    return f"{note} For one cue, write ({word}); two such cues need two names, as in ({word}1) and ({word}2)."
 
 
 def _detect_notations(groups: list[_GroupText], outcome: str) -> set[Notation]:

@@ -9,7 +9,7 @@ from deltarule.catalogue.designs.design import Design
 from deltarule.catalogue.designs.notation import Notation, Order
 from deltarule.catalogue.designs.sources import read_design
 from deltarule.core.errors import InputError
-from deltarule.files.inputs import note_input, recording_inputs
+from deltarule.files.inputs import recording_inputs
 from deltarule.language.model import USUAL_SUBJECTS, Task
 
 MOST_ROWS = 50_000_000
@@ -50,8 +50,9 @@ class ConditioningTask(Task):
     ) -> None:
         self._is_given = design is not None
         source = _REVERSALS if design is None else design
-        with recording_inputs() as self._inputs:
+        with recording_inputs() as files:
             self.design = read_design(source, order, notation, outcome, context, configural)
+        self._input_files = tuple(sorted(files))
         for kind in self.design.types:
             if kind.is_doubled or dict(kind.settings).keys() - {"asymptote"}:
                 raise InputError(
@@ -60,7 +61,6 @@ class ConditioningTask(Task):
                 )
 
     def schedule(self, subjects: int | None, trials: int | None, rng: np.random.Generator) -> pd.DataFrame:
-        note_input(*self._inputs)
         design, count = self.design, subjects or USUAL_SUBJECTS
         groups = [group for group in design.groups if design.count_trials(group)]
         longest = max(map(design.count_trials, groups))

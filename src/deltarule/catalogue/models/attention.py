@@ -51,7 +51,18 @@ class Mackintosh(Predicting):
         self.strength = delta_rule(own, target, attention * cues * rate)
 
 
-class PearceKayeHall(Predicting):
+class Opposing(Predicting):
+    """A cue's strength is its excitation less its inhibition, and neither of those ever falls."""
+
+    excitation = State(0.0, per="cue")
+    inhibition = State(0.0, per="cue")
+
+    def split_strengths(self, strengths: np.ndarray) -> dict[str, np.ndarray]:
+        """The states with which the cues start at these strengths."""
+        return {"excitation": np.maximum(strengths, 0), "inhibition": np.maximum(-strengths, 0)}
+
+
+class PearceKayeHall(Opposing):
     """Attention goes to the cues whose outcomes surprise (Pearce & Hall, 1980; Pearce, Kaye & Hall, 1982).
 
         error = asymptote x reward - the summed strength of the cues present;  strength = excitation - inhibition
@@ -71,8 +82,6 @@ class PearceKayeHall(Predicting):
     surprise_rate = Param(0, 1, meaning="how fast associability follows the size of the error")
     asymptote = declare_asymptote()
 
-    excitation = State(0.0, per="cue")
-    inhibition = State(0.0, per="cue")
     _attention = State("associability", per="cue")
     typical: ClassVar = {
         "salience": 0.2,
@@ -92,7 +101,7 @@ class PearceKayeHall(Predicting):
         self._attention = delta_rule(attention, abs(error), self.surprise_rate * cues)
 
 
-class ExtendedMackintosh(Predicting):
+class ExtendedMackintosh(Opposing):
     """Mackintosh's attention with a shared error, so that cues can become inhibitors (Le Pelley, 2004).
 
         target = asymptote x reward;  error = target - the summed strength of the cues present
@@ -115,8 +124,6 @@ class ExtendedMackintosh(Predicting):
     least_associability = Param(0, 1, default=0.05, meaning="its floor; the ceiling is 1")
     asymptote = declare_asymptote()
 
-    excitation = State(0.0, per="cue")
-    inhibition = State(0.0, per="cue")
     _attention = State("associability", per="cue")
     typical: ClassVar = {
         "associability": 0.9,

@@ -3,13 +3,16 @@
 A trial such as `A>B>(US)` is a row for each period of cues. Three optional columns of 0 and 1 tie the rows together.
 """
 
-from typing import ClassVar
+import copy
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
+from deltarule.catalogue.designs.design import MOST_PERIODS
 from deltarule.catalogue.models.attention import clip_present
 from deltarule.catalogue.models.rescorla_wagner import Predicting, declare_asymptote
 from deltarule.core.errors import check_whole
+from deltarule.language.dataset import Dataset, Recorded
 from deltarule.language.declarations import Param, State
 from deltarule.language.distributions import Beta
 from deltarule.language.trial import Trial
@@ -31,12 +34,13 @@ class TemporalDifference(Predicting):
 
     Columns: `cues`, `reward`, and a rating or a yes/no choice as for rescorla_wagner. Responses and strengths are means
     over a period's steps. A trial of several periods is a row for each, with 1 in the optional column follows on all
-    but the first, and in continues on all but the last.
+    but the first, and in continues on all but the last. It records two parts of the error: `cue_error` as the period's
+    cues come and stay, and `error` where the reward comes or the trial ends.
 
     Args:
         response: rating, or choice for yes/no predictions. By default, whichever the data have.
         steps: In each period.
-        periods: The most in a row for which one cue stays on.
+        periods: The most in a row for which one cue stays on. A design or a trial file that needs more gets more.
     """
 
     learning_rate = Param(0, 1, typical=Beta(3, 15), meaning="how fast each feature learns")
@@ -46,21 +50,41 @@ class TemporalDifference(Predicting):
 
     _age = State(0.0, per="cue")  # the periods for which a cue has been on
     _owed = State(0.0)  # the last step's error, but for the prediction that the next period makes
+    _unrecorded = State(0.0)  # the same, unless it has been recorded as the error at the outcome
     typical: ClassVar = {"learning_rate": 0.1, "discount": 0.98, "trace_decay": 0.9}
 
     def __init__(self, response: str | None = None, steps: int = 4, periods: int = 3) -> None:
         super().__init__(response)
         check_whole("steps", steps, 1, 50)
-        check_whole("periods", periods, 1, 12)
-        self.steps, self.periods = steps, periods
-        self._weight: Quantity = State(0.0, per=("cue", periods, steps))
-        self._trace: Quantity = State(0.0, per=("cue", periods, steps))
+        check_whole("periods", periods, 1, MOST_PERIODS)
+        self.steps = steps
+        self._make_room(periods)
+
+    def for_data(self, data: Dataset) -> Self:
+        """With features enough for the cue that stays on longest."""
+        suited = super().for_data(data)
+        if data.has("follows") and (longest := _measure_longest_cue(cast(Recorded, data))) > self.periods:
+            suited = copy.copy(suited)
+            suited._make_room(longest)
+        return suited
+
+    def split_strengths(self, strengths: np.ndarray) -> dict[str, np.ndarray]:
+        """The states with which the cues start at these strengths."""
+        return {"_weight": strengths[:, np.newaxis, np.newaxis] * np.ones((self.periods, self.steps))}
+
+    def _make_room(self, periods: int) -> None:
+        self.periods = periods
+        self._weight: Quantity = State(0.0, per=("cue", periods, self.steps))
+        self._trace: Quantity = State(0.0, per=("cue", periods, self.steps))
 
     def step(self, trial: Trial) -> None:
         cues, weight = trial.cues, self._weight
         together, follows, continues = read_timing(trial)
         age = self._age * cues * follows
-        trial.require(np.max(age) < self.periods)
+        reason = (
+            f"A cue stays on for more than {self.periods} periods. Raise the setting periods, up to {MOST_PERIODS}."
+        )
+        trial.require(np.max(age) < self.periods, reason)
         active = np.stack([cues * (age == period) for period in range(self.periods)], axis=1)
         features = [active[:, :, np.newaxis] * moment for moment in np.eye(self.steps)]
         trial.record(strength=np.mean(weight[:, 0], axis=1))
@@ -68,14 +92,31 @@ class TemporalDifference(Predicting):
         target = target * (1 - together * follows)  # or the period before has had this reward
 
         trace = self._trace * follows
-        weight = weight + self.learning_rate * trace * (self._owed + self.discount * np.sum(weight * features[0]))
+        onset = self.discount * np.sum(weight * features[0])
+        cue_error = self._unrecorded * follows + onset
+        weight = weight + self.learning_rate * trace * (self._owed + onset)
         for now, after in zip(features, [*features[1:], None], strict=True):
             trace, prediction = self.discount * self.trace_decay * trace + now, np.sum(weight * now)
             if after is not None:
                 better = self.discount * np.sum(weight * after)
                 weight = gradient_step(weight, self.learning_rate * trace, better, prediction)
+                cue_error = cue_error + better - prediction
         self._weight = gradient_step(weight, self.learning_rate * trace * (1 - continues), target, prediction)
         self._trace, self._owed, self._age = trace, target - prediction, (age + 1) * cues
+        is_waiting = continues * (target == 0)
+        trial.record(error=(target - prediction) * (1 - is_waiting), cue_error=cue_error)
+        self._unrecorded = (target - prediction) * is_waiting
+
+
+def _measure_longest_cue(data: Recorded) -> int:
+    """The most periods in a row of one trial for which a cue stays on, up to the limit."""
+    cues = data.cues() != 0
+    stays = cues & (data.numbers("follows") == 1)[:, np.newaxis]
+    for length in range(1, MOST_PERIODS):
+        cues = cues[:-1] & stays[length:]
+        if not cues.any():
+            return length
+    return MOST_PERIODS
 
 
 class EveryStimulus(Predicting):
