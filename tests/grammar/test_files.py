@@ -150,7 +150,8 @@ def test_what_is_written_reads_back(data, suffix, tmp_path):
     names, inputs, outputs = (data.draw(st.lists(LABELS, min_size=1, max_size=3, unique=True)) for _ in range(3))
     numbers = st.tuples(st.floats(0, 1e6), *[st.integers(-2, 9)] * len(names))
     rows = [[one, other, *data.draw(numbers)] for one in inputs for other in outputs]
-    again = read(read(pd.DataFrame(rows, columns=["I", "O", "F", *names])).save(tmp_path / f"t{suffix}", force=True))
+    tableaux = read(pd.DataFrame(rows, columns=["I", "O", "F", *names]), sign="positive")
+    again = read(tableaux.save(tmp_path / f"t{suffix}", force=True), sign="positive")
     assert (list(again.constraints), again.table().to_numpy().tolist()) == (names, rows)
 
 
@@ -158,8 +159,8 @@ def test_what_is_written_reads_back(data, suffix, tmp_path):
     ("text", "message"),
     [
         (
-            OTSOFT.replace("1.5", "**"),
-            r'line 3, column "<x>&_": found "\*\*"\. Write the number of violations, such as 2',
+            OTSOFT.replace("1.5", "*?"),
+            r'line 3, column "<x>&_": found "\*\?"\. Write the violations as a number or as stars',
         ),
         (OTSOFT.replace("\t\t\tC\tX\n", "").replace("1.5", "x"), 'line 2, column "<x>&_": found "x"'),
         (OTSOFT.replace("2.5", "-2"), r'line 6, column 3 \(frequency\): found "-2"\. Write how often'),

@@ -53,7 +53,9 @@ def test_stochastic_ot_averages_over_rankings(seed, size, levels):
     for order in itertools.permutations(range(3)):
         wins = (marks[:, order] == min(marks[:, order].tolist())).all(axis=1)
         expected += wins / wins.sum() / 6
-    found = grammar.predict(tableau(marks), 100, "stochastic_ot", samples=10_000, seed=seed).probabilities
+    found = grammar.predict(
+        grammar.read(tableau(marks), sign="positive"), 100, "stochastic_ot", samples=10_000, seed=seed
+    ).probabilities
     assert found == approx(expected, abs=0.025)
     assert not found[expected == 0].any()
 

@@ -13,7 +13,7 @@ from deltarule.files.saving import check_folder
 if TYPE_CHECKING:
     import pandas as pd
 
-    from deltarule.grammar import Grammar, MaxEntFit
+    from deltarule.grammar import Grammar, MaxEntFit, Tableaux
 
 app = App(name="grammar", help="Fit, learn and evaluate constraint grammars.")
 
@@ -104,9 +104,22 @@ class EvaluationOptions:
     """How many to use; by default, all."""
 
 
-FrequencyColumn = Annotated[
-    int | None, Parameter(help="Which column of a Praat Distributions file has the frequencies.")
-]
+@Parameter(name="*", group="Reading the tableaux")
+@dataclass(frozen=True)
+class TableauOptions:
+    column: int | None = None
+    """Which column of a Praat Distributions file has the frequencies."""
+    sheet: str | None = None
+    """The name of the workbook's sheet, if several hold tableaux."""
+    sign: Literal["positive", "negative"] | None = None
+    """How a violation is written. By default positive, unless a table has only negative numbers."""
+
+    def read(self, paths: list[Path]) -> "Tableaux":
+        import deltarule as dr
+
+        return dr.grammar.read(paths, self.column, sheet=self.sheet, sign=self.sign)
+
+
 Sources = Annotated[
     list[Path], Parameter(help="An OTSoft, CSV, Excel or HGR file, or a Praat grammar with its frequencies.")
 ]
@@ -119,13 +132,12 @@ def fit(
     *,
     output: GrammarOutput,
     fitting: MaxEntOptions = MaxEntOptions(),
-    column: FrequencyColumn = None,
+    reading: TableauOptions = TableauOptions(),
 ) -> None:
     """Find the MaxEnt weights that fit the frequencies best."""
-    import deltarule as dr
 
     output.check(*tableaux, fitting.prior_sd, fitting.prior_variance)
-    output.deliver(fitting.fit(dr.grammar.read(tableaux, column)))
+    output.deliver(fitting.fit(reading.read(tableaux)))
 
 
 @app.command
@@ -138,7 +150,7 @@ def learn(
     learner: LearnerOptions = LearnerOptions(),
     initial: Repeated = None,
     fixed: Repeated = None,
-    column: FrequencyColumn = None,
+    reading: TableauOptions = TableauOptions(),
 ) -> None:
     """Learn one datum at a time, by the Gradual Learning Algorithm or its relatives. The defaults are Praat's.
 
@@ -152,7 +164,7 @@ def learn(
     is_single = initial and len(initial) == 1 and ("=" not in initial[0] or Path(initial[0]).is_file())
     start = _parse_number(initial[0]) if initial and is_single else _parse_weights("--initial", initial)
     settings = vars(evaluating) | vars(learner)
-    output.deliver(dr.grammar.learn(dr.grammar.read(tableaux, column), initial=start, fixed=fixed, **settings))
+    output.deliver(dr.grammar.learn(reading.read(tableaux), initial=start, fixed=fixed, **settings))
 
 
 @app.command
@@ -165,7 +177,7 @@ def predict(
     weight: Repeated = None,
     evaluating: EvaluationOptions = EvaluationOptions(),
     temperature: float = 1.0,
-    column: FrequencyColumn = None,
+    reading: TableauOptions = TableauOptions(),
 ) -> None:
     """Give each candidate's probability under a grammar.
 
@@ -180,31 +192,29 @@ def predict(
         raise InputError("Give the weights once: as a file with --weights, or each with --weight.")
     output.check(*tableaux, weights)
     given = weights or _parse_weights("--weight", weight)
-    output.deliver(
-        dr.grammar.predict(dr.grammar.read(tableaux, column), given, temperature=temperature, **vars(evaluating))
-    )
+    output.deliver(dr.grammar.predict(reading.read(tableaux), given, temperature=temperature, **vars(evaluating)))
 
 
 @app.command
-def convert(tableaux: Sources, /, *, out: Path, force: bool = False, column: FrequencyColumn = None) -> None:
+def convert(
+    tableaux: Sources, /, *, out: Path, force: bool = False, reading: TableauOptions = TableauOptions()
+) -> None:
     """Write tableaux for another program.
 
     Args:
         out: A name that ends in .txt (OTSoft), .csv (maxent.ot), .OTGrammar or .Collection (Praat).
         force: Replace a file that is already there.
     """
-    import deltarule as dr
 
-    source = dr.grammar.read(tableaux, column)
+    source = reading.read(tableaux)
     print("\n".join([repr(source), *(f"Wrote {path}" for path in source.save(out, force))]))
-    for note in source.notes:
-        print(f"! {note}")
+    _print_notes(source)
     if source.stored and out.suffix.lower() in (".txt", ".csv"):
         print("! A table holds no ranking values, plasticities or fixed rankings; those stay in the Praat file.")
 
 
 @app.command
-def rank(tableaux: Sources, /, *, most_frequent: bool = False, column: FrequencyColumn = None) -> None:
+def rank(tableaux: Sources, /, *, most_frequent: bool = False, reading: TableauOptions = TableauOptions()) -> None:
     """Find a ranking that picks every winner, by Recursive Constraint Demotion.
 
     Args:
@@ -212,11 +222,13 @@ def rank(tableaux: Sources, /, *, most_frequent: bool = False, column: Frequency
     """
     import deltarule as dr
 
-    print(dr.grammar.rank(dr.grammar.read(tableaux, column), most_frequent).summary())
+    print(dr.grammar.rank(reading.read(tableaux), most_frequent).summary())
 
 
 @app.command
-def compare(tableaux: list[Path], /, *, fitting: MaxEntOptions = MaxEntOptions()) -> None:
+def compare(
+    tableaux: list[Path], /, *, fitting: MaxEntOptions = MaxEntOptions(), reading: TableauOptions = TableauOptions()
+) -> None:
     """Compare MaxEnt grammars by AIC, AICc and BIC, and test those that are nested.
 
     Args:
@@ -224,10 +236,11 @@ def compare(tableaux: list[Path], /, *, fitting: MaxEntOptions = MaxEntOptions()
     """
     import deltarule as dr
 
-    fits = [fitting.fit(path) for path in tableaux]
+    fits = [fitting.fit(reading.read([path])) for path in tableaux]
     _print_table(dr.grammar.compare(fits).reset_index())
     for (smaller, larger), test in dr.grammar.likelihood_ratio_tests(fits).items():
         print(f"\n{larger} against {smaller}: {test.summary()}")
+    _print_notes(*(fit.tableaux for fit in fits))
 
 
 @app.command
@@ -241,7 +254,7 @@ def cross_validate(
     hold_out: Literal["inputs", "tokens"] = "inputs",
     allow_negative: bool = False,
     seed: int = 0,
-    column: FrequencyColumn = None,
+    reading: TableauOptions = TableauOptions(),
 ) -> None:
     """Choose a MaxEnt prior by how well it predicts data that the fit did not see.
 
@@ -256,8 +269,9 @@ def cross_validate(
     import deltarule as dr
 
     grid: dict[str, Any] = {"prior_sd": prior_sd, "prior_mean": prior_mean}
+    source = reading.read(tableaux)
     table = dr.grammar.cross_validate(
-        dr.grammar.read(tableaux, column),
+        source,
         **{name: tried for name, tried in grid.items() if tried},
         folds=folds,
         hold_out=hold_out,
@@ -265,6 +279,12 @@ def cross_validate(
         seed=seed,
     )
     _print_table(table)
+    _print_notes(source)
+
+
+def _print_notes(*sources: "Tableaux") -> None:
+    for note in dict.fromkeys(note for source in sources for note in source.notes):
+        print(f"! {note}")
 
 
 def _print_table(table: "pd.DataFrame") -> None:

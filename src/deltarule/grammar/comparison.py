@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -200,8 +200,7 @@ def cross_validate(
     scores = []
     for held, count in _deal_folds(tableaux, folds, hold_out, np.random.default_rng(seed)):
         training, test = (
-            MaxEntProblem.from_tableaux(_replace_frequencies(tableaux, part))[0]
-            for part in (tableaux.heard - held, held)
+            MaxEntProblem.from_tableaux(tableaux.replace_heard(part))[0] for part in (tableaux.heard - held, held)
         )
         with progress.reporting_to(None):
             optima = [solve(training, prior, not allow_negative, _HIDDEN_STARTS, seed).optimum for prior in priors]
@@ -238,12 +237,6 @@ def _deal_folds(
             yield dealt.astype(float), folds
     else:
         raise InputError(f'hold_out is {hold_out!r}; it can be "inputs" or "tokens".')
-
-
-def _replace_frequencies(tableaux: Tableaux, heard: np.ndarray) -> Tableaux:
-    if tableaux.overt is None:
-        return replace(tableaux, frequencies=heard)
-    return replace(tableaux, overt=replace(tableaux.overt, frequencies=heard))
 
 
 def _name_fits(fits: Sequence[MaxEntFit] | Mapping[str, MaxEntFit]) -> list[tuple[str, MaxEntFit]]:

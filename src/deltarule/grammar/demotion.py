@@ -13,6 +13,7 @@ from scipy import sparse
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.display.result import Result
+from deltarule.display.text import wrap_text
 from deltarule.files.inputs import recording_inputs
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.matrices import find_largest, sum_groups
@@ -30,6 +31,7 @@ class Ranking(Result):
         unranked: The constraints that were left when none could be placed.
         unexplained: Winners and rivals that were left then: `input`, `winner` and `rival`.
         tied: Winners and rivals with the same violations, which no ranking tells apart.
+        notes: How the tableaux were read, where that should be checked.
 
     Example:
         >>> rows = [["pat", "pat", 75, 0, 1], ["pat", "pa", 25, 1, 0]]
@@ -44,6 +46,7 @@ class Ranking(Result):
     unranked: list[str]
     unexplained: pd.DataFrame
     tied: pd.DataFrame
+    notes: tuple[str, ...]
 
     @property
     def consistent(self) -> bool:
@@ -66,7 +69,7 @@ class Ranking(Result):
                 f"! No constraint tells {pluralise(len(self.tied), 'rival')} from the winner:",
                 *_format_pairs(self.tied),
             ]
-        return "\n".join(lines)
+        return "\n".join([*lines, *(wrap_text(f"! {note}", "  ") for note in self.notes)])
 
     def tables(self) -> dict[str, pd.DataFrame | None]:
         strata = {name: at for at, names in enumerate(self.strata, 1) for name in names}
@@ -121,7 +124,9 @@ def rank(tableaux: Any, most_frequent: bool = False) -> Ranking:
         pairs = [(inputs[tableaux.owners[row]], labels[winners[row]], labels[row]) for row in rows]
         return pd.DataFrame(pairs, columns=["input", "winner", "rival"])
 
-    return Ranking(strata, names[unplaced].tolist(), list_pairs(rivals[waiting]), list_pairs(rivals[tied]))
+    return Ranking(
+        strata, names[unplaced].tolist(), list_pairs(rivals[waiting]), list_pairs(rivals[tied]), tableaux.notes
+    )
 
 
 def _format_pairs(table: pd.DataFrame) -> list[str]:

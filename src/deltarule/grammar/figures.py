@@ -33,8 +33,7 @@ def plot_predictions(grammar: Grammar) -> tuple[Figure, str]:
         len(table) > _MANY_CANDIDATES and table["tokens"].median() < _FEW_TOKENS and not (table["frequency"] % 1).any()
     )
     keys = [table[name].round(2) for name in (["predicted"] if is_thin else ["predicted", "observed"])]
-    pooled = table.assign(expected=table["predicted"] * table["tokens"]).groupby(keys)
-    pooled = pooled[["expected", "frequency", "tokens"]].sum()
+    pooled = table.groupby(keys)[["predicted_count", "frequency", "tokens"]].sum()
     caption = "Inputs have few tokens, so a point pools" if is_thin else "A point stands for"
     caption += f" the candidates with the same {'prediction' if is_thin else 'shares'}. Its area grows with their data."
     with drawing(4.8, 4.6) as figure:
@@ -42,7 +41,7 @@ def plot_predictions(grammar: Grammar) -> tuple[Figure, str]:
         axes.axline((0, 0), slope=1, color=FAINT, linewidth=1, zorder=0)
         areas = 10 + 170 * pooled["tokens"] / pooled["tokens"].max()
         shares = pooled.div(pooled["tokens"], axis=0)
-        axes.scatter(shares["expected"], shares["frequency"], s=areas, alpha=0.55, linewidths=0)
+        axes.scatter(shares["predicted_count"], shares["frequency"], s=areas, alpha=0.55, linewidths=0)
         axes.set(xlabel="Predicted share", ylabel="Observed share", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), aspect=1)
     return figure, caption
 

@@ -67,7 +67,7 @@ class Grammar(Result):
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """A row for each candidate or overt form: its frequency, and its observed and predicted shares of its input."""
+        """A row for each candidate or overt form: its frequency and share of its input, observed and predicted."""
         tableaux = self.tableaux
         table = {
             "input": np.array(tableaux.inputs, object)[tableaux.heard_inputs],
@@ -76,7 +76,7 @@ class Grammar(Result):
             "observed": self._observed,
             "predicted": tableaux.sum_parses(self.probabilities),
         }
-        return pd.DataFrame(table)
+        return pd.DataFrame(table).assign(predicted_count=self._tokens * table["predicted"])
 
     @cached_property
     def log_likelihood(self) -> float:
@@ -173,10 +173,15 @@ class Grammar(Result):
         return [self.estimates]
 
     @cached_property
+    def _tokens(self) -> np.ndarray:
+        """For each thing that can be heard, its input's total frequency; NaN for a test item."""
+        inputs = self.tableaux.heard_inputs
+        tokens = np.bincount(inputs, self.tableaux.heard)[inputs]
+        return np.where(tokens > 0, tokens, np.nan)
+
+    @cached_property
     def _observed(self) -> np.ndarray:
-        inputs, heard = self.tableaux.heard_inputs, self.tableaux.heard
-        tokens = np.bincount(inputs, heard)[inputs]
-        shares: np.ndarray = heard / np.where(tokens > 0, tokens, np.nan)
+        shares: np.ndarray = self.tableaux.heard / self._tokens
         return shares
 
     @cached_property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -25,7 +25,8 @@ LARGEST_VIOLATION, LARGEST_FREQUENCY = 1e9, 1e15
 class Overt:
     """Forms whose structure is hidden. `parses` lists the candidates of each, grouped by `starts`.
 
-    With `in_text`, as in Praat, a form is a part of its candidates' text, and those may belong to any input.
+    With `in_text`, as in Praat, a form is a part of its candidates' text, and those may belong to any input. With
+    `same_labels`, as Praat also allows, its parses are the candidates of one input that all bear its label.
     """
 
     labels: Sequence[str]
@@ -33,6 +34,7 @@ class Overt:
     starts: np.ndarray
     parses: np.ndarray
     in_text: bool
+    same_labels: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,6 +96,21 @@ class Tableaux:
             return False
         last_inputs = self.owners[self.overt.parses[self.overt.starts[1:] - 1]]
         return bool((last_inputs != self.heard_inputs).any() or np.bincount(self.overt.parses).max() > 1)
+
+    def list_heard(self) -> list[tuple[str, str]]:
+        """The input and the label of each thing that can be heard."""
+        labels = self.candidates if self.overt is None else self.overt.labels
+        return [(self.inputs[at], label) for at, label in zip(self.heard_inputs.tolist(), labels, strict=True)]
+
+    def replace_heard(self, frequencies: np.ndarray) -> Tableaux:
+        """A copy with other data.
+
+        Args:
+            frequencies: One for each thing that can be heard.
+        """
+        if self.overt is None:
+            return replace(self, frequencies=frequencies)
+        return replace(self, overt=replace(self.overt, frequencies=frequencies))
 
     def sum_parses(self, probabilities: np.ndarray) -> np.ndarray:
         """From the candidates' probabilities, those of the things that can be heard.

@@ -47,13 +47,15 @@ def list_writers(tableaux: Tableaux, path: Path) -> dict[Path, Writer]:
     if suffix == ".csv":
         return {path: lambda file: _write_table(tableaux, file)}
     if suffix == ".txt":
-        return {path: lambda file: _write_lines(file, _format_otsoft(tableaux))}
+        return {path: lambda file: _write_lines(file, _format_otsoft(tableaux), "\r\n")}  # OTSoft knows no other
     if suffix not in (".otgrammar", ".collection"):
         raise InputError(f"{path}: the name must end in .txt (OTSoft), .csv, .OTGrammar or .Collection (Praat).")
     if reason := explain_unfit_for_praat(tableaux):
         raise InputError(f"{tableaux.name}: {reason}. Rescale that constraint, or write a .csv file.")
-    kind = "PairDistribution" if tableaux.overt is None else "Distributions"
-    heard = _format_pairs(tableaux) if tableaux.overt is None else _format_overt(tableaux)
+    if tableaux.overt is None or tableaux.overt.same_labels:
+        kind, heard = "PairDistribution", _format_pairs(tableaux)
+    else:
+        kind, heard = "Distributions", _format_overt(tableaux)
     if suffix == ".collection":
         name = _quote(re.sub(r"\W", "_", path.stem))
         lines = ["2", '"OTGrammar 2"', name, *_format_grammar(tableaux), _quote(kind), name, *heard]
@@ -69,8 +71,8 @@ def _write_table(tableaux: Tableaux, path: Path) -> None:
     write_csv(tableaux.table().replace("", _NO_OUTPUT), path)
 
 
-def _write_lines(path: Path, lines: Iterable[str]) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
+def _write_lines(path: Path, lines: Iterable[str], newline: str = "\n") -> None:
+    with path.open("w", encoding="utf-8", newline=newline) as file:
         file.writelines(f"{line}\n" for line in lines)
 
 
@@ -116,7 +118,7 @@ def _format_grammar(tableaux: Tableaux) -> Iterator[str]:
     yield f"\n{len(stored.fixed)} fixed rankings"
     yield from (f"   {higher + 1} {lower + 1}" for higher, lower in stored.fixed)
     yield f"\n{len(tableaux.inputs)} tableaus"
-    marks, candidates = _format_violations(tableaux.violations, "0"), _label_for_praat(tableaux)[0]
+    marks, candidates = _format_violations(tableaux.violations, "0"), label_for_praat(tableaux)[0]
     for at, name in enumerate(tableaux.inputs):
         own = candidates[tableaux.starts[at] : tableaux.starts[at + 1]]
         yield f"input [{at + 1}]: {_quote(name)} {len(own)}"
@@ -124,24 +126,25 @@ def _format_grammar(tableaux: Tableaux) -> Iterator[str]:
             yield f"   candidate [{number}]: {_quote(candidate)} {' '.join(next(marks))}"
 
 
-def _label_for_praat(tableaux: Tableaux) -> tuple[Sequence[str], Sequence[str]]:
+def label_for_praat(tableaux: Tableaux) -> tuple[Sequence[str], Sequence[str]]:
     """Candidates and overt forms. Praat looks for a form within the candidates' text, so it must stand out there."""
     overt = tableaux.overt
     if overt is None or overt.in_text:
         return tableaux.candidates, () if overt is None else overt.labels
-    inputs = (tableaux.inputs[at] for at in tableaux.heard_inputs)
-    forms = [f"|{name}| [{form}]" for name, form in zip(inputs, overt.labels, strict=True)]
     owners = find_groups(overt.starts)[overt.parses.argsort()]
+    if overt.same_labels:
+        return [overt.labels[at] for at in owners], overt.labels
+    forms = [f"|{name}| [{form}]" for name, form in tableaux.list_heard()]
     return [forms[at] + ARROW + parse for at, parse in zip(owners, tableaux.candidates, strict=True)], forms
 
 
 def _format_pairs(tableaux: Tableaux) -> Iterator[str]:
-    yield f"{len(tableaux.candidates)} pairs"
-    for at, candidate, frequency in zip(tableaux.owners, tableaux.candidates, tableaux.frequencies, strict=True):
-        yield f"{_quote(tableaux.inputs[at])} {_quote(candidate)} {to_label(frequency)}"
+    yield f"{len(tableaux.heard)} pairs"
+    for (name, output), frequency in zip(tableaux.list_heard(), tableaux.heard, strict=True):
+        yield f"{_quote(name)} {_quote(output)} {to_label(frequency)}"
 
 
 def _format_overt(tableaux: Tableaux) -> Iterator[str]:
     yield from ("1 column", '"frequency"', f"{len(tableaux.heard)} rows")
-    for form, frequency in zip(_label_for_praat(tableaux)[1], tableaux.heard, strict=True):
+    for form, frequency in zip(label_for_praat(tableaux)[1], tableaux.heard, strict=True):
         yield f"{_quote(form)} {to_label(frequency)}"

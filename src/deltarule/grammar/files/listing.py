@@ -130,4 +130,5 @@ def _gather_overt(rows: Listing, kept: np.ndarray, keys: np.ndarray, frequencies
             f"{frequencies[first]:g} at {rows.locate(kept[first])}. Repeat the overt form's frequency on every parse."
         )
     labels = [rows.outputs[row] for row in kept[firsts].tolist()]
-    return Overt(labels, frequencies[firsts], compute_starts(np.bincount(forms)), forms.argsort(kind="stable"), False)
+    starts, parses = compute_starts(np.bincount(forms)), forms.argsort(kind="stable")
+    return Overt(labels, frequencies[firsts], starts, parses, in_text=False, same_labels=rows.stored is not None)

@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ from deltarule.grammar.matrices import BLOCK_CELLS, compute_starts
 from deltarule.grammar.stored import ARROW, StoredGrammar, find_cycle
 from deltarule.grammar.tableaux import LARGEST_FREQUENCY, LARGEST_VIOLATION, Overt, Tableaux
 from deltarule.grammar.theories import STRATEGIES
+from deltarule.grammar.writing import label_for_praat
 
 _MOST_SUGGESTED = 5000
 _FREQUENCY = "a frequency, which is a number from 0 up"
@@ -38,15 +40,17 @@ def read_objects(text: str, name: str, column: int | None) -> list[Listing | Pra
 
 def add_frequencies(tableaux: Tableaux, parts: Sequence[PraatFrequencies]) -> Tableaux:
     """The tableaux with these frequencies added. Labels that are not candidates make them all overt forms."""
-    if tableaux.overt is not None:
+    overt = tableaux.overt
+    if overt is not None and not overt.same_labels:
         raise InputError(f"{tableaux.name} has overt forms of its own, so it takes no file of frequencies.")
-    pairs = list(zip((tableaux.inputs[at] for at in tableaux.owners.tolist()), tableaux.candidates, strict=True))
+    pairs = tableaux.list_heard()
     rows: dict[tuple[str, str] | str, int] = {pair: row for row, pair in enumerate(pairs)}
     rows |= {ARROW.join(pair): row for row, pair in enumerate(pairs)}
     labels = [label for part in parts for label in part.labels]
     if labels and all(isinstance(label, str) and label not in rows for label in labels):
-        return replace(tableaux, overt=_match_overt(tableaux, parts), frequencies=np.zeros(len(pairs)))
-    frequencies = tableaux.frequencies.copy()
+        tableaux = replace(tableaux, candidates=label_for_praat(tableaux)[0])
+        return replace(tableaux, overt=_match_overt(tableaux, parts), frequencies=np.zeros(len(tableaux.candidates)))
+    frequencies = tableaux.heard.copy()
     for part in parts:
         for at, (label, frequency) in enumerate(zip(part.labels, part.frequencies, strict=True)):
             if label in rows:
@@ -58,7 +62,7 @@ def add_frequencies(tableaux: Tableaux, parts: Sequence[PraatFrequencies]) -> Ta
                     f'{part.locate(at)}: "{text}" is not a candidate in {tableaux.name}.{near} Spell it as the grammar '
                     "does, or add it there."
                 )
-    return replace(tableaux, frequencies=frequencies)
+    return tableaux.replace_heard(frequencies)
 
 
 def _match_overt(tableaux: Tableaux, parts: Sequence[PraatFrequencies]) -> Overt:
@@ -121,13 +125,15 @@ def _read_grammar(tokens: PraatTokens, version: int) -> Listing:
     weights, disharmonies, plasticities = np.array(values).T.copy()
     stored = StoredGrammar(STRATEGIES[strategy], weights, disharmonies, plasticities, leak, _read_fixed(tokens, names))
 
-    inputs, outputs, rows, done, cells = [], [], [], [], array("d")
+    inputs, outputs, parses, rows, done, cells = [], [], [], [], [], array("d")
     for _ in range(tokens.take_whole("the number of tableaux, 1 or more", 1)):
-        label = tokens.take_string("an input")
+        label, seen = tokens.take_string("an input"), Counter[str]()
         for _ in range(tokens.take_whole("the number of candidates, 1 or more", 1)):
             rows.append(tokens.taken)
             inputs.append(label)
             outputs.append(tokens.take_string("a candidate"))
+            seen[outputs[-1]] += 1
+            parses.append(seen[outputs[-1]])
             cells.extend(tokens.take_numbers(len(names), "a number of violations", LARGEST_VIOLATION))
         if len(cells) > BLOCK_CELLS:
             done.append(sparse.csr_array(np.reshape(cells, (-1, len(names)))))
@@ -140,7 +146,7 @@ def _read_grammar(tokens: PraatTokens, version: int) -> Listing:
         tuple(names),
         inputs,
         outputs,
-        None,
+        [f"parse {number}" for number in parses] if max(parses) > 1 else None,  # equal labels are one form's parses
         np.zeros(len(rows)),
         matrix,
         lambda row: tokens.locate(rows[row]),

@@ -16,7 +16,8 @@ from deltarule.core.labels import fold_name
 from deltarule.core.numbers import check_array, check_number
 from deltarule.files.inputs import note_input
 from deltarule.files.tables import Rows, read_rows
-from deltarule.grammar.files.cells import CellNumbers, is_praat, read_label
+from deltarule.grammar.files.cells import CellNumbers, read_label
+from deltarule.grammar.files.formats import identify_format
 from deltarule.grammar.files.reading import read
 from deltarule.grammar.tableaux import Tableaux
 from deltarule.grammar.theories import Theory, find_theory
@@ -56,7 +57,7 @@ def read_prior(tableaux: Tableaux, sd: Any, variance: Any, mean: Any) -> WeightP
     if isinstance(width, str | os.PathLike):
         if mean is not None:
             raise InputError(f"{width} holds the prior's means, so leave out {mean_option}.")
-        if is_praat(Path(width)):
+        if identify_format(Path(width)) == "praat":
             raise InputError(f"{width} is a Praat file. A prior file has a row for each constraint: name, mean, width.")
         means, widths = _parse_values(read_rows(Path(width)), tableaux, {"mean": -math.inf, "width, above 0": 0.0})[0].T
     else:
@@ -75,7 +76,7 @@ def read_weights(option: str, given: Any, tableaux: Tableaux, default: np.ndarra
         return GivenWeights(align_values(option, given.weights, tableaux), given.theory, given.noise)
     if not isinstance(given, str | os.PathLike):
         return GivenWeights(align_values(option, given, tableaux, default))
-    if is_praat(Path(given)):
+    if identify_format(Path(given)) == "praat":
         other = read(given)
         assert other.stored is not None
         named = dict(zip(other.constraints, other.stored.weights, strict=True))
