@@ -2,9 +2,9 @@
 
 import inspect
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
 from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.files.saving import check_file
@@ -80,6 +80,8 @@ def train(
     sides = " by ".join(f"{size:,} {str(axis).replace('_', ' ')}" for axis, size in learnt.sizes.items())
     total = int(learnt.attrs["number_events"].rpartition("|")[2])
     print(f"Learnt from {pluralise(total, 'event')}, and wrote the weights of {sides} to {out}")
+    if keep:
+        print(learnt.attrs["filter"].rpartition(" | ")[2])
 
 
 @app.command
@@ -95,9 +97,11 @@ def events(
     lower_case: bool = False,
     allowed_symbols: str | None = None,
     duplicates: Literal["once", "each"] = "once",
+    word_list: Annotated[bool | None, Parameter(negative="--running-text")] = None,
+    seed: int = 0,
     force: bool = False,
 ) -> None:
-    """Turn running text into an event file.
+    """Turn running text, or a list of words with frequencies, into an event file.
 
     Args:
         corpus: Text files.
@@ -108,13 +112,15 @@ def events(
         window: How many words; by default 3. For neighbours, BEFORE,AFTER; by default 2,2.
         context: What no event may cross. A document is a file, or the text up to the mark ---end.of.document---.
         lower_case: Fold capitals.
-        allowed_symbols: The characters to keep, such as a-z. Any other splits a word.
+        allowed_symbols: The characters to keep, such as a-z. Any other splits a word. By default, all.
         duplicates: How to list a name that is in an event more than once.
+        word_list: The corpus lists words with their frequencies. Each token is an event, in a shuffled order.
+        seed: The same seed gives a word list the same order.
         force: Replace the file if it exists.
     """
     import deltarule as dr
 
-    count = dr.ndl.events(
+    written = dr.ndl.events(
         corpus,
         out,
         cues=cues,
@@ -124,9 +130,11 @@ def events(
         lower_case=lower_case,
         allowed_symbols=allowed_symbols,
         remove_duplicates=duplicates == "once",
+        word_list=word_list,
+        seed=seed,
         force=force,
     )
-    print(f"Wrote {pluralise(count, 'event')} to {out}")
+    print(written.summary())
 
 
 @app.command
@@ -160,17 +168,18 @@ def activate(
     if out.suffix.lower() == ".nc":
         activations = dr.ndl.activate(events, weights, **options)
         dr.ndl.save(activations, out, force)
-        print(
-            f"Wrote the activations of {pluralise(len(activations), 'outcome')} "
-            f"for {pluralise(activations.shape[1], 'event')} to {out}"
-        )
-        return
-    table = dr.ndl.predict(events, weights, **options)
-    dr.save_table(table, out, force)
-    share = table["frequency"][table["correct"]].sum() / table["frequency"].sum()
-    print(
-        f"Wrote {pluralise(len(table), 'event')} to {out}. The best outcome is one of the event's own in {share:.1%}."
-    )
+        sizes = pluralise(activations.sizes["outcomes"], "outcome"), pluralise(activations.sizes["events"], "event")
+        print(f"Wrote the activations of {' for '.join(sizes)} to {out}")
+        note = activations.attrs.get("filter")
+    else:
+        table = dr.ndl.predict(events, weights, **options)
+        dr.save_table(table, out, force)
+        share = table["frequency"][table["correct"]].sum() / table["frequency"].sum()
+        size = pluralise(len(table), "event")
+        print(f"Wrote {size} to {out}. The best outcome is one of the event's own in {share:.1%}.")
+        note = table.attrs.get("filter")
+    if note:
+        print(f"! {note}")
 
 
 def _parse_reading(duplicates: Duplicates, header: Header) -> dict[str, Any]:

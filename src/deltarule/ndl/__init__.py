@@ -6,5 +6,6 @@ from deltarule.ndl.equilibria import equilibrium
 from deltarule.ndl.learning import train
 from deltarule.ndl.vectors import widrow_hoff
 from deltarule.ndl.weights import load, save
+from deltarule.ndl.words import EventFile
 
-__all__ = ["activate", "equilibrium", "events", "load", "predict", "save", "train", "widrow_hoff"]
+__all__ = ["EventFile", "activate", "equilibrium", "events", "load", "predict", "save", "train", "widrow_hoff"]

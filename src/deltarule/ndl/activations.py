@@ -11,6 +11,7 @@ import xarray as xr
 
 from deltarule.core import progress
 from deltarule.core.advice import spell_option
+from deltarule.core.errors import join_words, pluralise
 from deltarule.files.csv import INPUTS
 from deltarule.files.inputs import list_inputs, recording_inputs
 from deltarule.ndl.reading import EventBatch, EventReader, Lists, refuse_unknown
@@ -66,7 +67,11 @@ def activate(
             for columns, present in batches:
                 activations[rows, columns] = (present @ by_cue).T
             progress.report("Activating", rows.stop, len(matrix))
-        return label_matrix(activations, {"outcomes": list_names(matrix, "outcomes"), "events": lines}, {})
+        return label_matrix(
+            activations,
+            {"outcomes": list_names(matrix, "outcomes"), "events": lines},
+            _describe_unknown(reader, matrix),
+        )
 
 
 @recording_inputs()
@@ -121,7 +126,7 @@ def predict(
             }
             tables.append(pa.table(columns))
     table = pa.concat_tables(tables).to_pandas()
-    table.attrs[INPUTS] = sorted(map(str, list_inputs()))
+    table.attrs = {INPUTS: sorted(map(str, list_inputs())), **_describe_unknown(reader, matrix)}
     return table
 
 
@@ -139,6 +144,13 @@ def _read_cues(
         if not ignore_missing_cues:
             refuse_unknown(batch, batch.cues, reader.cues, known, problem)
         yield batch, batch.cues.select(batch.cues.numbers < known).to_matrix(known)
+
+
+def _describe_unknown(reader: EventReader, matrix: xr.DataArray) -> dict[str, str]:
+    """The cues that were ignored, as an attribute of the result."""
+    if unknown := list(map(repr, list(reader.cues)[matrix.sizes["cues"] :])):
+        return {"filter": f"Gave no weight to {pluralise(len(unknown), 'unknown cue')}: {join_words(unknown)}."}
+    return {}
 
 
 def _join_names(lists: Lists, names: dict[str, int]) -> pa.Array:

@@ -1,4 +1,4 @@
-"""From running text to an event file."""
+"""From running text, or a list of words with frequencies, to an event file."""
 
 import gzip
 import itertools
@@ -13,19 +13,24 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, check_whole, join_words
+from deltarule.files.inputs import recording_inputs
 from deltarule.files.saving import as_path, save_files
 from deltarule.ndl.files import list_paths, read_lines
+from deltarule.ndl.word_lists import read_word_list, refuse_word_list, shuffle_tokens
+from deltarule.ndl.words import EventFile, WordSplitter
 
 Cues: TypeAlias = Literal["trigrams", "bigrams", "words"]
 Unit: TypeAlias = Literal["window", "neighbours", "context"]
 Context: TypeAlias = Literal["document", "line"]
 Words: TypeAlias = Sequence[str]
+ContextFormatter: TypeAlias = Callable[[Iterable[str]], Iterator[str]]  # from words to the lines of their events
 
 MOST_WORDS = 100_000  # in one event
 _END_OF_DOCUMENT = re.compile("---end.of.document---|---END.OF.DOCUMENT---")
 _LINES_AT_A_TIME = 5_000
 
 
+@recording_inputs()
 def events(
     corpus: Any,
     out: str | os.PathLike[str],
@@ -37,9 +42,11 @@ def events(
     lower_case: bool = False,
     allowed_symbols: str | None = None,
     remove_duplicates: bool = True,
+    word_list: bool | None = None,
+    seed: int = 0,
     force: bool = False,
-) -> int:
-    """Write the events of a text.
+) -> EventFile:
+    """Write the events of a text, or of a list of words with frequencies.
 
     Args:
         corpus: A text file, or several.
@@ -51,19 +58,28 @@ def events(
         context: What no event may cross: the end of a "line", or of a "document", which is a file or the text up to
             the mark ---end.of.document---.
         lower_case: Whether to fold capitals.
-        allowed_symbols: The characters to keep, such as "a-z'". Any other splits a word. By default, all but # and _.
+        allowed_symbols: The characters to keep, such as "a-z'". Any other splits a word. By default, or with
+            "all", only # and _ do.
         remove_duplicates: Whether a name is listed only once in an event.
+        word_list: Whether the corpus lists words with their frequencies. Each token is then an event, in a shuffled
+            order. By default it is text, and one that looks like a list is refused.
+        seed: The same seed gives a word list the same order.
         force: Replace `out` if it exists.
 
     Returns:
-        The number of events.
+        The `count` of events, the characters that were removed, and how many lines gave no event. Print it.
 
     Example:
         >>> from pathlib import Path
         >>> _ = Path("corpus.txt").write_text("hand in hand")
         >>> dr.ndl.events("corpus.txt", "events.tab.gz", window=1)
-        3
+        Wrote 3 events to events.tab.gz
     """
+    if word_list and (cues == "words" or unit or window is not None):
+        raise InputError(
+            "In a word list each entry is an event, and its letters are the cues. It has no unit or window."
+        )
+    check_whole("seed", seed, 0)
     unit = unit or ("neighbours" if cues == "words" else "window")
     for name, value, known in (("cues", cues, Cues), ("unit", unit, Unit), ("context", context, Context)):
         if value not in get_args(known):
@@ -71,12 +87,22 @@ def events(
     paths, out = list_paths(corpus), as_path(out)
     if not paths:
         raise InputError(f"The corpus is a text file, or a list of them; got {corpus!r:.60}.")
-    cut, words_in = _build_cutter(unit, window), _build_splitter(lower_case, allowed_symbols)
-    written: Callable[..., str] = partial(_format_event, cues, remove_duplicates)
+    cut, splitter = _build_cutter(unit, window), WordSplitter(lower_case, allowed_symbols)
+    format_event: Callable[..., str] = partial(_format_event, cues, remove_duplicates)
     if unit == "window" and window == 1:  # longer events seldom come twice
-        written = lru_cache(maxsize=1 << 16)(written)
-    contexts = (words for path in paths for words in _read_contexts(path, context, words_in))
-    lines = filter(None, itertools.starmap(written, itertools.chain.from_iterable(map(cut, contexts))))
+        format_event = lru_cache(maxsize=1 << 16)(format_event)
+
+    def format_context(words: Iterable[str]) -> Iterator[str]:
+        return filter(None, itertools.starmap(format_event, cut(words)))
+
+    if word_list:
+        lines = _format_tokens(paths, splitter, format_event, seed)
+    else:
+        if word_list is None:
+            for path in paths:
+                refuse_word_list(path)
+        format_file = _format_lines if context == "line" else _format_documents
+        lines = itertools.chain.from_iterable(format_file(path, splitter, format_context) for path in paths)
     count = 0
 
     def write(draft: Path) -> None:
@@ -93,33 +119,51 @@ def events(
             raise InputError(f"{join_words(paths)} gives no events with these settings.")
 
     save_files({out: write}, force, paths)
-    return count
+    removed = dict(splitter.removed.most_common())
+    return EventFile(out, count, removed, splitter.empty_lines, splitter.empty_documents, splitter.example)
 
 
-def _build_splitter(lower_case: bool, allowed: str | None) -> Callable[[str], list[str]]:
-    try:
-        unwanted = re.compile("[#_]" + (f"|[^{allowed}]" if allowed else ""))
-    except re.error as error:
-        raise InputError(
-            f'The allowed symbols "{allowed}" cannot be read ({error.msg}). Write them as in a-z0-9.'
-        ) from None
-    return lambda line: unwanted.sub(" ", line.lower() if lower_case else line).split()
+def _format_tokens(
+    paths: Sequence[Path], splitter: WordSplitter, format_event: Callable[[Words, Words], str], seed: int
+) -> Iterator[str]:
+    lines, frequencies = [], []
+    for entry, frequency in itertools.chain.from_iterable(map(read_word_list, paths)):
+        if not (entry and frequency):
+            splitter.count_empty_line(f"{entry} {frequency}")
+        elif words := splitter.split(entry):
+            lines.append(format_event(words, ()))
+            frequencies.append(frequency)
+    yield from map(lines.__getitem__, shuffle_tokens(frequencies, seed))
 
 
-def _read_contexts(path: Path, context: Context, words_in: Callable[[str], list[str]]) -> Iterator[Iterable[str]]:
-    texts = read_lines(path, f"Reading {path.name}")
-    if context == "line":
-        return (words_in(line) for text in texts for line in text.split("\n"))
+def _format_lines(path: Path, splitter: WordSplitter, format_context: ContextFormatter) -> Iterator[str]:
+    for text in read_lines(path, f"Reading {path.name}"):
+        for line in text.split("\n"):
+            if words := splitter.split(line):
+                lines = format_context(words)
+                if first := next(lines, None):
+                    yield first
+                    yield from lines
+                else:
+                    splitter.count_empty_line(line)
 
+
+def _format_documents(path: Path, splitter: WordSplitter, format_context: ContextFormatter) -> Iterator[str]:
     def number_documents() -> Iterator[tuple[int, list[str]]]:
         document = 0
-        for text in texts:
+        for text in read_lines(path, f"Reading {path.name}"):
             for later, part in enumerate(_END_OF_DOCUMENT.split(text)):
                 document += later > 0
-                yield document, words_in(part)
+                if words := splitter.split(part):
+                    yield document, words
 
-    documents = itertools.groupby(number_documents(), itemgetter(0))
-    return (itertools.chain.from_iterable(map(itemgetter(1), parts)) for _, parts in documents)
+    for _, parts in itertools.groupby(number_documents(), itemgetter(0)):
+        lines = format_context(itertools.chain.from_iterable(map(itemgetter(1), parts)))
+        if first := next(lines, None):
+            yield first
+            yield from lines
+        else:
+            splitter.empty_documents += 1
 
 
 def _build_cutter(unit: Unit, window: Any) -> Callable[[Iterable[str]], Iterator[tuple[Words, Words]]]:

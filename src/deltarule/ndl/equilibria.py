@@ -73,7 +73,7 @@ def equilibrium(
         matrix[first : first + _ROWS_AT_A_TIME] = asymptote * paired[first : first + _ROWS_AT_A_TIME] @ inverse
         progress.report("Solving", first + _ROWS_AT_A_TIME, len(matrix))
     settings = {"event_path": reader.name, "number_events": reader.total, "lambda": asymptote}
-    return label_matrix(matrix, names, settings | {"function": "deltarule.ndl.equilibrium"})
+    return label_matrix(matrix, names, settings | wanted.describe(reader) | {"function": "deltarule.ndl.equilibrium"})
 
 
 def _invert_scaled(together: np.ndarray, scale: np.ndarray) -> np.ndarray:

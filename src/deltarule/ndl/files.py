@@ -3,7 +3,7 @@
 import csv
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -57,7 +57,7 @@ def list_paths(source: Any) -> list[Path]:
     return [Path(one) for one in listed] if all(isinstance(one, str | os.PathLike) for one in listed) else []
 
 
-def read_lines(path: Path, title: str) -> Iterator[str]:
+def read_lines(path: Path, title: str) -> Generator[str, None, None]:
     """The file's text in pieces of whole lines, each without its last line end."""
     with opening(path) as file:
         size, rest = os.fstat(file.fileno()).st_size, ""

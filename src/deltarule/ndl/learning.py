@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from deltarule.core.errors import InputError
+from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.core.numbers import check_number
 from deltarule.core.parallel import count_cores
 from deltarule.files.inputs import recording_inputs
@@ -89,6 +89,7 @@ def train(
         else:
             learn_forward(matrix, spool, saliences.values, asymptote, cores, first_events)
         settings = {"event_path": reader.name, "number_events": reader.total, "betas": (on, off), "lambda": asymptote}
+        settings |= wanted.describe(reader)
         alpha = salience if isinstance(salience, Real) else "varying"
         return label_matrix(matrix, names, settings | {"alpha": alpha, "function": "deltarule.ndl.train"}, start)
 
@@ -143,6 +144,15 @@ class OutcomeFilter:
 
     def list_kept(self, reader: EventReader) -> Any:
         return reader.outcomes if self._is_all else self._kept
+
+    def describe(self, reader: EventReader) -> dict[str, str]:
+        """What was left out, as an attribute of the weights."""
+        if self._is_all:
+            return {}
+        text = f"Kept {len(self._kept):,} of {pluralise(len(reader.outcomes), 'outcome')}."
+        if absent := [repr(name) for name in self.names if name and name not in reader.outcomes]:
+            text += f" Asked for, but in no event: {join_words(absent)}."
+        return {"filter": text}
 
     def require_kept(self, reader: EventReader) -> Any:
         """`list_kept`, once all the events have been read."""
