@@ -52,14 +52,14 @@ def lbfgs(violations, starts, counts, **options):
 
 def best_peer(violations, tableaux, goal):
     """L-BFGS-B at its fastest: with its best memory, and the loosest stop that still reaches the goal."""
-    found = []
+    peers = []
     for memory in (10, 50):
         for ftol in 10.0 ** -np.arange(9, 17):
             peer = partial(lbfgs, violations, tableaux.starts, tableaux.frequencies, maxcor=memory, ftol=ftol, gtol=0)
             if peer() > goal:
-                found.append(peer)
+                peers.append(peer)
                 break
-    return found[np.argmin(race(*found, seconds=0.1, rounds=2))]
+    return peers[np.argmin(race(*found, seconds=0.1, rounds=2))]
 
 
 def batch(large):

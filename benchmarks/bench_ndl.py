@@ -70,10 +70,10 @@ def training(folder, words):
             path = write_events(folder / "events.tab.gz", words[:count], size)
             ours = min(timed(dr.ndl.train, path, cores=1)[1] for _ in range(3))
             theirs, seconds = timed(ndl.ndl, str(path), 0.1, (0.1, 0.1), n_jobs=1, n_outcomes_per_job=50)
-            found = dr.ndl.train(path, cores=1)
-            found -= theirs.sel(outcomes=found["outcomes"], cues=found["cues"]).to_numpy()
-            gap = max(found.max(), -found.min())
-            shape = " x ".join(f"{side:,}" for side in found.shape)
+            learnt = dr.ndl.train(path, cores=1)
+            learnt -= theirs.sel(outcomes=learnt["outcomes"], cues=learnt["cues"]).to_numpy()
+            gap = max(learnt.max(), -learnt.min())
+            shape = " x ".join(f"{side:,}" for side in learnt.shape)
             row(name, f"{count:,}", shape, duration(ours), duration(seconds), f"{seconds / ours:.3g}x", f"{gap:.0e}")
 
 

@@ -17,7 +17,7 @@ def test_loops_are_kept_until_their_sources_change_or_the_file_is_damaged(tmp_pa
     (file,) = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:-1])
     assert [is_from_disk(), is_from_disk()] == [False, True]
-    monkeypatch.setattr("deltarule.core.jit._sources", lambda _: "edited")
+    monkeypatch.setattr("deltarule.core.jit._hash_sources", lambda _: "edited")
     assert not is_from_disk()
     monkeypatch.setenv("DELTARULE_CACHE", str(file / "not a folder"))
     assert [is_from_disk(), is_from_disk()] == [False, False]

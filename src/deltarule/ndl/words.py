@@ -73,9 +73,10 @@ class WordSplitter:
             return parts[0].split()
         self.removed.update(parts[1::2])
         kept = " ".join(parts[::2])
-        for before, after in zip(text.split("\n"), kept.split("\n"), strict=True):
-            if after.isspace() and not before.isspace():
-                self.count_empty_line(before)
+        if "\n" in text or kept.isspace():
+            for before, after in zip(text.split("\n"), kept.split("\n"), strict=True):
+                if after.isspace() and not before.isspace():
+                    self.count_empty_line(before)
         return kept.split()
 
     def count_empty_line(self, line: str) -> None:

@@ -2,7 +2,6 @@
 
 import re
 from array import array
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -127,12 +126,13 @@ def _read_grammar(tokens: PraatTokens, version: int) -> Listing:
 
     inputs, outputs, parses, rows, done, cells = [], [], [], [], [], array("d")
     for _ in range(tokens.take_whole("the number of tableaux, 1 or more", 1)):
-        label, seen = tokens.take_string("an input"), Counter[str]()
+        label = tokens.take_string("an input")
+        seen: dict[str, int] = {}
         for _ in range(tokens.take_whole("the number of candidates, 1 or more", 1)):
             rows.append(tokens.taken)
             inputs.append(label)
             outputs.append(tokens.take_string("a candidate"))
-            seen[outputs[-1]] += 1
+            seen[outputs[-1]] = seen.get(outputs[-1], 0) + 1
             parses.append(seen[outputs[-1]])
             cells.extend(tokens.take_numbers(len(names), "a number of violations", LARGEST_VIOLATION))
         if len(cells) > BLOCK_CELLS:
