@@ -59,7 +59,7 @@ def best_peer(violations, tableaux, goal):
             if peer() > goal:
                 peers.append(peer)
                 break
-    return peers[np.argmin(race(*found, seconds=0.1, rounds=2))]
+    return peers[np.argmin(race(*peers, seconds=0.1, rounds=2))]
 
 
 def batch(large):
