@@ -7,6 +7,7 @@ from support import check_model, random_trials, with_gaps
 import deltarule as dr
 
 NUMBERS = {name: lambda rng, n: rng.uniform(0.5, 1, n) for name in ("gain", "loss", "payoff", "stake", "rating", "rt")}
+NUMBERS |= {"expectancy": NUMBERS["rating"], "state2": lambda rng, n: rng.integers(1, 3, n)}
 
 
 def make_trials(options=4):
@@ -53,6 +54,21 @@ def use_the_payoff(self, trial):
     self.value[choice] += self.rate * (trial.payoff - self.value[choice])
 
 
+def use_the_gain_but_not_the_loss(self, trial):
+    choice = trial.choose(self.value * trial.gain)
+    self.value[choice] += self.rate * (trial.gain - trial.loss - self.value[choice])
+
+
+def choose_first_by_the_second_state(self, trial):
+    trial.choose(self.rate * (np.arange(len(self.value)) == trial.state2))
+    trial.choose(self.value[:4], column="choice2")
+
+
+def learn_before_predicting(self, trial):
+    self.value[0] += self.rate * (trial.reward - self.value[0])
+    trial.observe("expectancy", dr.Normal(self.value[0], 1))
+
+
 def score_only_good_payoffs(self, trial):
     choice = trial.choose(self.value, scored=trial.payoff > 0.7)
     self.value[choice] += self.rate * (trial.payoff - self.value[choice])
@@ -84,6 +100,9 @@ def take_the_drift_from_the_time(self, trial):
         (offer_the_choice_and_the_next, "choice"),
         (lapse_by_the_choice, "choice"),
         (use_the_payoff, "payoff"),
+        (use_the_gain_but_not_the_loss, "gain"),
+        (choose_first_by_the_second_state, "state2"),
+        (learn_before_predicting, "reward"),
         (score_only_good_payoffs, "payoff"),
         (predict_a_rating_from_itself, "rating"),
         (predict_each_from_the_other, "(choice|rating)"),
@@ -147,6 +166,19 @@ def test_a_column_can_be_declared_to_be_on_show():
     with pytest.raises(dr.InputError, match=r'on_show = \["payoff"\]'):
         dr.Likelihood(make_model(use_the_payoff), make_trials())
     check_model(make_model(use_the_payoff, on_show=["payoff"]), make_trials())
+
+
+def test_a_rating_of_cues_comes_before_their_outcome():
+    class Early(dr.Model):
+        rate = dr.Param(0, 1)
+        strength = dr.State(0.0, per="cue")
+
+        def step(self, trial):
+            self.strength += self.rate * trial.cues * (trial.reward - self.strength @ trial.cues)
+            trial.observe("rating", dr.Normal(self.strength @ trial.cues, 1))
+
+    with pytest.raises(dr.InputError, match='the rating depends on the "reward"'):
+        dr.Likelihood(Early, make_trials().assign(cues="AB"))
 
 
 def test_that_does_not_excuse_a_response():

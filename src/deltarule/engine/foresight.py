@@ -3,6 +3,7 @@
 Each prediction is a graph, so the columns of its own trial that it uses are known exactly, by whatever route.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -14,11 +15,16 @@ from deltarule.engine.graph import Node, constant, make_substitution, node, walk
 from deltarule.engine.paths import Outputs
 from deltarule.engine.symbols import Scalar, to_node
 from deltarule.engine.tracing import Trace
+from deltarule.language.binding import Binding
 from deltarule.language.dataset import Feed
 from deltarule.language.model import get_name
 from deltarule.language.row import Outcome
 
 _ANY_VALUE = Scalar(node("any value"))
+# Where the graph cannot tell what came first, names can.
+_PAYOFF = re.compile(r"(gain|loss|win|won|lost|pay(off|out)?|points|reward|outcome|punish(ment)?|shock)s?(_?\d)?", re.I)
+_SECOND_STATE = re.compile(r"(state|planet)_?2|.*(2|second|next)\w*?(state|planet)|transition(_?type)?|common", re.I)
+_FORECAST = re.compile(r"predict|expect|forecast|anticipat", re.I)
 
 
 def trace_predictions(outcome: Outcome) -> Outputs:
@@ -33,7 +39,7 @@ def trace_predictions(outcome: Outcome) -> Outputs:
 
 
 def refuse_foresight(trace: Trace, feeds: RecordedFeeds) -> None:
-    """Raise an error if a response is predicted from itself, or a choice from its own outcome."""
+    """Raise an error if a response is predicted from itself, or from what came after it."""
     binding, model = trace.binding, trace.binding.model
     needs: dict[str, list[str]] = {}
     for response in sorted(binding.responses):
@@ -46,7 +52,7 @@ def refuse_foresight(trace: Trace, feeds: RecordedFeeds) -> None:
     except CycleError as error:
         used, response = error.args[1][:2]
         raise explain_foresight(model, response, used) from None
-    for response in binding.choices:
+    for response in [*binding.choices, *sorted(binding.responses - binding.choices.keys())]:
         if outcome := _find_outcome(trace, feeds, response):
             raise InputError(
                 f"{explain_foresight(model, response, outcome)} If that column was on show beforehand, say so in the "
@@ -96,23 +102,33 @@ def _find_outcome(trace: Trace, feeds: RecordedFeeds, response: str) -> str | No
     """A column that the prediction uses, although it is the choice's outcome.
 
     Of the columns that a model credits to whichever option was chosen, some may be on show, such as a stake. But if
-    the prediction uses them all, then one of them is the outcome.
+    the prediction uses them all, then one of them is the outcome; and so is any that is named like a payoff.
     """
     binding, prediction = trace.binding, _get_prediction(trace, response)
     on_show: Sequence[str] = getattr(binding.model, "on_show", ())
     cleared = {*([on_show] if isinstance(on_show, str) else on_show), *binding.responses}
     seen = _list_columns(prediction, feeds)
     suspects = [column for column in seen if column not in cleared]
-    # A later response with a name of its own, such as a bet, may follow the reward.
-    precedes_reward = response == next(iter(binding.choices)) or "choice" in response
-    if precedes_reward and (rewards := [column for column in suspects if column in USUAL_NAMES["reward"]]):
-        return rewards[0]
+    if later := [column for column in suspects if _is_known_to_follow(binding, column, response)]:
+        return later[0]
     suspects = [column for column in suspects if not binding.is_index(column)]
-    if not suspects:
+    if not suspects or response not in binding.choices:
         return None
     first, second = (_find_learners(trace, feeds, response, option, prediction) for option in (0, 1))
     credited = {column for column in first if column in second and first[column] != second[column]} - binding.responses
-    return next((column for column in suspects if column in credited), None) if credited <= set(seen) else None
+    uses_all = credited <= set(seen)
+    return next((column for column in suspects if column in credited and (uses_all or _PAYOFF.fullmatch(column))), None)
+
+
+def _is_known_to_follow(binding: Binding, column: str, response: str) -> bool:
+    """Whether the names alone show that a column comes after a response."""
+    is_first_choice = response == next(iter(binding.choices), None)
+    if _SECOND_STATE.fullmatch(column):
+        return is_first_choice and len(binding.choices) > 1
+    # A later response with a name of its own, such as a bet or a rating of mood, may follow the reward.
+    rates_cues = "rating" in response and "cues" in binding.read
+    precedes_reward = is_first_choice or "choice" in response or rates_cues or bool(_FORECAST.search(response))
+    return precedes_reward and column in USUAL_NAMES["reward"]
 
 
 def _find_learners(

@@ -12,6 +12,7 @@ import pandas as pd
 from deltarule.core.errors import InputError, check_whole, join_words
 from deltarule.core.labels import to_label
 from deltarule.core.parallel import count_cores
+from deltarule.core.structure import Structure
 from deltarule.data import Trials, read
 from deltarule.engine.feeds import RecordedFeeds, pack_rows
 from deltarule.engine.fingerprints import hash_graphs
@@ -27,7 +28,7 @@ from deltarule.engine.task_tracing import NoiseFeeds, Shown, Stage, TracedTask, 
 from deltarule.engine.tracing import SymbolicRow, Trace, parameter, trace_step, trace_total
 from deltarule.language.binding import Binding, bind_columns
 from deltarule.language.codings import check_codings
-from deltarule.language.dataset import Feed
+from deltarule.language.dataset import Feed, get_structure
 from deltarule.language.model import USUAL_SUBJECTS, USUAL_TRIALS, Model, Task, get_name
 from deltarule.language.row import Outcome
 from deltarule.language.trial import PlayedTrial
@@ -57,6 +58,14 @@ class Likeness:
             for name in lacking
         }
 
+    def copy_structure(self, schedule: Trials) -> Structure:
+        """The offers and the problems, where the task has their columns."""
+        real = get_structure(self.data)
+        return Structure(
+            offered=real.offered if all(map(schedule.has, real.offered)) else (),
+            problem=real.problem if real.problem and schedule.has(real.problem) else None,
+        )
+
 
 class Simulation:
     """Ready to run once `binding.free` has values. `subjects` is a number, or their ids."""
@@ -77,6 +86,7 @@ class Simulation:
         self._options = like.options if like and set(like.options) == set(list_options(task)) else None
         if like and (columns := like.copy_columns(self.schedule)):
             self.schedule = read(self.schedule.table().take(self.schedule.order).assign(**columns))
+        self._structure = like.copy_structure(self.schedule) if like else Structure()
         self._planned = RecordedFeeds(self.schedule)
         self._task = TracedTask(task, self.schedule, self._planned, {})
         guesses = {
@@ -129,7 +139,7 @@ class Simulation:
         absent: set[str] = set()
         while True:
             stage = Stage(self.task, self._task.shown, self._planned, self.schedule, self.pilot, self._options)
-            stage.responses, stage.absent = responses, absent
+            stage.responses, stage.absent, stage.structure = responses, absent, self._structure
             try:
                 trace = bind_columns(self.model, stage, partial(self._trace_model, stage=stage))
             except InputError:

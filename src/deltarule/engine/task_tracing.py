@@ -11,6 +11,7 @@ import pandas as pd
 
 from deltarule.core.errors import InputError, join_words, pluralise, suggest
 from deltarule.core.labels import to_label
+from deltarule.core.structure import Structure
 from deltarule.data import Trials, read
 from deltarule.engine.feeds import RecordedFeeds
 from deltarule.engine.graph import NAN, TRUE, Node, as_index, node, real
@@ -116,6 +117,7 @@ class Stage:
     """
 
     reset = None
+    structure = Structure()
 
     def __init__(
         self,

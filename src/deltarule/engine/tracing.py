@@ -71,7 +71,8 @@ class SymbolicRow:
 
     def recall(self, name: str, initial: Scalar | Array, afresh: Any) -> Scalar | Array:
         key, afresh, starts = (self.owner, name), truth(to_node(afresh)), initial.nodes
-        coded = [at for at, axis in enumerate(self.binding.states[name].axes) if isinstance(axis, str)]
+        first = 1 if self.binding.structure.problem else 0  # the problems' axis comes before the state's own
+        coded = [at for at, axis in enumerate(self.binding.states[name].axes, first) if isinstance(axis, str)]
         addressed = tuple(
             axis
             for axis, size in enumerate(initial.shape)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import TypeVar
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.core.labels import to_label
-from deltarule.language.dataset import Dataset, Feed
+from deltarule.language.dataset import Dataset, Feed, get_structure
 from deltarule.language.declarations import Column, Param, State
 from deltarule.language.model import get_declarations, get_name, get_own_entries, get_parameters
 
@@ -64,7 +65,10 @@ class Binding:
     def __init__(self, model: object, data: Dataset, options: tuple[str, ...] | None, stand_ins: bool = False) -> None:
         self.model, self.data, self.guessed_options, self.stand_ins = model, data, options, stand_ins
         self.states, self.columns = get_declarations(model, State), get_declarations(model, Column)
-        self.parameters = get_parameters(model)
+        self.parameters, self.structure = get_parameters(model), get_structure(data)
+        self.columns |= {name: Column(levels="option") for name in self.structure.offered}
+        if self.structure.problem:
+            self.columns.setdefault(self.structure.problem, Column())
         self.choices: dict[str, tuple[str, ...]] = {}  # the levels of each column of choices, the first first
         self.responses: set[str] = set()
         self.read: dict[str, None] = {}  # the columns that `step` has asked for, in order
@@ -111,6 +115,10 @@ class Binding:
     def is_index(self, column: str) -> bool:
         return column in self._indexed
 
+    def is_slot(self, column: str) -> bool:
+        """Whether this column names an option, and is no response."""
+        return column in self.columns and _shares(self.columns[column], "option") and column not in self.responses
+
     def feed(self, column: str) -> Feed:
         """How `trial.NAME` reads this column."""
         self.data.column_of(column)
@@ -140,10 +148,16 @@ class Binding:
                 raise Rebind(levels)
             self.choices[column] = levels
         elif column not in self.choices:
+            self._refuse_shared_column(column)
             own = given or self.data.choice_levels(column)
             same_as_first = not given and size == len(self.options) and set(own) <= set(self.options)
             self.choices[column] = self.options if same_as_first else own
         levels = self.choices[column]
+        if size != len(levels) and self.structure.offered and column == next(iter(self.choices)):
+            raise InputError(
+                f"{get_name(self.model)} is made for {pluralise(size, 'option')}, and the columns on offer name "
+                f"{len(levels)}. Fit a model with a value for each option, such as delta."
+            )
         if size != len(levels):
             raise InputError(
                 f'{get_name(self.model)} chooses among {pluralise(size, "option")}, but "{column}" in {self.data.name} '
@@ -180,6 +194,14 @@ class Binding:
                 f"({join_words((entry.name for entry in free), most=5)}), and the limit is {MOST_PARAMETERS}."
             )
         return free
+
+    def _refuse_shared_column(self, column: str) -> None:
+        header = self.data.column_of(column)
+        if earlier := next((name for name in self.choices if self.data.column_of(name) == header), None):
+            raise InputError(
+                f'{self.data.name}: the column "{header}" is given as both {earlier} and {column}, so each choice '
+                "would count twice. A trial needs one row, with a column for each choice."
+            )
 
     def _merge_levels(self, axis: str, own: tuple[str, ...]) -> tuple[str, ...]:
         """A column's levels, with those of the columns that are declared to share them."""
@@ -226,19 +248,24 @@ def bind_columns(model: object, data: Dataset, attempt: Callable[[Binding], Resu
         guess = guess or Binding(model, data, None).options
     try:
         return run(guess)
-    except InputError:
+    except InputError as first:
         if corrected or latest[0].choices:
             raise
         # `step` failed before it said what the options are, perhaps only because the guess had the wrong size.
+        problems: Counter[str] = Counter()
         for size in _STAND_IN_SIZES:
             try:
                 result = run(tuple(map(str, range(size))), stand_ins=True)
-            except InputError:
+            except InputError as error:
                 if corrected:
                     raise
+                problems[str(error)] += 1
                 continue
             if corrected:
                 return result
+        if not guess and not data.has("choice") and problems and str(first) not in problems:
+            # Only the guess wanted a column called "choice". What stopped `step` is something else.
+            raise InputError(problems.most_common(1)[0][0]) from None
         raise
 
 

@@ -1,5 +1,8 @@
 """Refuses a column whose numbers are not coded as a model declares."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 
 from deltarule.core.advice import spell_option
@@ -8,6 +11,8 @@ from deltarule.language.binding import Binding
 from deltarule.language.dataset import Recorded
 from deltarule.language.declarations import Column
 from deltarule.language.model import get_name
+
+_WINNING_WORD = re.compile(r"correct|right|win|won|gain|reward(ed)?|hit|success|yes|good|positive", re.IGNORECASE)
 
 
 def check_codings(binding: Binding, data: Recorded, source: str | None = None) -> None:
@@ -34,6 +39,21 @@ def check_codings(binding: Binding, data: Recorded, source: str | None = None) -
             )
 
 
+def spell_term(column: str) -> str:
+    """A column as an expression names it."""
+    return column if column.isidentifier() else f"`{column}`"
+
+
+def advise_numbering(name: str, header: str, words: Sequence[str]) -> str:
+    """How to turn a column of words into numbers. The word that stands for 1 is named only where it is plain."""
+    winning = [word for word in words if _WINNING_WORD.fullmatch(word)]
+    is_plain = len(words) == 2 and len(winning) == 1 and "left" not in map(str.lower, words)
+    word = winning[0] if is_plain else "WORD"
+    recoding = spell_option("derive", {name: f"({spell_term(header)} == '{word}')"})
+    counted = f'"{word}"' if is_plain else "the word of your choice"
+    return f"To count {counted} as 1 and the rest as 0, add {recoding}."
+
+
 def _describe_coding(column: Column) -> str:
     if callable(column.values):
         return column.meaning or "another coding"
@@ -43,7 +63,7 @@ def _describe_coding(column: Column) -> str:
 
 def _advise_recoding(header: str, column: Column, values: np.ndarray, value: float) -> str:
     """Where the column has two values, the first usual recoding that the model would accept is spelt out."""
-    distinct, term = np.unique(values), header if header.isidentifier() else f"`{header}`"
+    distinct, term = np.unique(values), spell_term(header)
     recoding = "EXPRESSION"
     if len(distinct) == 2:
         is_high = f"({term} == {distinct[1]:g})"

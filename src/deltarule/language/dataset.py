@@ -8,6 +8,7 @@ import numpy as np
 
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.core.labels import to_label
+from deltarule.core.structure import Structure
 
 
 class Dataset(Protocol):
@@ -40,6 +41,11 @@ class Recorded(Dataset, Protocol):
     def starts(self, name: str) -> np.ndarray: ...
     def resets(self) -> np.ndarray: ...
     def locate(self, position: int) -> str: ...
+
+
+def get_structure(data: Dataset) -> Structure:
+    """Only trials that were read, or that copy such, have any."""
+    return getattr(data, "structure", Structure())
 
 
 @dataclass(frozen=True)

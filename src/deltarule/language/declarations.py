@@ -168,6 +168,7 @@ class Column(Declaration):
         values: The numbers that it may hold, or a function that says of an array which ones are fine. Data that
             are coded otherwise are refused.
         meaning: What those numbers stand for, for the message.
+        signed: The model is made for losses below 0, so a fit to outcomes of 0 and 1 asks whether that is meant.
 
     Example:
         >>> reward = dr.Column(values=(0, 1), meaning="a loss or a win")
@@ -180,6 +181,7 @@ class Column(Declaration):
     optional: bool = False
     values: Sequence[float] | Callable[[np.ndarray], np.ndarray] | None = None
     meaning: str = ""
+    signed: bool = False
 
     def __post_init__(self) -> None:
         if self.is_number and (self.levels is not None or self.optional):
@@ -187,7 +189,7 @@ class Column(Declaration):
 
     @property
     def is_number(self) -> bool:
-        return self.values is not None
+        return self.values is not None or self.signed
 
     def allows(self, numbers: np.ndarray) -> np.ndarray:
         """Which of these numbers the column may hold.
@@ -195,4 +197,6 @@ class Column(Declaration):
         Args:
             numbers: The column's values.
         """
-        return np.asarray(self.values(numbers) if callable(self.values) else np.isin(numbers, self.values or ()), bool)
+        if self.values is None:
+            return np.ones(len(numbers), bool)
+        return np.asarray(self.values(numbers) if callable(self.values) else np.isin(numbers, self.values), bool)

@@ -58,15 +58,33 @@ class Stepper:
                 own[name].setflags(write=False)
             for public, (attribute, _) in self.binding.parameters.items():
                 own[attribute] = self._read_parameter(public, row, free, ())
+            problem, tables = self._read_problem(row), {}
             for name in self.binding.states:
-                own[name] = row.recall(name, self._compute_initial(name, learner, row), self._starts_afresh(name, row))
+                initial = self._compute_initial(name, learner, row)
+                if problem is not None:
+                    count = len(self.binding.levels(str(self.binding.structure.problem)))
+                    initial = row.wrap(np.broadcast_to(initial, (count, *initial.shape)))
+                tables[name] = row.recall(name, initial, self._starts_afresh(name, row))
+                own[name] = tables[name] if problem is None else tables[name][problem].copy()
                 outcome.before[name] = own[name].copy()
             try:
                 learner.step(trial(outcome))
             except CutShort as cut:
                 outcome.cut_by = cut.column
             outcome.after = {name: self._fit_shape(name, own[name], row) for name in self.binding.states}
+            if problem is not None:
+                for name, table in tables.items():
+                    table[problem] = outcome.after[name]
+                outcome.after = tables
         return outcome
+
+    def _read_problem(self, row: Row) -> Quantity | None:
+        """Where problems are learnt apart, each state is a table with a row for each, and `step` sees this row."""
+        if (column := self.binding.structure.problem) is None:
+            return None
+        feed = self.binding.feed(column)
+        row.insist(row.has(feed), partial(_explain_missing_condition, column, "what is learnt"))
+        return row.read(feed)
 
     def _read_parameter(self, public: str, row: Row, free: Mapping[str, Quantity], tied: tuple[str, ...]) -> Quantity:
         param = self.binding.parameters[public][1]

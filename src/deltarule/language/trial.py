@@ -11,6 +11,7 @@ from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words
 from deltarule.language.binding import Binding
 from deltarule.language.choice_rules import ChoiceRule, Lapsing, Pick, Ratio, Softmax
+from deltarule.language.codings import advise_numbering
 from deltarule.language.dataset import Feed
 from deltarule.language.distributions import Distribution, Noise, Wiener
 from deltarule.language.maths import known
@@ -41,11 +42,11 @@ class Word(NotANumber):
 
     def refuse(self) -> NoReturn:
         column, data = self._feed.column, self._binding.data
-        recoding = spell_option("derive", {column: f"({data.column_of(column)} == '{self._feed.levels[-1]}')"})
+        header, words = data.column_of(column), self._feed.levels
         raise InputError(
-            f'{data.name}, column "{data.column_of(column)}": found words ({join_words(self._feed.levels, most=4)}), '
-            f"expected numbers. Turn them into numbers with {recoding}, or in step compare trial.{column} with a word, "
-            f"or declare {column} = dr.Column() to use it as an index."
+            f'{data.name}, column "{header}": found words ({join_words(words, most=4)}), expected numbers.\n'
+            f"{advise_numbering(column, header, words)} In a model of your own, step can also compare "
+            f"trial.{column} with a word, or declare {column} = dr.Column() to use it as an index."
         )
 
 
@@ -65,6 +66,8 @@ class Columns:
         if self._binding.lacks(column) or (self._binding.stand_ins and self._binding.is_index(column)):
             return self._row.wrap(0)
         feed = self._binding.feed(column)
+        if self._binding.is_slot(column) and not self._row.has(feed):
+            return Missing(column)  # an empty slot, which `among` passes over
         value = self._read_needed(feed)
         is_word = feed.kind == "index" and not self._binding.is_index(column)
         return Word(feed, value, self._binding) if is_word else value
@@ -117,6 +120,15 @@ class Columns:
 class Trial(Columns):
     """One trial. `trial.NAME` is the column of that name or role."""
 
+    def on_offer(self, columns: Sequence[str] | None = None) -> list[Quantity] | None:
+        """The indices of the options on offer, without empty slots; None where all options always are.
+
+        Args:
+            columns: Those that name the options. By default, the ones that `dr.read` was given as `offered`.
+        """
+        names = columns or self._binding.structure.offered
+        return _drop_empty_slots([self[name] for name in names]) if names else None
+
     def choose(
         self,
         logits: Quantity = None,
@@ -135,7 +147,7 @@ class Trial(Columns):
             logits: A value for every option; the probabilities are their softmax.
             scores: Instead of logits, for Luce's rule: each score over the total.
             probabilities: Instead of logits: taken as they are, or with `among` rescaled to the options on offer.
-            among: The indices of the options on offer.
+            among: The indices of the options on offer; an empty slot is passed over. By default, `on_offer()`.
             options: The file's codes for the options, in order.
             column: The column that holds this choice.
             lapse: The share of choices that are made at random among the options on offer.
@@ -151,9 +163,8 @@ class Trial(Columns):
                 "write trial.choose([0, x]); for a table, pick the trial's row, as in self.value[trial.stimulus]."
             )
         feed = self._binding.choice_feed(column, options, len(values))
-        offered = list(range(len(values))) if among is None else list(among)
-        if not offered:
-            raise InputError("among= is empty; list the indices of the options on offer.")
+        among, is_free = self._find_offer(column, among)
+        offered = list(range(len(values))) if among is None else among
         weights = [values[index] for index in offered]
         if logits is not None:
             rule: ChoiceRule = Softmax(weights)
@@ -169,8 +180,9 @@ class Trial(Columns):
         if among is not None:
             score = score + np.log(self._count_offers(feed, choice, offered))
         if scored:
-            self._score(column, score)
             self._outcome.choice_rules[column] = [*weights, lapse], offered
+        if scored and is_free and self._counts():
+            self._score(column, score)
             place = choice if among is None else _make_picker([choice == x for x in offered])(range(len(offered)))
             self._outcome.offers[column] = len(offered), place
         return choice
@@ -214,13 +226,20 @@ class Trial(Columns):
     def _observe_timed_choice(
         self, column: str, time: str, process: Wiener, among: Sequence[Quantity] | None, options: Any
     ) -> tuple[Quantity, Quantity]:
-        size = 2 if among is None else len(self.options if options is None else options)
-        feed, offered = self._binding.choice_feed(column, options, size), [0, 1] if among is None else list(among)
-        if len(offered) != 2:
+        is_among_all = among is None and not self._binding.structure.offered
+        size = 2 if is_among_all else len(self.options if options is None else options)
+        feed = self._binding.choice_feed(column, options, size)
+        among, is_free = self._find_offer(column, among)
+        offered = [0, 1] if among is None else among
+        if is_free and len(offered) != 2:
             raise InputError(f"dr.Wiener decides between two options, and among= lists {len(offered)}.")
         self._binding.note_response(time)
         if not self._row.has(feed):
             return Missing(column), Missing(time)
+        if not is_free:
+            choice = self._get_choice(feed, Softmax([0.0]), offered)
+            self._count_offers(feed, choice, offered)
+            return choice, Missing(time)
         choice = self._get_choice(feed, make_boundary_rule(process), offered)
         self._outcome.choice_rules[column] = list(vars(process).values()), offered
         if among is not None:
@@ -232,7 +251,7 @@ class Trial(Columns):
     def _observe_measurement(self, column: str, distribution: Distribution, name: str, scored_as: str) -> Quantity:
         self._binding.note_response(column)
         value = self._get_measurement(Feed("number", column, response=True), distribution)
-        if not isinstance(value, Missing):
+        if not isinstance(value, Missing) and self._counts():
             self._row.insist(
                 distribution.allows(value),
                 lambda: (
@@ -244,6 +263,22 @@ class Trial(Columns):
             self._score(scored_as, distribution.log_density(value))
             self._outcome.distributions[column] = distribution
         return value
+
+    def _find_offer(self, column: str, among: Sequence[Quantity] | None) -> tuple[list[Quantity] | None, bool]:
+        """The options on offer, and whether there is a choice: there is none with one option."""
+        if among is None and column == next(iter(self._binding.choices)):
+            among = self.on_offer()
+        if among is None:
+            return None, True
+        if not len(among):
+            raise InputError("among= is empty; list the indices of the options on offer.")
+        offered = _drop_empty_slots(list(among))
+        return offered, len(offered) > 1
+
+    def _counts(self) -> Quantity:
+        """Whether the trial's responses are scored."""
+        column = self._binding.structure.unscored
+        return column is None or self._row.read(Feed("number", column)) == 0
 
     def _count_offers(self, feed: Feed, choice: Quantity, offered: list[Quantity]) -> Quantity:
         times = sum(1.0 * (choice == index) for index in offered)
@@ -288,6 +323,14 @@ class PlayedTrial(Trial):
     def _get_measurement(self, feed: Feed, distribution: Distribution) -> Quantity:
         self._outcome.drawn[feed.column] = distribution.draw(self._noise(feed.column))
         return self._row.read(feed)
+
+
+def _drop_empty_slots(slots: list[Quantity]) -> list[Quantity]:
+    """With nothing on offer, the trial ends."""
+    filled = [slot for slot in slots if not isinstance(slot, Missing)]
+    if not filled:
+        slots[0].refuse()
+    return filled
 
 
 def _spell_missing(column: str, value: float) -> str:

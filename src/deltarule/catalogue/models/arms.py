@@ -70,6 +70,8 @@ class TwoArmsDelta(ArmsDelta):
     required_columns = ("choice", "outcome")
     usual_task = "win_loss_bandit"
 
+    outcome = Column(signed=True)
+
     def read_outcome(self, trial: Trial) -> Quantity:
         return trial.outcome
 

@@ -35,6 +35,7 @@ class Delta(Model):
 
     Args:
         offered: The columns that name the options on offer, such as left,right, if not all are on every trial.
+            An empty cell is an empty slot.
         kernel_per_stimulus: Each stimulus has its own choice kernel.
         forget_chosen: The chosen option is forgotten too, "before" or "after" it learns.
     """
@@ -85,21 +86,20 @@ class Delta(Model):
     def step(self, trial: Trial) -> None:
         value = self.value[trial.stimulus]
         kernel = self._kernel[trial.stimulus] if self.kernel_per_stimulus else self._kernel
-        offered = [trial[name] for name in self.offered] if self.offered else None
+        offered = trial.on_offer(self.offered)
         choice = self.decide(trial, self.inverse_temperature * value + self.stickiness * kernel, offered)
-        chosen = np.arange(len(value)) == choice
-        on_offer = sum(np.arange(len(value)) == option for option in offered) > 0 if offered else True
-        kernel[:] = np.where(on_offer, delta_rule(kernel, chosen, self.kernel_rate), kernel)
+        self._update_kernel(kernel, choice, offered)
 
         sees_other = (known(self.forgone_rate), known(self.forgone_loss_rate)) != (0, 0) and trial.has("forgone_reward")
         felt = self.rescale(trial, [trial.reward, trial.forgone_reward] if sees_other else [trial.reward])
-        before = value.copy()
-        value[:] = delta_rule(value, self.initial_value, self.forgetting)
-        expected = (value if self.forget_chosen == "before" else before)[choice]
+        before = value[choice]
+        if known(self.forgetting) != 0:  # otherwise a trial touches only the options on offer, however many there are
+            value[:] = delta_rule(value, self.initial_value, self.forgetting)
+        expected = value[choice] if self.forget_chosen == "before" else before
         learnt = delta_rule(expected, felt[0], self._find_rate(trial, choice, felt[0] - expected))
         trial.record(expected=expected, error=felt[0] - expected)
         value[choice] = delta_rule(learnt, self.initial_value, self.forgetting if self.forget_chosen == "after" else 0)
-        if sees_other:
+        if sees_other and len(offered or value) > 1:
             if len(offered or value) != 2:
                 raise InputError("forgone_reward is what the other option paid, so two must be on offer.")
             other = sum(offered or (0, 1)) - choice
@@ -114,6 +114,15 @@ class Delta(Model):
 
     def rescale(self, trial: Trial, outcomes: list[Quantity]) -> list[Quantity]:
         return outcomes
+
+    def _update_kernel(self, kernel: Quantity, choice: Quantity, offered: Offered) -> None:
+        if offered is None:
+            kernel[:] = delta_rule(kernel, np.arange(len(kernel)) == choice, self.kernel_rate)
+            return
+        # All are read before any is written, since two slots may hold the same option.
+        updated = [delta_rule(kernel[option], option == choice, self.kernel_rate) for option in offered]
+        for option, new in zip(offered, updated, strict=True):
+            kernel[option] = new
 
     def _find_rate(self, trial: Trial, choice: Quantity, error: Quantity) -> Quantity:
         rate = np.where(error < 0, self.loss_rate, self.learning_rate)
@@ -187,7 +196,7 @@ class DeltaDiffusion(Delta):
     rt = SECONDS
 
     def decide(self, trial: Trial, logits: Quantity, offered: Offered) -> Quantity:
-        first, second = (offered or (0, 1))[:2]
+        first, second = (offered[0], offered[-1]) if offered else (0, 1)
         process = Wiener(logits[second] - logits[first], self.boundary, self.non_decision_time, self.start)
         trial.record(drift=process.drift)
         return trial.observe(("choice", "rt"), process, among=offered)[0]

@@ -27,10 +27,12 @@ def declare_binary(meaning: str) -> Column:
     return Column(values=(0, 1), meaning=meaning)
 
 
-def declare_wins_and_losses() -> Column:
+def declare_wins_and_losses(signed: bool = False) -> Column:
     """Outcomes that are read by their sign. Codes such as 1 and 2 would all be wins."""
     return Column(
-        values=lambda x: (x == x.max()) | (x.min() <= 0), meaning="a number above 0 for a win, and 0 or less otherwise"
+        values=lambda x: (x == x.max()) | (x.min() <= 0),
+        meaning="a number above 0 for a win, and 0 or less otherwise",
+        signed=signed,
     )
 
 

@@ -30,7 +30,7 @@ class RewardPunishmentRates(Model):
     Apun = declare_share("learning rate after a loss")
     Arew = declare_share("learning rate after a win")
     beta = _declare_beta()
-    outcome = declare_wins_and_losses()
+    outcome = declare_wins_and_losses(signed=True)
     value = State(0.0, per="option")
 
     def step(self, trial: Trial) -> None:
@@ -57,7 +57,7 @@ class ExperienceWeighted(Model):
     phi = declare_share("the share of past payoffs that is kept")
     rho = declare_share("the share of experience that is kept")
     beta = _declare_beta()
-    outcome = declare_wins_and_losses()
+    outcome = declare_wins_and_losses(signed=True)
     value = State(0.0, per="option")
     experience = State(0.0, per="option")
 

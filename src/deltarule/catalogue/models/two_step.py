@@ -4,6 +4,8 @@ import numpy as np
 
 from deltarule.catalogue.models.parts import declare_binary, declare_share
 from deltarule.catalogue.settings import check_number
+from deltarule.core.advice import spell_option
+from deltarule.core.errors import InputError
 from deltarule.language.declarations import Column, Param, State
 from deltarule.language.distributions import Gamma, LogNormal, Normal, Uniform
 from deltarule.language.maths import known
@@ -21,6 +23,14 @@ def plan_values(second_values: Quantity, common: Quantity) -> Quantity:
 
 def _declare_stickiness(meaning: str) -> Param:
     return Param(unit="reward", prior=Normal(0.15, 1.42), typical=Normal(0.15, 0.15), meaning=meaning)
+
+
+def _read_left_option(trial: Trial) -> Quantity:
+    try:
+        return trial.left_option
+    except InputError as error:
+        without = spell_option("fixed", {"side_stickiness": 0})
+        raise InputError(f"{error} If the sides were not recorded, add {without}.") from None
 
 
 class Hybrid(Model):
@@ -62,7 +72,7 @@ class Hybrid(Model):
 
     def step(self, trial: Trial) -> None:
         trial.needs("choice1", "choice2")
-        second_is_right = 0 if known(self.side_stickiness) == 0 else 3 - 2 * trial.left_option
+        second_is_right = 0 if known(self.side_stickiness) == 0 else 3 - 2 * _read_left_option(trial)
         planned = plan_values(self._second_value, 0.5 + (self.trans_prob - 0.5) * np.sign(self._common_lead))
         mixed = self.w * planned + (1 - self.w) * self.first_value
         habit = self.stickiness * self._last_choice + self.side_stickiness * self._last_side * second_is_right
