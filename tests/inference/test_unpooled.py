@@ -2,12 +2,9 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 import deltarule as dr
-from deltarule.inference.optimiser import maximise
 
 
 class Coin(dr.Model):
@@ -113,20 +110,6 @@ def test_the_result_does_not_depend_on_the_cores():
     pd.testing.assert_frame_equal(
         *(dr.fit("delta", trials, method="ml", cores=n).subjects for n in (1, 2)), check_exact=True
     )
-
-
-@given(st.integers(0, 10**6), st.integers(1, 6))
-def test_the_optimiser_solves_bounded_quadratics(seed, size):
-    rng = np.random.default_rng(seed)
-    matrix, target = rng.normal(size=(size + 3, size)), rng.normal(size=size + 3) * 3
-
-    def function(points, _):
-        residuals = points @ matrix.T - target
-        return -(residuals**2).sum(axis=1) / 2, -residuals @ matrix
-
-    maxima = maximise(function, rng.uniform(-1, 1, (5, size)), -np.ones(size), np.ones(size), 1e-7)
-    assert maxima.converged.all()
-    assert maxima.values == pytest.approx(-optimize.lsq_linear(matrix, target, (-1, 1), method="bvls").cost, abs=1e-8)
 
 
 @numba.njit

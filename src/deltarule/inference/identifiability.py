@@ -9,11 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deltarule.core import progress
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import join_words
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.scales import Scale
 
+_TITLE = "Checking the parameters"
 _TRIALS = 2_000  # about as many as are examined one by one; every subject's total is examined too
 _STEP = 1e-5
 _WILD_SCORE = 200  # a trial's log probability beyond this shows that learning has diverged
@@ -67,14 +69,17 @@ def find_flat_directions(scored: ScoredModel, scales: Sequence[Scale], fitted: n
         linked = np.column_stack([scale.link.linked(x) for scale, x in zip(scales, fitted.T, strict=True)])
     near_fit = np.clip(linked, ordinary - _FARTHEST * widths, ordinary + _FARTHEST * widths)
     null = np.eye(size)
-    for centres in (ordinary, ordinary, near_fit):
+    places = ordinary, ordinary, near_fit
+    for number, centres in enumerate(places, start=1):
         if not null.size:
             break
+        progress.report(_TITLE, number, len(places) + 1)
         # One point for everyone: a direction that is flat for all subjects is then the same direction for each.
         point = np.median(centres, axis=0) + widths * rng.uniform(-_JITTER, _JITTER, size)
         here = _find_null_space(_estimate_jacobian(scored, scales, point, widths))
         if here.shape[1] < null.shape[1]:
             null = here
+    progress.report(_TITLE, 1, 1)
     return _group_parameters(null, scored.names)
 
 

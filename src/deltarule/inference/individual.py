@@ -1,6 +1,6 @@
 """Each subject fitted alone: maximum likelihood, or with a prior the maximum of the posterior.
 
-The search is multistart BFGS from the best of many quasi-random points. An estimate is unbounded if its profile
+The search is multistart BFGS (`multistart.py`). An estimate is unbounded if its profile
 likelihood does not fall (Raue et al. 2009, Bioinformatics 25, 1923-1929). Intervals are Wald's, from the observed
 information (Pawitan 2001, In All Likelihood, chapter 2).
 """
@@ -14,30 +14,32 @@ from deltarule.core import progress
 from deltarule.engine.objective import Inputs, Objective
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.estimates import Z_95
-from deltarule.inference.optimiser import Maxima, draw_quasi_random, estimate_information, maximise
+from deltarule.inference.multistart import Multistart, Survey, count_starts
+from deltarule.inference.optimiser import Maxima, estimate_information, maximise_objective
 from deltarule.inference.scales import Scale
 from deltarule.inference.search_space import FARTHEST, SHARP, SearchSpace
+from deltarule.inference.starts import count_candidates
 from deltarule.language.links import Link
 from deltarule.rules import Quantity
 
 # The log prior density of a subject's natural parameters.
 LogPrior = Callable[[Inputs, list[Quantity]], Quantity]
 
+_TITLE = "Fitting subjects"
+_SURVEY_SHARE = 0.95  # of the progress bar
 _SOFT = 0.02  # the softness of the space that is searched first
-_ROUGH_TOLERANCE, _PROFILE_TOLERANCE, _FINE_TOLERANCE = 2e-3, 1e-3, 1e-6  # of the gradient
-_CANDIDATES_PER_PARAMETER = 4  # for each start
-_SCREENINGS, _MORE_CANDIDATES = 3, 4  # while some subject has no possible candidate, four times as many are tried
-_SAME_MAXIMUM = 0.01  # in log-likelihood
-_AGREEING, _MORE_STARTS = 0.4, 3  # if a smaller share of starts reach the best maximum, three times as many follow
+_PROFILE_TOLERANCE, _FINE_TOLERANCE = 1e-3, 1e-6  # of the gradient
+_FINALISTS, _WITHIN_REACH = 4, 1.0  # the highest maxima are refined, if their log-likelihood is this near the best
+_RESTARTS = 4
 _TIE = 1e-7  # in log-likelihood
 _USUAL_QUANTILE = 0.4  # of the starts: an ordinary value, off the middle, where symmetry could hide an effect
 _LOOSE_VARIANCE, _LOOSE_LOSS = 4, 0.5  # either makes an estimate's profile worth following
 _NEAR_END = 4  # on the logit scale
 _LEAST_INFORMATION = 1e-9
-_BLOCK = 4096  # subjects at a time, which bounds the memory
+_BLOCK_NUMBERS = 2_000_000  # in the largest array for a block of subjects, which bounds the memory
 _NO_WORSE = 1e-3  # in log-likelihood
 _PROBE = 2.0  # an open-ended estimate is tried at e**2 times its size
-_VAST = 1e4  # times a usual value
+_LARGE, _VAST = 10, 1e4  # times a usual value
 _LARGEST_ERROR = 30.0  # on the link scale; beyond it the data do not determine the parameter
 
 
@@ -50,7 +52,7 @@ class Peaks:
     running: np.ndarray  # -1 or 1 where the fit keeps improving towards that end of the range, else 0
     on_bound: np.ndarray
     converged: np.ndarray
-    value: np.ndarray
+    is_settled: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class SubjectEstimates:
     upper: np.ndarray
     on_bound: np.ndarray
     undetermined: np.ndarray
-    converged: np.ndarray
+    converged: np.ndarray  # for each subject: the best search reached its top
+    is_settled: np.ndarray  # for each subject: there is no sign that a higher maximum was missed
 
 
 def fit_individually(
@@ -71,14 +74,14 @@ def fit_individually(
 ) -> SubjectEstimates:
     count, size = len(scored.data.subjects), len(scales)
     if not size:
-        nothing = np.empty((count, 0))
-        return SubjectEstimates(nothing, nothing, nothing, nothing, nothing > 0, nothing > 0, np.ones(count, bool))
-    search = _SubjectSearch(scored, scales, log_prior, starts or 2 * size + 1, seed)
-    blocks = []
-    for first in range(0, count, _BLOCK):
-        progress.report("Fitting subjects", first, count)
-        blocks.append(search.find_peaks(np.arange(first, min(first + _BLOCK, count))))
-    progress.report("Fitting subjects", count, count)
+        nothing, everyone = np.empty((count, 0)), np.ones(count, bool)
+        return SubjectEstimates(nothing, nothing, nothing, nothing, nothing > 0, nothing > 0, everyone, everyone)
+    starts = starts or count_starts(size)
+    search = _SubjectSearch(scored, scales, log_prior, starts, seed)
+    numbers_each = size * max(starts * count_candidates(size), 2 * size)  # the candidates, or the Hessian's points
+    block_count = min(-(-count * numbers_each // _BLOCK_NUMBERS), count)
+    blocks = [search.find_peaks(subjects) for subjects in np.array_split(np.arange(count), block_count)]
+    progress.report(_TITLE, count, count)
     peaks = Peaks(*(np.concatenate([getattr(block, field.name) for block in blocks]) for field in fields(Peaks)))
     return _add_intervals(search.sharp, peaks)
 
@@ -101,25 +104,20 @@ class _SubjectSearch:
             return scored.objective(transform)
 
         self.rough, self.fine = make_objective(self.soft), make_objective(self.sharp)
+        self.usual = self.sharp.spread_starts(np.full((1, len(scales)), _USUAL_QUANTILE))[0]
         self.open_ends = np.array([[link.low is None, link.high is None] for link in self.soft.links])
 
     def find_peaks(self, subjects: np.ndarray) -> Peaks:
-        """Climb from several starts, and follow the best to the top, or along a ridge to wherever that leads."""
-        points, values = self._run_starts(subjects, self.starts, self.seed)
-        best = points[np.arange(len(subjects)), values.argmax(axis=1)]
-        # Where most starts end below the best, the surface has several peaks, and the highest may not be among them.
-        rugged = np.flatnonzero((values > values.max(axis=1, keepdims=True) - _SAME_MAXIMUM).mean(axis=1) < _AGREEING)
-        if rugged.size:
-            points, again = self._run_starts(subjects[rugged], _MORE_STARTS * self.starts, self.seed + 1)
-            better = again.max(axis=1) > values[rugged].max(axis=1)
-            best[rugged[better]] = points[np.arange(len(rugged)), again.argmax(axis=1)][better]
-        soft, sharp = self.soft.select(subjects), self.sharp.select(subjects)
-        fine = _maximise(self.fine, sharp.to_positions(soft.to_natural(best)), subjects, sharp, _FINE_TOLERANCE)
-        if not (fine.values > -np.inf).all():
-            failed = int(fine.values.argmin())
-            self.scored.explain(subjects[failed], sharp.to_natural(fine.points)[failed])
-        position, value, idle = self._snap_to_bounds(fine, subjects)
-        lower, upper = sharp.limits
+        """Follow the highest maximum to its top, or along a ridge to wherever that leads."""
+
+        def report(share: float) -> None:
+            done = subjects[0] + _SURVEY_SHARE * share * len(subjects)
+            progress.report(_TITLE, done, len(self.scored.data.subjects))
+
+        survey = Multistart(self.rough, self.soft, subjects, self.starts, self.seed).run(report)
+        fine = self._refine(survey, subjects, lambda _: report(1))
+        position, value, idle = self._snap_to_bounds(self._draw_in(fine, subjects), subjects)
+        lower, upper = self.sharp.limits
         on_bound = ((position <= lower) & ~self.open_ends[:, 0]) | ((position >= upper) & ~self.open_ends[:, 1])
         information = np.nan_to_num(
             estimate_information(lambda points: self.fine.value_and_grad(points, subjects)[1], position),
@@ -130,41 +128,49 @@ class _SubjectSearch:
         unbounded = (running != 0) & self.open_ends.any(axis=1)
         error = np.sqrt(np.diagonal(_invert_information(information, on_bound | unbounded), axis1=1, axis2=2))
         error = np.where(on_bound | (running != 0) | (error > _LARGEST_ERROR), np.nan, error)
-        return Peaks(position, error, running, on_bound & ~idle, fine.converged | unbounded.any(axis=1), value)
+        converged = fine.converged | unbounded.any(axis=1)
+        return Peaks(position, error, running, on_bound & ~idle, converged, survey.is_settled)
 
-    def _run_starts(self, subjects: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """The points (subjects, starts, parameters) that searches end at, and their values."""
-        starts = self._choose_starts(subjects, count, seed)
-        ends = _maximise(
-            self.rough, starts.reshape(-1, starts.shape[2]), subjects.repeat(count), self.soft, _ROUGH_TOLERANCE
-        )
-        return ends.points.reshape(starts.shape), ends.values.reshape(starts.shape[:2])
-
-    def _choose_starts(self, subjects: np.ndarray, count: int, seed: int) -> np.ndarray:
-        """For each subject, the best point in each of several regions, so that the starts are good and far apart."""
-        size = len(self.soft.links)
-        each = _CANDIDATES_PER_PARAMETER * size
-        for _ in range(_SCREENINGS):
-            cube = draw_quasi_random(count * each, size, np.random.default_rng(seed))
-            anchors = cube[:count]
-            region = np.linalg.norm(cube[:, np.newaxis] - anchors, axis=2).argmin(axis=1)
-            points = self.soft.spread_starts(cube)
-            values = self.rough.values(np.broadcast_to(points, (len(subjects), *points.shape)), subjects)
-            values = np.nan_to_num(values, nan=-np.inf, neginf=-np.inf)
-            if (values.max(axis=1) > -np.inf).all():
+    def _refine(self, survey: Survey, subjects: np.ndarray, report: Callable[[float], None]) -> Maxima:
+        """The best of each subject's finalists, once they have gone on in the sharp space."""
+        is_finalist = survey.values[:, :_FINALISTS] > survey.values[:, :1] - _WITHIN_REACH
+        is_finalist[:, 0] = True
+        rows, ranks = np.nonzero(is_finalist)
+        soft, sharp = self.soft.select(subjects[rows]), self.sharp.select(subjects[rows])
+        starts = sharp.to_positions(soft.to_natural(survey.points[rows, ranks]))
+        ends = maximise_objective(self.fine, subjects[rows], starts, *sharp.limits, _FINE_TOLERANCE, report=report)
+        for _ in range(_RESTARTS):  # narrow, curved ridges take more steps than a search is given
+            if not (again := np.flatnonzero(~ends.converged)).size:
                 break
-            each *= _MORE_CANDIDATES  # most of the range is ruled out for someone
-        members = [np.flatnonzero(region == number) for number in range(count)]
-        return np.asarray(points[np.stack([some[values[:, some].argmax(axis=1)] for some in members], axis=1)])
+            more = maximise_objective(
+                self.fine, subjects[rows[again]], ends.points[again], *sharp.limits, _FINE_TOLERANCE, report=report
+            )
+            ends.points[again], ends.values[again], ends.converged[again] = more.points, more.values, more.converged
+        best = np.lexsort((-ends.values, rows))[ranks == 0]
+        if (failed := best[np.isneginf(ends.values[best])]).size:
+            self.scored.explain(subjects[rows[failed[0]]], sharp.to_natural(ends.points)[failed[0]])
+        return Maxima(ends.points[best], ends.values[best], ends.converged[best])
+
+    def _draw_in(self, best: Maxima, subjects: np.ndarray) -> Maxima:
+        """Bring back to a usual value any estimate that is large only because its search began or drifted there."""
+        position, value = best.points.copy(), best.values.copy()
+        is_large = self.sharp.measure_weights(position) > _LARGE
+        for column in np.flatnonzero(is_large.any(axis=0)):
+            rows = np.flatnonzero(is_large[:, column])
+            tried = position[rows]
+            tried[:, column] = self.usual[column]
+            values = self.fine.values(tried, subjects[rows])
+            as_good = values >= best.values[rows] - _NO_WORSE
+            position[rows[as_good]], value[rows[as_good]] = tried[as_good], values[as_good]
+        return Maxima(position, value, best.converged)
 
     def _snap_to_bounds(self, best: Maxima, subjects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Put an estimate on a closed bound that fits as well, and say which estimates have no effect at all.
 
         Open-ended ones go first, so that someone who chooses at random always gets an inverse temperature of 0.
         """
-        position, value, size = best.points.copy(), best.values.copy(), best.points.shape[1]
+        position, value = best.points.copy(), best.values.copy()
         idle = np.zeros(position.shape, bool)
-        usual = self.sharp.spread_starts(np.full((1, size), _USUAL_QUANTILE))[0]
         for column in np.argsort(~self.open_ends.any(axis=1), kind="stable"):
             ends = [
                 limit[column]
@@ -172,10 +178,14 @@ class _SubjectSearch:
                 if not is_open
             ]
             tried = np.repeat(position[:, np.newaxis], len(ends) + 1, axis=1)
-            tried[:, :, column] = [*ends, usual[column]]
+            tried[:, :, column] = [*ends, self.usual[column]]
             values = self.fine.values(tried, subjects)
             as_good = values >= value[:, np.newaxis] - _TIE
             idle[:, column] = as_good.all(axis=1)
+            if len(ends) == 1 and (rows := np.flatnonzero(idle[:, column])).size:
+                # A weight that is idle only because of the others, as at a rate of 0, is 0 by the same convention.
+                ordinary = np.where(np.arange(len(self.usual)) == column, tried[rows], self.usual)
+                idle[rows, column] = np.ptp(self.fine.values(ordinary, subjects[rows]), axis=1) <= _TIE
             for at in reversed(range(len(ends))):
                 position[as_good[:, at], column], value[as_good[:, at]] = ends[at], values[as_good[:, at], at]
         return position, value, idle
@@ -211,32 +221,16 @@ class _SubjectSearch:
                 continue
             starts = probes[suspects, values[suspects, :2].argmax(axis=1)]
             pinned = np.arange(size) == column
-            far = _maximise(self.fine, starts, subjects[suspects], self.sharp, _PROFILE_TOLERANCE, pinned)
+            limits = np.where(pinned, starts, lower), np.where(pinned, starts, upper)
+            far = maximise_objective(self.fine, subjects[suspects], starts, *limits, _PROFILE_TOLERANCE)
             endless = far.values >= value[suspects] - _NO_WORSE
             who, moved = suspects[endless], (far.points - position[suspects])[endless]
             running[who, column] = outward[who]
             dragged = is_bounded & (moved * np.sign(position[who]) > _PROBE / 3) & (np.abs(position[who]) > _NEAR_END)
             running[who] = np.where(dragged, np.sign(moved), running[who])
-        return running
-
-
-def _maximise(
-    objective: Objective,
-    starts: np.ndarray,
-    subjects: np.ndarray,
-    space: SearchSpace,
-    tolerance: float,
-    pinned: np.ndarray | bool = False,
-) -> Maxima:
-    latest = [np.empty(0), subjects]
-
-    def function(points: np.ndarray, problems: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if problems is not latest[0]:
-            latest[:] = problems, subjects[problems]
-        return objective.value_and_grad(points, latest[1])
-
-    lower, upper = (np.where(pinned, starts, limit) for limit in space.limits)
-    return maximise(function, starts, lower, upper, tolerance)
+        # One that has run as far as the space allows can drag nothing further, but has already done so.
+        is_beside_end = is_bounded & (np.abs(position) > np.log(_VAST)) & (np.abs(position) < upper)
+        return np.where(is_beside_end & running.any(axis=1, keepdims=True), np.sign(position), running)
 
 
 def _invert_information(information: np.ndarray, held: np.ndarray) -> np.ndarray:
@@ -260,4 +254,4 @@ def _add_intervals(space: SearchSpace, peaks: Peaks) -> SubjectEstimates:
             estimate[:, column] = np.where(running, link.natural(running * np.inf), reached[:, column])
     undetermined = np.isnan(peaks.error) & ~peaks.on_bound & (peaks.running == 0)
     on_bound = peaks.on_bound | ((peaks.running != 0) & np.isfinite(estimate))
-    return SubjectEstimates(reached, estimate, lower, upper, on_bound, undetermined, peaks.converged)
+    return SubjectEstimates(reached, estimate, lower, upper, on_bound, undetermined, peaks.converged, peaks.is_settled)

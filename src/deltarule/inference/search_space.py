@@ -7,6 +7,7 @@ Tukey's (1977, Exploratory Data Analysis) started logarithm and started logit, a
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,11 @@ class SearchSpace:
     sizes: Sequence[float]
     softness: float
 
-    @property
+    @cached_property
+    def is_bounded(self) -> np.ndarray:
+        return np.array([link.is_bounded for link in self.links])
+
+    @cached_property
     def limits(self) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and the highest position of each parameter."""
         lower, upper = zip(*map(self._find_limits, self.links), strict=True)
@@ -76,6 +81,24 @@ class SearchSpace:
                 distance = np.log1p(reach ** (2 * share - 1) / self.softness)
                 columns.append(distance if link.high is None else -distance)
         return np.stack(columns, axis=-1)
+
+    def measure_weights(self, positions: np.ndarray) -> np.ndarray:
+        """How many times its usual size each open-ended parameter is, and 0 for the others."""
+        is_identity = np.array([link.is_identity for link in self.links])
+        distances = np.abs(positions)
+        weights = np.where(is_identity, np.sinh(distances), np.expm1(distances) * self.softness)
+        return np.where(self.is_bounded, 0, weights)
+
+    def magnify(self, positions: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """Each open-ended parameter this many times as far from its bound, or from 0. The result is within limits."""
+        positions = np.clip(positions, *self.limits)
+        for column, link in enumerate(self.links):
+            x = positions[..., column]
+            if link.is_identity:
+                positions[..., column] = np.arcsinh(np.sinh(x) * factors)
+            elif not link.is_bounded:
+                positions[..., column] = np.sign(x) * np.log1p(np.expm1(np.abs(x)) * factors)
+        return np.clip(positions, *self.limits)
 
     def _logit(self, share: np.ndarray) -> np.ndarray:
         return np.asarray(np.log((share + self.softness) / (1 - share + self.softness)))

@@ -11,9 +11,12 @@ from deltarule.engine.objective import Inputs
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.estimates import Z_95, Estimates
 from deltarule.inference.individual import SubjectEstimates, fit_individually
+from deltarule.inference.multistart import count_starts
 from deltarule.inference.priors import Prior
 from deltarule.inference.scales import Scale
 from deltarule.rules import Quantity
+
+_LONGER, _MOST_STARTS = 5, 1000  # a longer search has five times the starts, up to the option's limit
 
 
 def fit_unpooled(
@@ -25,14 +28,14 @@ def fit_unpooled(
         )
 
     fitted = fit_individually(scored, scales, log_prior if priors else None, starts, seed)
-    notes, warnings = _write_notes(fitted, scored.names)
+    notes, warnings = _write_notes(fitted, scored.names, starts)
     return Estimates(
         fitted.reached,
         np.broadcast_to(np.median(fitted.reached, axis=0), fitted.reached.shape),
         fitted.estimate,
         fitted.lower,
         fitted.upper,
-        fitted.converged,
+        fitted.converged & fitted.is_settled,
         _tabulate_medians(fitted, scored.names),
         {"note": notes},
         warnings,
@@ -40,7 +43,7 @@ def fit_unpooled(
     )
 
 
-def _write_notes(fitted: SubjectEstimates, names: list[str]) -> tuple[np.ndarray, list[str]]:
+def _write_notes(fitted: SubjectEstimates, names: list[str], starts: int | None) -> tuple[np.ndarray, list[str]]:
     """A note for each subject, and a sentence for each parameter that any note is about."""
     kinds = {
         "unbounded": np.isinf(fitted.estimate),
@@ -61,6 +64,14 @@ def _write_notes(fitted: SubjectEstimates, names: list[str]) -> tuple[np.ndarray
             "Those estimates have no interval, and an unbounded one is written as inf: the larger it is, the better "
             f"the fit. Do not average them. Pooling the subjects ({spell_option('method', 'em')}) gives everyone a "
             "finite estimate."
+        )
+    if (unsettled := ~fitted.is_settled).any():
+        longer = min(_LONGER * (starts or count_starts(len(names))), _MOST_STARTS)
+        notes[unsettled] = [f"{note}; many maxima".removeprefix("; ") for note in notes[unsettled]]
+        warnings.append(
+            f"For {pluralise(int(unsettled.sum()), 'subject')} the likelihood has many narrow maxima, and the best "
+            f"was not found twice, so there may be a higher one. A longer search ({spell_option('starts', longer)}) "
+            "may find it, but such estimates are unstable, and a simpler model or pooling serves better."
         )
     return notes, warnings
 
