@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import pandas as pd
 import wilson_collins
 from harness import all_cores, duration, in_fresh_process, race, table, use_cores
 from scipy.optimize import minimize
@@ -58,48 +59,72 @@ def learner_loss(free, places, choices, rewards):
     return -total, -slopes[places]
 
 
-def by_scipy(starts):
+def draw_parameters(model, least, rng):
+    p = np.array([rng.random(), least + rng.exponential(), rng.random(), least + rng.exponential()])
+    return p * np.isin(range(4), LEARNERS.get(model, [0]))
+
+
+def fit_by_scipy(model, choices, rewards, starts, rng):
+    """Minus the best log-likelihood. By default, twice as many starts as parameters, and one more."""
+    places = LEARNERS[model]
+    bounds, arguments = [(0, None if at % 2 else 1) for at in places], (np.array(places), choices, rewards)
+    return min(
+        minimize(learner_loss, draw_parameters(model, 0, rng)[places], arguments, "L-BFGS-B", True, bounds=bounds).fun
+        for _ in range(starts or 2 * len(places) + 1)
+    )
+
+
+def recover_by_scipy(starts):
     """Panel B. The two simple models have closed forms, which a careful user would use."""
     rng, wins = np.random.default_rng(0), np.zeros((5, 5))
-
-    def drawn(model, least):
-        p = np.array([rng.random(), least + rng.exponential(), rng.random(), least + rng.exponential()])
-        return p * np.isin(range(4), LEARNERS.get(model, [0]))
-
     for simulated in range(5):
         for _ in range(SUBJECTS):
-            choices, rewards = play(simulated, drawn(simulated, 1))
+            choices, rewards = play(simulated, draw_parameters(simulated, 1, rng))
             shares = choices.mean(), max(0.5, (choices[1:] == (choices[:-1] == rewards[:-1])).mean())
             losses = [-TRIALS * sum(x * np.log(x) for x in (share, 1 - share) if x) for share in shares]
-            for model, places in LEARNERS.items():
-                bounds, arguments = [(0, None if at % 2 else 1) for at in places], (np.array(places), choices, rewards)
-                fits = (
-                    minimize(learner_loss, drawn(model, 0)[places], arguments, "L-BFGS-B", True, bounds=bounds)
-                    for _ in range(starts or 2 * len(places) + 1)
-                )
-                losses.append(min(fit.fun for fit in fits))
+            losses += [fit_by_scipy(model, choices, rewards, starts, rng) for model in LEARNERS]
             wins[simulated, np.argmin(2 * np.array(losses) + np.log(TRIALS) * np.array([1, 1, 2, 2, 4]))] += 1
     return wins / SUBJECTS
 
 
+def measure_reach(our_starts, their_starts):
+    """For each, the share of fits of the largest model that come within 0.1 of the best of a far longer search."""
+    rng = np.random.default_rng(1)
+    played = [play(model, draw_parameters(model, 1, rng)) for model in range(5) for _ in range(SUBJECTS // 2)]
+    choices, rewards = np.concatenate(played, axis=1)
+    trials = pd.DataFrame({"subject": np.arange(len(played)).repeat(TRIALS), "choice": choices, "reward": rewards})
+    ours, longer = (
+        dr.fit("delta_choice_kernel", trials, method="ml", **options).subjects["log_likelihood"].to_numpy()
+        for options in ({"starts": our_starts}, {"starts": 20, "seed": 1})
+    )
+    theirs = [-fit_by_scipy(4, *subject, their_starts, rng) for subject in played]
+    return (np.array([ours, theirs]) > np.max([ours, theirs, longer], axis=0) - 0.1).mean(axis=1)
+
+
+def compare_studies(our_starts, their_starts):
+    confusions = {}
+    ours, theirs = race(
+        lambda: confusions.update(ours=wilson_collins.study(1, cores=1, starts=our_starts).confusion),
+        lambda: confusions.update(theirs=recover_by_scipy(their_starts)),
+        rounds=2,
+    )
+    assert np.abs(confusions["ours"].to_numpy() - confusions["theirs"]).max() < 0.2
+    reach = " and ".join(f"{share:.1%}" for share in measure_reach(our_starts, their_starts))
+    return duration(ours), duration(theirs), f"{theirs / ours:.1f}", reach
+
+
 use_cores(1)
-by_scipy(1)
+recover_by_scipy(1)
 row = table(
     "Wilson & Collins's study: 500 subjects of 1,000 trials, five models each, one core",
     "Starts",
     "deltarule",
     "SciPy around Numba",
     "Ratio",
+    "Largest model's optimum reached",
 )
-for name, starts in (("the default, for both", None), ("one, for both", 1)):
-    found = {}
-    ours, theirs = race(
-        lambda starts=starts, found=found: found.update(ours=wilson_collins.study(1, cores=1, starts=starts).confusion),
-        lambda starts=starts, found=found: found.update(theirs=by_scipy(starts)),
-        rounds=2,
-    )
-    assert np.abs(found["ours"].to_numpy() - found["theirs"]).max() < 0.2
-    row(name, duration(ours), duration(theirs), f"{theirs / ours:.1f}")
+row("the default; SciPy has 5 or 9", *compare_studies(None, None))
+row("two a round; SciPy has 5 or 9", *compare_studies(2, None))
 
 row = table(
     "`deltarule fit`, 200 trials each, two cores", "Subjects", "Without the report", "The report adds", "Its size"
