@@ -44,3 +44,17 @@ def test_hbayesdm_examples_agree_with_pandas(reference_data):
         assert data.subjects == tuple(expected.subjID.unique())
         for name, values in expected.select_dtypes("number").items():
             np.testing.assert_allclose(data.numbers(name), values.to_numpy()[data.order])
+
+
+def test_no_value_of_a_published_file_is_questioned(reference_data):
+    paths = [*reference_data.glob("hbayesdm/*_exampleData.txt"), *reference_data.glob("choice/*.[ct][sx][vt]*")]
+    assert paths
+    for path in (path for path in paths if "fits" not in path.name):
+        options = {"missing": -1} if path.name.startswith(("rlwm", "twostep")) else {}
+        if path.name.startswith("bandit4_"):
+            options = {"columns": {"rt": "time"}}
+        data = read(path, **options)
+        for name in data.table().select_dtypes("number"):
+            assert len(data.numbers(name)) == len(data)
+        if data.has("choice"):
+            assert len(data.choice_levels("choice")) > 1

@@ -196,7 +196,7 @@ EXPORT = frame(
         ("resp.key in ['f', 'j']", [1, 3]),
         ("`resp.key` != ''", [0, 1, 3]),
         ("screen == 'task' and ms < 200", [1]),
-        ("rt.isna() or subject == 'b'", [2]),
+        ("rt.isna() or subject != 'a'", [2]),
     ],
 )
 def test_where_drops_rows_before_their_text_matters(where, rows):

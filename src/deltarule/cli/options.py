@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -29,8 +29,30 @@ class Reading:
     """Keep only the rows where this holds, such as "rt > 0.15"."""
     derive: Repeated = None
     """NAME=EXPRESSION: add a column, such as "reward=gain + loss"."""
+    recode: Repeated = None
+    """COLUMN=OLD:NEW,OLD:NEW: give values new codes, such as feedback=win:1,loss:0."""
+    running_total: str | None = None
+    """COLUMN holds the total so far, and its changes are the rewards. COLUMN=2000 gives its start."""
+    signed_rt: Annotated[bool, Parameter(negative="")] = False
+    """A response time's sign tells the choice, and only its size the time."""
+    join_rows: str | None = None
+    """Join the rows of each trial, which this column tells apart, into one with choice1, choice2 and so on."""
+    merge_ids: Annotated[bool, Parameter(negative="")] = False
+    """Ids that differ only in case or by .0 are one person."""
+    exclude: Repeated = None
+    """Leave out, and list, the subjects for whom this holds, such as "mean(correct) < 0.55"."""
+    as_is: Repeated = None
+    """This column's values are what they look like: do not ask about them."""
     encoding: str | None = None
     """That of text files, such as windows-1250. By default it is detected."""
+    sheet: Repeated = None
+    """The sheet of a workbook, or the variable of a MATLAB, R or JSON file. A star stands for any text."""
+    header: str | None = None
+    """A,B,C: the names of the columns, for a file or matrix that has none."""
+    decimal: str | None = None
+    """The decimal mark, a point or a comma. The other then separates thousands."""
+    subjects_in: Literal["rows", "columns"] | None = None
+    """Where the subjects are, in matrices of subjects and trials."""
 
     def read(self, sources: Sequence[object]) -> "dr.Trials":
         return dr.read(
@@ -41,7 +63,18 @@ class Reading:
             reset=[name for names in self.reset for name in names.split(",")] if self.reset else None,
             where=self.where,
             derive=pairs("--derive", self.derive),
+            recode=pairs("--recode", self.recode),
+            running_total=self.running_total,
+            signed_rt=self.signed_rt,
+            join_rows=self.join_rows,
+            merge_ids=self.merge_ids,
+            exclude=self.exclude,
+            as_is=self.as_is,
             encoding=self.encoding,
+            sheet=self.sheet,
+            header=self.header,
+            decimal=self.decimal,
+            subjects_in=self.subjects_in,
         )
 
 

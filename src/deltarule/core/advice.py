@@ -9,7 +9,9 @@ from contextvars import ContextVar
 # The options whose flag is not simply the argument's name.
 _FLAGS = {"columns": "column", "fixed": "fix", "formulas": "formula", "params": "param", "priors": "prior"}
 _FLAGS |= {"settings": "set", "ranges": "range"}
-_ARGUMENTS_OF_READ = ("columns", "missing", "options", "reset", "where", "derive", "encoding")
+_ARGUMENTS_OF_READ: tuple[str, ...] = ("columns", "missing", "options", "reset", "where", "derive", "recode")
+_ARGUMENTS_OF_READ += ("running_total", "signed_rt", "join_rows", "merge_ids", "exclude", "as_is")
+_ARGUMENTS_OF_READ += ("encoding", "sheet", "header", "decimal", "subjects_in")
 
 _on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 

@@ -1,25 +1,27 @@
-"""The small language of `where` and `derive`. Expressions are parsed and walked, never run as Python."""
+"""The small language of `where`, `derive` and `exclude`. Expressions are parsed and walked, never run as Python."""
 
 import ast
 import functools
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.core.labels import fold_name, to_label
 from deltarule.data.levels import find_levels
 from deltarule.data.sheet import TrialSheet, match_codes
-from deltarule.files.tables.column import Cells, Floats, Mask
+from deltarule.files.tables.column import Cells, Floats, Indices, Mask
 
 T = TypeVar("T")
 
 MOST_CHARACTERS = 100_000
 _SHOWN_CHARACTERS = 200
+_MOST_SUGGESTIONS = 2000
 _ARITHMETIC: dict[type, np.ufunc] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -48,6 +50,7 @@ _FUNCTIONS: dict[str, np.ufunc] = {
     "min": np.minimum,
     "max": np.maximum,
 }
+_SUMMARIES = {"mean": "mean", "median": "median", "sum": "sum", "sd": "std", "count": "count"}  # with pandas' names
 _PANDAS_SYNTAX = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`|(&&?|\|\|?|~)""")
 _LOGIC = {"&": " and ", "|": " or ", "~": " not "}
 
@@ -66,6 +69,19 @@ def derive(sheet: TrialSheet, name: str, expression: str) -> Cells:
     return Cells.from_numbers(column.per_row(column.numbers)) if column.text is None else column.prune()
 
 
+def select_subjects(sheet: TrialSheet, condition: str, subject: Indices) -> tuple[Mask, dict[str, Floats]]:
+    """The rows of the subjects who meet a condition, and for each summary in it, such as `mean(rt)`, each row's."""
+    evaluator = _Evaluator(sheet, None, condition, (), subject)
+    met: Mask = evaluator.evaluate(evaluator.compute_truth, np.ones(len(sheet), bool)) == 1
+    counts = np.bincount(subject, met)
+    if ((counts > 0) & (counts < np.bincount(subject))).any():
+        raise evaluator.refuse(
+            f"it holds for only some of a subject's trials. Use {join_words(_SUMMARIES, last='or')}, as in "
+            f'"mean(correct) < 0.55", or leave out single trials with {spell_option("where")}.'
+        )
+    return met, evaluator.summaries
+
+
 @dataclass(frozen=True)
 class _Evaluator:
     """Each method gets the rows whose result counts, so that text in the others is no error."""
@@ -75,6 +91,9 @@ class _Evaluator:
     """That of the new column, or None for a filter."""
     text: str
     derived: tuple[tuple[str, str], ...]
+    subject: Indices | None = None
+    """Each row's subject, in a condition on subjects."""
+    summaries: dict[str, Floats] = field(default_factory=dict)
 
     def evaluate(self, method: Callable[[ast.expr, Mask], T], rows: Mask) -> T:
         if len(self.text) > MOST_CHARACTERS:
@@ -92,6 +111,8 @@ class _Evaluator:
     def refuse(self, complaint: str) -> InputError:
         text = self.text[:_SHOWN_CHARACTERS]
         option = spell_option("where", text) if self.name is None else spell_option("derive", {self.name: text})
+        if self.subject is not None:
+            option = spell_option("exclude", text)
         return InputError(f"{option}: {complaint}")
 
     def compute_column(self, node: ast.expr, rows: Mask) -> Cells:
@@ -123,6 +144,10 @@ class _Evaluator:
             ):
                 column = self.compute_column(operand, rows)
                 return column.per_row(column.missing == (test == "isna"))
+            case ast.Call(func=ast.Name(id=function), args=[operand], keywords=[]) if (
+                function in _SUMMARIES and self.subject is not None
+            ):
+                return self.summaries.setdefault(ast.unparse(node), self.summarise(function, operand))
             case ast.Call(func=ast.Name(id=function), args=arguments, keywords=[]) if (
                 function in _FUNCTIONS and len(arguments) == _FUNCTIONS[function].nin
             ):
@@ -131,6 +156,31 @@ class _Evaluator:
             f"{ast.unparse(node)} cannot be used. Expressions have columns, numbers, quoted words, arithmetic, "
             f"comparisons, and, or, not, in, where(condition, a, b), isna, notna, {join_words(_FUNCTIONS)}."
         )
+
+    def summarise(self, function: str, node: ast.expr) -> Floats:
+        """For each row, a summary of its subject's values, without the missing ones."""
+        # With a name, a comparison with a missing value is missing, as in a derived column.
+        inner, rows = replace(self, name=function), np.ones(len(self.sheet), bool)
+        if function == "count":
+            column = inner.compute_column(node, rows)
+            values = column.per_row(np.where(column.missing, np.nan, 1))
+        else:
+            values = inner.compute_numbers(node, rows)
+        summary: Floats = pd.Series(values).groupby(self.subject).transform(_SUMMARIES[function]).to_numpy(np.float64)
+        return summary
+
+    def check_words(self, name: str, constants: list[Any]) -> None:
+        """A misspelt word would keep or drop the wrong rows in silence."""
+        cells, is_subject = self.sheet.columns[name], name == self.sheet.find_if_unambiguous("subject")
+        for constant in constants:
+            word = Cells.from_cells([str(constant)])
+            if (is_subject or word.words[0]) and not word.missing[0] and not match_codes(cells, word.cells()).any():
+                values = [] if cells.text is None else list(dict.fromkeys(filter(None, cells.spell_entries())))
+                raise self.refuse(
+                    f'no row of {self.sheet.name} has "{constant}" in column "{name}".'
+                    f"{suggest(str(constant), values[:_MOST_SUGGESTIONS])} It holds {join_words(values) or 'numbers'}. "
+                    "Correct the word, or leave it out."
+                )
 
     def find_column(self, name: str) -> str:
         if (column := self.sheet.find(name)) is None:
@@ -210,6 +260,8 @@ class _Evaluator:
     def match_constants(self, node: ast.expr, constants: list[Any], rows: Mask) -> tuple[Mask, Mask]:
         column, name = self.compute_column(node, rows), self.find_file_column(node)
         written = column if name is None else self.sheet.columns[name]  # so that a missing code can be named
+        if name is not None and self.name is None:
+            self.check_words(name, constants)
         if name is not None and name == self.sheet.find("subject"):  # ids are text: '007' is not '7', nor 'NA' missing
             matches = np.isin(written.spell_entries(), [text for text in constants if isinstance(text, str)])
             matches |= np.isin(written.numbers, [number for number in constants if isinstance(number, int | float)])

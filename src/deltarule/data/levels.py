@@ -20,6 +20,11 @@ MOST_CUE_CELLS = 2_000_000_000
 LARGEST_EXACT_INTEGER = 2**53  # in a float
 LONG_CODE = "[0-9]{16,}"  # digits that may be past it
 _FEW_OPTIONS = 10  # believable however few the trials
+# A code is rare if each other option is chosen three times as often, and it has under a twentieth of the trials.
+_RARE_RATIO, _RARE_SHARE = 3, 0.05
+_STRAY_RATIO = 200  # so rare that it is asked about whatever it pays
+_BY_CHANCE = 0.001
+_EARLY = 1 / 3  # of a subject's trials
 _MISS_CODES = (99, 999, 9999, np.inf)
 _MISS_WORD = re.compile(r"miss(ed|ing)?|time[ _-]?(d[ _-]?)?out|too[ _-]?(slow|late)|no[ _-]?(resp(onse)?|answer)|\W+")
 _CUE_SEPARATOR = re.compile("[+,;|&]")
@@ -35,7 +40,7 @@ class Levels:
     of_entry: Indices
 
 
-def find_levels(column: Cells, response: bool = False) -> Levels:
+def find_levels(column: Cells, response: bool = False, none_is_level: bool = False) -> Levels:
     """A column's levels. Words that differ only in case are one; so are single letters, in a response."""
     of_entry, numbers = pd.factorize(column.numbers, sort=True)
     labels = [to_label(number) for number in numbers.tolist()]
@@ -43,6 +48,8 @@ def find_levels(column: Cells, response: bool = False) -> Levels:
     as_text = column.words | (
         column.match_pattern(LONG_CODE) if (np.abs(numbers) > LARGEST_EXACT_INTEGER).any() else False
     )
+    if none_is_level:
+        as_text = as_text | column.match_text(["None"])
     if column.text is not None and as_text.any():
         of_entry, numbers = pd.factorize(np.where(as_text, np.nan, column.numbers), sort=True)
         words = column.text.filter(as_text).to_pylist()
@@ -79,8 +86,8 @@ def mark_changes(values: NDArray[np.generic]) -> Mask:
     return changed
 
 
-def check_choices(sheet: TrialSheet, name: str, levels: Levels, entry_counts: Indices) -> None:
-    """Refuse a choice column whose values are not plainly the options."""
+def check_choices(sheet: TrialSheet, name: str, levels: Levels, entry_counts: Indices, is_whole: bool) -> None:
+    """Refuse a choice column whose values are not plainly the options. The sheet may be a part of the whole."""
     column = sheet.require(name)
     labels, numbers, place = levels.labels, levels.numbers, f'{sheet.name}, column "{column}"'
     counts = np.bincount(levels.of_entry + 1, entry_counts, len(labels) + 1)[1:].astype(int)
@@ -89,7 +96,7 @@ def check_choices(sheet: TrialSheet, name: str, levels: Levels, entry_counts: In
             f"{place}: every choice is missing. Check {spell_option('missing')} and {spell_column(name, 'NAME')}."
         )
 
-    if set(labels) <= set(sheet.options):
+    if set(labels) <= set(sheet.options) or (sheet.is_as_is(column) and len(labels) <= MOST_NAMED_OPTIONS):
         return
 
     def refuse(level: int, complaint: str) -> InputError:
@@ -110,15 +117,50 @@ def check_choices(sheet: TrialSheet, name: str, levels: Levels, entry_counts: In
             f"measurement, not a choice.\nName the column of choices with {spell_column(name, 'NAME')}, "
             f"or list the options with {spell_option('options')} if these are they.",
         )
-    if len(labels) > 2 and (suspects := _find_miss_codes(levels, counts)):
+    if len(labels) <= 2:
+        return
+    suspects, evidence = _find_miss_codes(levels, counts), ""
+    if not suspects and is_whole and (evidence := _describe_rare_last_code(sheet, column, levels, counts)):
+        suspects = [len(labels) - 1]
+    if suspects:
         level = min(suspects, key=lambda suspect: counts[suspect])
         others = join_words(other for other in labels if other != labels[level])
         raise refuse(
             level,
             f"which is ambiguous: beside {others} it looks like the code for a missed trial "
-            f"({pluralise(counts[level], 'row')}).\nIf it is, add {spell_option('missing', [labels[level]])}. "
+            f"({pluralise(counts[level], 'row')}{evidence}).\n"
+            f"If it is, add {spell_option('missing', [labels[level]])}. "
             f"If it is an option, add {spell_option('options', labels)}.",
         )
+
+
+def _describe_rare_last_code(sheet: TrialSheet, column: str, levels: Levels, counts: Indices) -> str:
+    """Why the highest code looks like a miss, if it does. A poor option is rare too, but it has outcomes and times."""
+    rare, fewest = int(counts[-1]), int(counts[:-1].min())
+    if len(levels.numbers) < len(levels.labels) or _RARE_RATIO * rare > fewest or rare > _RARE_SHARE * counts.sum():
+        return ""
+    rows = sheet.columns[column].per_row(levels.of_entry)
+    is_rare, is_other = rows == len(counts) - 1, (rows >= 0) & (rows < len(counts) - 1)
+    for role in ("reward", "rt"):
+        if (name := sheet.find_if_unambiguous(role)) is None:
+            continue
+        cells = sheet.columns[name]
+        values = cells.per_row(np.nan_to_num(cells.numbers, nan=np.inf))
+        own = np.unique(values[is_rare])
+        if (
+            len(own) == 1
+            and np.mean(values[is_other] == own[0]) ** rare < _BY_CHANCE
+            and _is_spread_out(sheet, is_rare)
+        ):
+            return f', whose "{name}" is always {"missing" if np.isinf(own[0]) else to_label(own[0])}'
+    return f", where no other has fewer than {fewest:,}" if _STRAY_RATIO * rare < fewest else ""
+
+
+def _is_spread_out(sheet: TrialSheet, rows: Mask) -> bool:
+    """Misses come at any time, whereas people try a poor option early and then leave it."""
+    subject = find_ids(sheet.columns[sheet.require("subject")])[1]
+    progress = pd.Series(subject).groupby(subject).cumcount().to_numpy() / np.bincount(subject)[subject]
+    return bool(progress[rows].mean() > _EARLY)
 
 
 def _find_miss_codes(levels: Levels, counts: Indices) -> list[int]:

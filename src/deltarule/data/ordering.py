@@ -12,7 +12,8 @@ from deltarule.data.levels import find_ids, find_levels, mark_changes
 from deltarule.data.roles import USUAL_NAMES, find_candidates, match_spelling
 from deltarule.data.sheet import SHOWN_COLUMNS, TrialSheet, spell_column
 from deltarule.data.sources import make_file_column
-from deltarule.files.tables.column import Indices, Mask, narrow
+from deltarule.files.tables.column import Cells, Indices, Mask, narrow
+from deltarule.files.tables.nested import ENTRY
 
 _PERSON = re.compile(
     r"subj|partic|person|patient|worker|prolific|player|respondent|volunteer|animal|mouse|monkey|proband"
@@ -21,6 +22,7 @@ _PERSON = re.compile(
 )
 _ANSWER = re.compile(r"choice|response|rating|score|value|_rt$", re.IGNORECASE)  # as in `subject_choice`
 _SHORTEST_PERSON = 5
+_STAGE = re.compile(r"stage|step|phase|level", re.IGNORECASE)
 _TOTALS = {case(word) for word in ("total", "totals", "sum", "mean", "average") for case in (str, str.title, str.upper)}
 
 
@@ -29,6 +31,8 @@ def add_subject_column(sheet: TrialSheet) -> TrialSheet:
     if sheet.find("subject") is not None:
         return sheet
     if "subject" not in sheet.given:
+        if ENTRY in sheet.columns and len(sheet.sources) == 1:  # one file with a cell for each person
+            return replace(sheet, given=sheet.given | {"subject": ENTRY})
         _check_one_person_a_file(sheet)
     ignored = match_spelling("subject", sheet.columns)
     columns = {f"{name} (ignored)" if name in ignored else name: column for name, column in sheet.columns.items()}
@@ -58,11 +62,40 @@ def arrange(sheet: TrialSheet) -> tuple[tuple[str, ...], Indices, Indices | None
         raise _refuse_several_people(
             sheet, f'"{column}" is different in every row, so it is hardly the subject', "NAME"
         )
+    if not sheet.is_as_is(column):
+        _check_ids_differ(sheet, subjects, subject)
     order = _order_trials(sheet, subject)
     if len(sheet.sources) > 1 and sheet.find("trial") is None:
         _check_files_are_told_apart(sheet, subject)
     starts = np.flatnonzero(mark_changes(subject if order is None else subject[order]))
     return subjects, np.append(starts, len(sheet)), order
+
+
+def merge_ids(sheet: TrialSheet) -> TrialSheet:
+    """With one spelling, the first, for ids that differ only in case or by a closing `.0`."""
+    column = sheet.require("subject")
+    subjects, subject = find_ids(sheet.columns[column])
+    first: dict[str, str] = {}
+    merged = [first.setdefault(_fold_id(name), name) for name in subjects]
+    return sheet.add_column(column, Cells.from_cells(merged).take(subject))
+
+
+def _fold_id(name: str) -> str:
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", name).casefold()
+
+
+def _check_ids_differ(sheet: TrialSheet, subjects: tuple[str, ...], subject: Indices) -> None:
+    first: dict[str, str] = {}
+    for index, name in enumerate(subjects):
+        if (other := first.setdefault(_fold_id(name), name)) != name:
+            column, earlier = sheet.require("subject"), int((subject == subjects.index(other)).argmax())
+            raise sheet.refuse_cell(
+                column,
+                int((subject == index).argmax()),
+                f'which may be "{other}" of {sheet.locate(earlier)}.\n'
+                f"If ids that differ only in case or by .0 are one person, add {spell_option('merge_ids', True)}. "
+                f"If they are different people, add {spell_option('as_is', [column])}.",
+            )
 
 
 def encode_stage(sheet: TrialSheet, role: str) -> Indices | None:
@@ -93,15 +126,25 @@ def _order_trials(sheet: TrialSheet, subject: Indices) -> Indices | None:
             group = keys[-1]
             restarts = np.zeros(int(group.max()) + 1, bool)
             restarts[(group if order is None else group[order])[repeats]] = True
-            keys.append(_number_pairs(group, np.where(restarts[group], codes, 0)))
+            codes = np.where(restarts[group], codes, 0)
+            keys.append(_number_pairs(group, codes, sort=_is_sorted_as_text(sheet, role)))
             order = _sort_by(*keys, trial)
             repeats = _mark_repeats(order, keys[-1], trial)
             if role == "block" and not repeats.any():
-                _check_blocks_are_apart(sheet, group, keys[-1])
+                _check_blocks_are_apart(sheet, group, _number_pairs(group, codes))
     if repeats.any():
         at = int(repeats.argmax())
         raise _refuse_repeated_trial(sheet, *((at - 1, at) if order is None else order[at - 1 : at + 1]))
     return order
+
+
+def _is_sorted_as_text(sheet: TrialSheet, role: str) -> bool:
+    """Whether numbered blocks or sessions come as 1, 10, 11, 2, which no study ran."""
+    cells = sheet.columns[sheet.require(role)]
+    if cells.words.any():
+        return False
+    appearing = list(find_ids(cells)[0])
+    return appearing == sorted(appearing) != sorted(appearing, key=lambda label: (len(label), label))
 
 
 def _rank_trials(sheet: TrialSheet) -> Indices | None:
@@ -136,12 +179,19 @@ def _mark_repeats(order: Indices | None, group: Indices, trial: Indices) -> Mask
     return ~(mark_changes(group) | mark_changes(trial))
 
 
-def _number_pairs(outer: Indices, inner: Indices) -> Indices:
-    """A number for each pair of codes, counting up as the pairs first appear."""
+def _number_pairs(outer: Indices, inner: Indices, sort: bool = False) -> Indices:
+    """A number for each pair of codes, counting up as the pairs first appear, or else as they sort."""
     starts = np.flatnonzero(mark_changes(outer) | mark_changes(inner))
     pairs = outer[starts].astype(np.int64) * (int(inner.max()) + 2) + inner[starts]
-    numbers, distinct = pd.factorize(pairs)
+    numbers, distinct = pd.factorize(pairs, sort=sort)
     return np.repeat(narrow(numbers, len(distinct)), np.diff(starts, append=len(outer)))
+
+
+def number_trials(sheet: TrialSheet) -> tuple[Indices, Indices | None]:
+    """For each row, a number for its subject, session and block, and one for its trial if trials are numbered."""
+    group = _split_by_stage(sheet, find_ids(sheet.columns[sheet.require("subject")])[1])
+    trial = _rank_trials(sheet)
+    return group, None if trial is None else _number_pairs(group, trial)
 
 
 def _split_by_stage(sheet: TrialSheet, group: Indices) -> Indices:
@@ -180,10 +230,13 @@ def _refuse_repeated_trial(sheet: TrialSheet, first: int, second: int) -> InputE
     if sheet.source_of[first] != sheet.source_of[second]:
         return _refuse_id_in_two_files(sheet, first, second)
     within = join_words([f'subject "{subject}"', *(f"its {role}" for role in ("session", "block") if sheet.find(role))])
+    differing = (name for name, cells in sheet.columns.items() if cells.cell(first) != cells.cell(second))
+    stage = next(filter(_STAGE.search, differing), "NAME")
     return sheet.refuse_cell(
         sheet.require("trial"),
         second,
         f"which repeats {sheet.locate(first)} within {within}, so the order is ambiguous.\n"
+        f"If each stage of a trial has its own row, join them with {spell_option('join_rows', stage)}. "
         f"If the numbers restart, say where with {spell_column('block', 'NAME')} or {spell_column('session', 'NAME')}. "
         f"If some rows are practice or not trials, leave them out with {spell_option('where')}. "
         f"If the file's order is right, add {spell_column('trial', '')}",

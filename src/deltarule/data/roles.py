@@ -14,7 +14,7 @@ def _add_number_endings(*stems: str) -> tuple[str, ...]:
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "subject": (
         *_add_number_endings("subject", "subj", "participant"),
-        *("subjid", "subjectid", "participantid", "ppt", "user", "userid", "id"),
+        *("subjid", "subjectid", "participantid", "participantprivateid", "ppt", "user", "userid", "id"),
     ),
     "session": (*_add_number_endings("session"), "sessionid"),
     "block": (*_add_number_endings("block"), "blockid", "blocklabel"),
@@ -27,6 +27,8 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
 }
 RESPONSE_ROLES = ("choice", "rt")
 ORDER_ROLES = ("subject", "session", "block", "trial")
+PER_TRIAL_ROLES = ("trial", "choice", "reward", "stimulus", "rt", "cues")
+STAGE_CHOICE = re.compile(r"choice\d|(level|stage)\dchoice")  # the key of a choice in a task with several steps
 
 
 def find_candidates(name: str, columns: Iterable[str], given: Mapping[str, str]) -> list[str]:

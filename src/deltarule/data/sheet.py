@@ -35,6 +35,13 @@ class TrialSheet:
     options: tuple[str, ...] = ()
     inputs: frozenset[Path] = frozenset()
     encodings: dict[str, str] = field(default_factory=dict)
+    sheets: dict[str, str] = field(default_factory=dict)
+    """For each file that holds tables by title, the titles that were read."""
+    passed_over: dict[str, str] = field(default_factory=dict)
+    """The files that gave no trials, each with the reason."""
+    excluded: dict[str, str] = field(default_factory=dict)
+    """The subjects who were left out, each with the reason."""
+    as_is: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -105,6 +112,10 @@ class TrialSheet:
             f"Say which holds it with {spell_column(name, 'NAME')}."
         )
 
+    def is_as_is(self, column: str) -> bool:
+        """Whether the user said that this column's values are what they look like."""
+        return any(column in find_candidates(name, self.columns, self.given) for name in self.as_is)
+
     def is_response(self, column: str) -> bool:
         """Whether this is the choice or the response time."""
         return any(column in find_candidates(role, self.columns, self.given) for role in RESPONSE_ROLES)
@@ -140,7 +151,8 @@ class TrialSheet:
         if Cells.from_cells([cell]).match_pattern(rf"{THOUSANDS_OR_DECIMAL}(?:[.,][0-9]+)*")[0]:
             fix = (
                 "It is ambiguous: the mark may separate thousands or decimals. "
-                "Save the file without thousands separators, and with decimal points."
+                f"If this file's decimal mark is the point, add {spell_option('decimal', '.')} "
+                f"and if it is the comma, add {spell_option('decimal', ',')}"
             )
         fix = fix or (
             f"If it marks a missed trial, add {spell_option('missing', {column: cell[:SHOWN_CHARACTERS]})}. "

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import join_words, pluralise
 from deltarule.core.labels import to_label
+from deltarule.data.doubts import check_numbers
 from deltarule.data.levels import (
     LARGEST_EXACT_INTEGER,
     LONG_CODE,
@@ -112,6 +113,21 @@ class Trials:
         return dict(self._sheet.encodings)
 
     @property
+    def sheets(self) -> dict[str, str]:
+        """For each workbook, or other file with several tables, the titles of those that were read."""
+        return dict(self._sheet.sheets)
+
+    @property
+    def passed_over(self) -> dict[str, str]:
+        """The files that gave no trials, each with the reason."""
+        return dict(self._sheet.passed_over)
+
+    @property
+    def excluded(self) -> dict[str, str]:
+        """The subjects whom `exclude` left out, each with the reason."""
+        return dict(self._sheet.excluded)
+
+    @property
     def columns(self) -> tuple[str, ...]:
         """The names of the input's columns and the derived ones."""
         return tuple(self._sheet.columns)
@@ -135,7 +151,9 @@ class Trials:
         """The rows that were kept, in the input's order and under its names. Text is categorical."""
         subject = self.column_of("subject")
         columns = {
-            name: _to_categorical(column) if name == subject else _to_array(self._sheet.blank_missing(name))
+            name: _to_categorical(column)
+            if name == subject
+            else _to_array(self._sheet.blank_missing(name), self._has_level_none(name))
             for name, column in self._sheet.columns.items()
         }
         return pd.DataFrame(columns, copy=False)
@@ -185,9 +203,15 @@ class Trials:
             response: Whether bare missing codes apply, as they always do to `choice` and `rt`.
         """
         column, response = self._resolve(name, response)
-        return self._memoise(
-            ("numbers", column, response), lambda: self._put_in_order(self._sheet.numbers(column, response))
-        )
+        return self._memoise(("numbers", column, response), lambda: self._convert_numbers(column, response))
+
+    def is_as_is(self, name: str) -> bool:
+        """Whether the user said that the column's values are what they look like, so that none is asked about.
+
+        Args:
+            name: A role or a column.
+        """
+        return self._sheet.is_as_is(self.column_of(name))
 
     def levels(self, name: str, response: bool = False) -> tuple[str, ...]:
         """The column's distinct values in the whole data set, as sorted labels.
@@ -206,9 +230,8 @@ class Trials:
         """
         column = self.column_of(name)
         levels = self._find_levels(column, True)
-        self._memoise(
-            ("checked", column), lambda: check_choices(self._sheet, name, levels, self._count_entries(column))
-        )
+        counts, is_whole = self._count_entries(column), not self._counts_in_whole
+        self._memoise(("checked", column), lambda: check_choices(self._sheet, name, levels, counts, is_whole))
         return levels.labels
 
     def codes(self, name: str, levels: Sequence[str], response: bool = False) -> NDArray[np.int32]:
@@ -281,6 +304,22 @@ class Trials:
     def _put_in_order(self, per_row: NDArray[Any]) -> NDArray[Any]:
         return _freeze(per_row if self._order is None else per_row[self._order])
 
+    def _convert_numbers(self, column: str, response: bool) -> NDArray[np.float64]:
+        numbers = self._put_in_order(self._sheet.numbers(column, response))
+        if not self._counts_in_whole:  # a few subjects' values may look odd where those of all do not
+            check_numbers(self._sheet, column, numbers, self.offsets, self._order)
+        return numbers
+
+    def _has_level_none(self, column: str) -> bool:
+        """Whether `None` names a condition, as beside Low and High. Among outcomes, numbers or options it is a gap."""
+        cells = self._sheet.blank_missing(column)
+        if not (cells.words.any() and cells.match_text(["None"]).any() and np.isnan(cells.numbers).all()):
+            return False
+        if column == self._sheet.find_if_unambiguous("reward"):
+            return False
+        choice = self._sheet.find_if_unambiguous("choice")
+        return choice is None or not set(self._find_levels(choice, True).labels) & set(cells.spell_entries())
+
     def _count_entries(self, column: str) -> Indices:
         """How many rows of the whole data set each entry has."""
         if column in self._counts_in_whole:
@@ -293,7 +332,8 @@ class Trials:
     def _find_levels(self, column: str, response: bool) -> Levels:
         def compute() -> Levels:
             if column != self.column_of("subject"):
-                return find_levels(self._sheet.blank_missing(column, response), response)
+                cells = self._sheet.blank_missing(column, response)
+                return find_levels(cells, response, not response and self._has_level_none(column))
             of_entry, ids = pd.factorize(np.array(self._sheet.columns[column].spell_entries(), object), sort=True)
             return Levels(tuple(ids), np.empty(0), narrow(of_entry, len(ids)))
 
@@ -345,11 +385,11 @@ def _to_categorical(column: Cells) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, names)
 
 
-def _to_array(column: Cells) -> NDArray[Any] | pd.Categorical:
+def _to_array(column: Cells, none_is_level: bool) -> NDArray[Any] | pd.Categorical:
     numbers = column.numbers
     is_code = column.match_pattern(f"0[0-9]+|{LONG_CODE}")  # as a number, 007 would lose its zeros
     if (column.words & ~column.match_text(MISSING_WORDS, any_case=True)).any() or is_code.any():
-        text = _to_categorical(column.blank(column.missing))
+        text = _to_categorical(column.blank(column.missing & ~column.match_text(["None"] if none_is_level else [])))
         return text.remove_categories([""]) if "" in text.categories else text
     if (np.abs(numbers) < LARGEST_EXACT_INTEGER).all() and (numbers == np.floor(numbers)).all():
         return column.per_row(numbers.astype(np.int64))

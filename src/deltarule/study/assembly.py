@@ -157,6 +157,21 @@ def _list_held(scored: ScoredModel) -> dict[str, float | str]:
     }
 
 
+def _measure_rewards(scored: ScoredModel) -> dict[str, list[float]]:
+    """The range of each column of outcomes that the model reads, without what stands beside a missed choice."""
+    data, ranges = scored.data, {}
+    answered = np.ones(len(data), bool)
+    for column, levels in scored.binding.choices.items():
+        answered &= data.codes(column, levels, response=True) >= 0
+    for name in ("reward", "outcome", "feedback", "gain", "loss"):
+        if name in scored.binding.read and data.has(name) and not data.is_text(name):
+            numbers = data.numbers(name)
+            ends = [float(end.reduce(numbers, where=answered, initial=np.nan)) for end in (np.fmin, np.fmax)]
+            if not np.isnan(ends[0]):
+                ranges[data.column_of(name)] = ends
+    return ranges
+
+
 def _record_reading(scored: ScoredModel, values: TrialValues, trials_scored: int) -> ReadingRecord:
     data, binding = scored.data, scored.binding
     chosen = {}
@@ -170,6 +185,10 @@ def _record_reading(scored: ScoredModel, values: TrialValues, trials_scored: int
     return {
         "source": data.name,
         "encodings": data.encodings,
+        "sheets": data.sheets,
+        "passed_over": data.passed_over,
+        "excluded": data.excluded,
+        "rewards": _measure_rewards(scored),
         "trials": len(data),
         "scored": trials_scored,
         "columns": data.roles_read() | {name: data.column_of(name) for name in binding.read if data.has(name)},

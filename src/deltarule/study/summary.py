@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from html import escape
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
@@ -73,7 +74,8 @@ def _describe_sampler(fit: Fit) -> str:
 
 
 def describe_reading(fit: Fit, source: str | None = None) -> list[str]:
-    reading = fit.reading
+    """The report, which gives its own `source`, lists every file and subject that was left out."""
+    reading, most = fit.reading, 12 if source is None else sys.maxsize
     lines = [
         f"Data: {source or reading['source']}, {pluralise(len(fit.subjects), 'subject')}, "
         f"{pluralise(reading['trials'], 'trial')} ({reading['scored']:,} scored)",
@@ -85,6 +87,17 @@ def describe_reading(fit: Fit, source: str | None = None) -> list[str]:
             "" if "encoding" in fit.settings["read"] else f". If labels look garbled, use {spell_option('encoding')}"
         )
         lines.append(f"  Encoding: {encoding} for {join_words(files, most=3)}{advice}")
+    sheets = [f"{titles} of {PureWindowsPath(file).name}" for file, titles in reading.get("sheets", {}).items()]
+    if sheets:
+        lines.append(f"  Sheet: {join_words(sheets, most=3)}")
+    passed_over = [f"{PureWindowsPath(file).name} ({why})" for file, why in reading.get("passed_over", {}).items()]
+    if passed_over:
+        lines.append(f"  Passed over {pluralise(len(passed_over), 'file')}: {join_words(passed_over, most=most)}")
+    excluded = [f"{subject} ({why})" for subject, why in reading.get("excluded", {}).items()]
+    if excluded:
+        lines.append(f"  Excluded {pluralise(len(excluded), 'subject')}: {join_words(excluded, most=most)}")
+    for column, (low, high) in reading.get("rewards", {}).items():
+        lines.append(f"  Rewards ({column}): from {low:g} to {high:g}")
     for column, counts in reading["chosen"].items():
         shares = (f'"{option}" {pluralise(count, "time")}' for option, count in counts.items())
         lines.append(f"  Options ({column}): {join_words(shares, most=8)}")

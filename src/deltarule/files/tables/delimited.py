@@ -1,7 +1,7 @@
 """Tables in text, with any separator."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -17,24 +17,25 @@ from deltarule.files.tables.dialects import (
     sample_lines,
     split_rows,
 )
-from deltarule.files.tables.layout import SAMPLE_ROWS, find_header, tidy_table
+from deltarule.files.tables.layout import END_MARK, SAMPLE_ROWS, locate_header, tidy_table
+from deltarule.files.tables.request import Request
 from deltarule.files.tables.table import SHOWN_CHARACTERS, Table, check_size
 
 SEPARATORS = ["\t", ";", ",", "|", " ", ":", "~", "^", "\x1f"]
 _LONGEST_QUOTE = 1 << 20
 
 
-def read_delimited(blocks: Iterator[str], name: str, expected: Collection[str]) -> Table:
+def read_delimited(blocks: Iterator[str], name: str, request: Request) -> Table:
     """The table in a text that arrives in blocks."""
     blocks = _cut_at_rows(blocks, name)
     first = next(blocks, "\n")
     dialect = find_dialect(sample_lines(first, name), SEPARATORS, name)
     sample = list(itertools.islice(split_rows(first, dialect, 1, name), SAMPLE_ROWS))
-    position = find_header([cells for _, _, cells in sample], expected, name)
-    _, header_end, header = sample[position]
+    start, header = locate_header([cells for _, _, cells in sample], request, name)
+    header_end = sample[start - 1][1] if start else 0
     if header[0].startswith("# ") or (header[0] == "#" and dialect.separator == " "):  # as NumPy writes a header
         header = [*filter(None, [header[0][2:]]), *header[1:]] or header
-    header = _pad_header(header, [cells for _, _, cells in sample[position + 1 :]])
+    header = _pad_header(header, [cells for _, _, cells in sample[start:]])
     check_size(name, 0, len(header))
 
     parts: list[list[Cells]] = [[] for _ in header]
@@ -132,7 +133,7 @@ def _parse_irregular(
     rows, lines = [], []
     for line, _, cells in split_rows(block, dialect, first_line, name):
         if len(cells) != width:
-            if not "".join(cells).strip() or cells[0].startswith("#"):
+            if not "".join(cells).strip() or cells[0].startswith("#") or cells[0] == END_MARK:
                 continue
             if len(cells) < named or "".join(cells[width:]).strip():
                 raise _refuse_row(f"{name}, line {line}", cells, named, dialect)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from deltarule.core.errors import InputError
+from deltarule.files.tables.table import EmptyError
 
 MOST_ROW_CHARACTERS = 64 << 20
 _SAMPLE_LINES = 40
@@ -31,7 +32,7 @@ def sample_lines(text: str, name: str) -> list[str]:
     lines = (line for match in _LINE.finditer(text) if (line := match[0].strip(" \n")).strip() and line[0] != "#")
     sample = "\n".join(itertools.islice(lines, _SAMPLE_LINES)) or text.strip()
     if not sample:
-        raise InputError(f"{name} is empty. It needs a header row, and rows of data below it.")
+        raise EmptyError(f"{name} is empty. It needs a header row, and rows of data below it.")
     if len(sample) > _SAMPLE_CHARACTERS:
         sample = sample[:_SAMPLE_CHARACTERS].rsplit("\n", 1)[0]
     return sample.split("\n")

@@ -1,19 +1,22 @@
 """Finds the table among what surrounds it in a file: titles, empty rows, repeated headers, decimal commas."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
-from deltarule.core.errors import InputError
-from deltarule.core.labels import NUMBER, fold_name
+from deltarule.core.advice import spell_option
+from deltarule.core.errors import InputError, pluralise
+from deltarule.core.labels import NUMBER
 from deltarule.files.tables.column import MISSING_WORDS, Cells, Mask, parse_numbers
-from deltarule.files.tables.table import Table
+from deltarule.files.tables.request import Request
+from deltarule.files.tables.table import EmptyError, Table
 
 SAMPLE_ROWS = 200
-_LONGEST_NAME = 100
+END_MARK = "END OF FILE"  # the last row of Gorilla's exports
+_FAR_FROM_UNITS = 10
 # 1,250 is a thousand and more in London, and one and a quarter in Berlin.
 THOUSANDS_OR_DECIMAL = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _WITH_COMMA = "[+\N{MINUS SIGN}-]?[0-9]*,[0-9]+(?:[eE][+-]?[0-9]+)?"
@@ -21,33 +24,53 @@ _WITH_POINT = r"[+-]?[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?"
 _NUMBER = re.compile(f"{NUMBER}|{_WITH_COMMA}")
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Collection[str], name: str) -> int:
-    """Which of a file's first rows is the header: the first that spans the table and is made of names."""
+def locate_header(rows: Sequence[Sequence[str]], request: Request, name: str) -> tuple[int, list[str]]:
+    """How many of a file's first rows come before the data, and the names of the columns.
+
+    The header is the first row that spans the table and is made of names. The request's header takes its place.
+    """
     filled = {index: cells for index, row in enumerate(rows) if (cells := [c.strip() for c in row if c.strip()])}
     if not filled:
-        raise InputError(f"{name} is empty. It needs a header row, and rows of data below it.")
+        raise EmptyError(f"{name} is empty. It needs a header row, and rows of data below it.")
     body = list(filled)[len(filled) // 2 :]
     width = sorted(len(filled[index]) for index in body)[len(body) // 2]
     room = max(len(rows[index]) for index in body)
 
     def score(index: int) -> tuple[bool, bool, bool, int, bool]:
         cells = filled[index]
-        known = count_expected(cells, expected)
+        known = request.score(cells)[1]
         return known > 1, width / 2 < len(cells) <= room, not any(map(_is_value, cells)), known, len(cells) >= width
 
     header = max(filled, key=score)
-    if all(map(_is_value, filled[header])):
-        raise InputError(f"{name} has no header. Add a first row that names the columns.")
-    return header
+    values = sum(map(_is_value, filled[header]))
+    is_mixed = bool(request.per_trial) and 2 * values >= len(filled[header]) and not any(request.score(filled[header]))
+    if not request.header:
+        if is_mixed or values == len(filled[header]):
+            raise refuse_headerless(name, width, request)
+        return header + 1, list(rows[header])
+    check_header_width(request.header, max(len(rows[index]) for index in body), name)
+    if not values and (any(request.score(filled[header])) or any(map(_is_value, filled[body[-1]]))):
+        return header + 1, list(request.header)
+    return next(index for index in filled if len(rows[index]) == room), list(request.header)
+
+
+def refuse_headerless(name: str, width: int, request: Request) -> InputError:
+    if not request.per_trial:
+        return InputError(f"{name} has no header. Add a first row that names the columns.")
+    example = spell_option("header", ("subject", "trial", "choice", "reward"))
+    return InputError(f"{name} has no header. Name its {pluralise(width, 'column')} in order, as in {example}.")
+
+
+def check_header_width(header: Sequence[str], width: int, name: str) -> None:
+    if len(header) != width:
+        raise InputError(
+            f"{name} has {pluralise(width, 'column')}, but {spell_option('header')} names {len(header)}. "
+            "Give each column a name, even one that you do not need."
+        )
 
 
 def _is_value(cell: str) -> bool:
     return cell in MISSING_WORDS or _NUMBER.fullmatch(cell) is not None
-
-
-def count_expected(cells: Sequence[str], expected: Collection[str]) -> int:
-    """How many of the expected names, given as keys, are among these cells."""
-    return len({key for cell in cells if len(cell) < _LONGEST_NAME and (key := fold_name(cell)) in expected})
 
 
 def tidy_table(table: Table, comma_is_usual: bool = False) -> Table:
@@ -63,7 +86,8 @@ def _drop_filler_rows(table: Table) -> Table:
     empty = [_is_empty(column) for column in table.columns]
     repeats = [column.match_text([name]) for name, column in zip(table.header, table.columns, strict=True)]
     filler = np.zeros(len(table), bool)
-    for entries in (empty, repeats):
+    ends = [column.match_text([END_MARK]) for column in table.columns[:1]] + empty[1:]
+    for entries in (empty, repeats, ends):
         if entries and all(marked.any() for marked in entries):
             rows = np.ones(len(table), bool)
             for column, marked in zip(table.columns, entries, strict=True):
@@ -85,16 +109,19 @@ def _is_empty(column: Cells) -> Mask:
 def _read_decimal_commas(columns: list[Cells], comma_is_usual: bool) -> list[Cells]:
     """Read `0,5` as a half. A value that may hold a thousands separator stays text unless the table settles it."""
     commas = [column.match_pattern(_WITH_COMMA) if column.words.any() else column.words for column in columns]
-    if not any(comma.any() for comma in commas):
+    if not comma_is_usual and not any(comma.any() for comma in commas):
         return columns
     doubtful = [column.match_pattern(THOUSANDS_OR_DECIMAL) for column in columns]
     points = [column.match_pattern(_WITH_POINT) for column in columns]
     surely_comma = [(comma & ~doubt).any() for comma, doubt in zip(commas, doubtful, strict=True)]
     surely_point = [(point & ~doubt).any() for point, doubt in zip(points, doubtful, strict=True)]
     table_uses_commas = (comma_is_usual or any(surely_comma)) and not any(surely_point)
-    read = []
+    has_commas, read = any(comma.any() for comma in commas), []
     for index, column in enumerate(columns):
-        if column.text is not None and (table_uses_commas or surely_comma[index]):
+        is_sure = surely_comma[index] or surely_point[index]
+        if not is_sure and doubtful[index].any() and _may_be_thousands(column, doubtful[index]):
+            column = replace(column, numbers=np.where(doubtful[index], np.nan, column.numbers))
+        elif column.text is not None and has_commas and (table_uses_commas or surely_comma[index]):
             numbers = parse_numbers(pc.replace_substring(column.text, ",", ".").fill_null(""))
             numbers = np.where(commas[index], numbers, column.numbers)
             if not surely_point[index]:
@@ -102,3 +129,20 @@ def _read_decimal_commas(columns: list[Cells], comma_is_usual: bool) -> list[Cel
             column = replace(column, numbers=numbers)
         read.append(column)
     return read
+
+
+def _may_be_thousands(column: Cells, doubtful: Mask) -> bool:
+    """Beside 250, the value `1,750` is more likely a thousand and more than it is under two."""
+    whole = ~doubtful & (column.numbers == np.floor(column.numbers))
+    return bool((np.abs(column.numbers[whole]) >= _FAR_FROM_UNITS).any())
+
+
+def read_with_decimal_mark(column: Cells, mark: str) -> Cells:
+    """The column's numbers where `mark` begins the decimals, and the other mark or a space separates thousands."""
+    if column.text is None:
+        return column
+    between = "[" + ("." if mark == "," else ",") + " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+    grouped = column.match_pattern(f"[+-]?[1-9][0-9]{{0,2}}(?:{between}[0-9]{{3}})+(?:[{mark}][0-9]*)?")
+    plain = pc.replace_substring(pc.replace_substring_regex(column.text, between, ""), mark, ".")
+    stated = grouped | column.match_pattern(_WITH_COMMA if mark == "," else _WITH_POINT)
+    return replace(column, numbers=np.where(stated, parse_numbers(plain.fill_null("")), column.numbers))

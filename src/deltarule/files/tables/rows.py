@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deltarule.files.tables.dialects import Dialect, find_dialect, sample_lines, split_rows
-from deltarule.files.tables.workbooks import WORKBOOK_SIGNATURES, read_sheet
-from deltarule.files.text import opening, read_text_blocks
+from deltarule.files.tables.request import Request
+from deltarule.files.tables.workbooks import WORKBOOK_SIGNATURES, read_sheets
+from deltarule.files.text import join_blocks, opening, read_text_blocks
 
 _WIDE_ENOUGH = 4  # a narrower sheet is taken for notes, if there is a wider one
 
@@ -34,9 +35,11 @@ def read_rows(path: Path, sheet: str | None = None) -> Rows:
     name = str(path)
     with opening(path) as file:
         if file.peek(4).startswith(WORKBOOK_SIGNATURES):
-            grid = read_sheet(file, name, lambda rows: min(len(rows[0]), _WIDE_ENOUGH), sheet)
+            sheets = read_sheets(file, name, Request(sheet=() if sheet is None else (sheet,)))
+            scores = {title: (0, min(len(rows[0]), _WIDE_ENOUGH)) for title, rows in sheets.items()}
+            grid = sheets[Request().choose_titles(scores, name)[0]]
             return Rows(name, _drop_empty(enumerate(grid, 1)), "")
-        text = "".join(read_text_blocks(file, name)).removesuffix("\x1a") + "\n"
+        text = join_blocks(read_text_blocks(file, name), name).removesuffix("\x1a") + "\n"
     sample = sample_lines(text, name)
     if 2 * sum("\t" in line for line in sample) < len(sample):
         dialect = Dialect(find_dialect(sample, [",", ";", "|"], name).separator)

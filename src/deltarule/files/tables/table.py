@@ -1,6 +1,9 @@
 """A table that remembers where each of its rows came from."""
 
 from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 
 from deltarule.core.errors import InputError
 from deltarule.files.tables.column import Cells, Indices
@@ -9,6 +12,10 @@ from deltarule.files.text import UTF8
 MOST_ROWS = 200_000_000
 MOST_COLUMNS = 20_000
 SHOWN_CHARACTERS = 60  # of a cell or a row, in a message
+
+
+class EmptyError(InputError):
+    """A file holds nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +29,14 @@ class Table:
     """Each row's line in its file, from 1, or its position in a table that has no lines, from 0."""
     line_word: str = "line"
     encoding: str = UTF8
+    sheet: str | None = None
+    """Its title, in a file that holds tables by title."""
+    why_empty: str = "no rows"
+
+    @classmethod
+    def without_rows(cls, name: str, why: str = "empty") -> Self:
+        """Stands for a file that gave nothing, so that it can be listed."""
+        return cls(name, (), (), np.empty(0, np.int32), why_empty=why)
 
     def __len__(self) -> int:
         return len(self.lines)
