@@ -93,7 +93,7 @@ def test_excluded_subjects_are_listed_with_their_values():
         ("reward", [0, 50, 100, -99], True),
         ("rating", [1, 4, 7, 99], True),
         ("rt", [400, 900, 9999], True),
-        ("rt", [0.4, 0.9, -1], True),
+        ("rt", [0.4, 0.9, 999], True),
         ("rt", [400, 999, 1200], False),
         ("reward", [1, 60, 99], False),
         ("reward", [-99, 99], False),

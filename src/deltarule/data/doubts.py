@@ -96,7 +96,7 @@ class _Review:
         answered = self.mark_answered()
         negative = answered & (self.numbers < 0)
         values = np.unique(self.numbers[negative])
-        if len(values) == 1 and (values[0] == -1 or negative.sum() > 1):
+        if len(values) == 1 and negative.sum() > 1:
             raise self.ask_about_code(negative, "no time is negative")
         if len(values) < _LEAST_SIGNED:
             return

@@ -146,7 +146,7 @@ def _read_members(archive: zipfile.ZipFile, name: str, request: Request) -> Iter
         raise refuse_no_tables(f"The archive {name}")
     for path in paths:
         with archive.open(members[path]) as member:
-            yield from _read_file(unpack(io.BufferedReader(member)), f"{name}/{path}", request, in_archive=True)  # type: ignore[type-var]
+            yield from _read_file(unpack(io.BufferedReader(member)), f"{name}/{path}", request, in_archive=True)  # type: ignore[arg-type]
     yield from (Table.without_rows(f"{name}/{path}", "another kind of file") for path in others)
 
 

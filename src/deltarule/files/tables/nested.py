@@ -220,7 +220,7 @@ def _is_vector(value: Any) -> bool:
 
 def _flatten(record: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     """A record's single values. Those of a record within it are named like `response.Q0`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, field in record.items():
         if isinstance(field, Mapping):
             flat |= _flatten(field, f"{prefix}{key}.")
