@@ -15,6 +15,7 @@ from deltarule.core.errors import InputError
 CASES = Path(__file__).with_name("cases")
 CLEAN = pd.read_csv(CASES / "clean.csv")
 QUICK = ("--method", "map", "--cores", "1", "--no-report", "--out", "out")
+WORDS = pd.read_csv(CASES / "word_reward_inverted.csv")
 NUMBERED = CLEAN.assign(subject=pd.factorize(CLEAN.subject)[0] + 1)
 
 
@@ -34,6 +35,7 @@ QUESTIONS = {
     "rare_third_code.csv": ("delta", "missing", without_codes("rare_third_code.csv", "choice", 2)),
     "rt999.csv": ("delta_ddm", "missing", without_codes("rt999.csv", "rt", 999)),
     "rt_signed.csv": ("delta_ddm", "signed_rt", pd.read_csv(CASES / "timed.csv")),
+    "word_reward_inverted.csv": ("delta", "derive", WORDS.assign(reward=WORDS.feedback == "correct")),
     "headerless.csv": ("delta", "header", pd.read_json(CASES / "jspsych.json")),
 }
 
@@ -47,7 +49,7 @@ def test_the_answer_in_python_gives_the_right_fit(name):
     model, option, meant = QUESTIONS[name]
     with pytest.raises(InputError) as question:
         fit(model, CASES / name)
-    answer = re.search(rf"dr\.read\(\.\.\., ({option}=.*?)\)", str(question.value))[1]
+    answer = re.search(rf"dr\.read\(\.\.\., ({option}=.*?)\)(?!\")", str(question.value))[1]
     pd.testing.assert_frame_equal(fit(model, dr.read(CASES / name, **eval(f"dict({answer})"))), fit(model, meant))
 
 
@@ -113,13 +115,17 @@ def test_none_is_a_level_beside_other_words():
     assert dr.read(CASES / "cp1251.csv").levels("group") == ("контроль", "пациент")
 
 
+def test_none_among_the_symbols_on_offer_is_an_empty_slot():
+    table = pd.DataFrame({"subject": "a", "left": ["A", "B", "A"], "right": ["C", "None", "D"], "choice": [1, 1, 2]})
+    assert dr.read(table).levels("right") == ("C", "D")
+
+
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
         ("stray_far.xlsx", {}, "stray cell"),
         ("eprime.txt", {}, "E-Prime log.*E-DataAid"),
         ("reward_code.csv", {"missing": -999}, r'(?s)matches nothing.*missing={"reward": "-999"}'),
-        ("clean.csv", {"missing": {"reward": "timeout"}}, "matches nothing"),
         ("clean.csv", {"where": "group != 'contrl'"}, 'Did you mean "control"'),
         ("clean.csv", {"where": "subject not in ['José', 'Muller']"}, 'Did you mean "Müller"'),
         ("clean.csv", {"as_is": "rewrd"}, 'Did you mean "reward"'),
@@ -150,6 +156,7 @@ def test_two_rows_for_one_trial_are_scored_as_one():
     ("arguments", "expected"),
     [
         (["clean.csv"], "Rewards (reward): from 0.25 to 1.75"),
+        (["clean.csv", "--missing", "reward=timeout", "--missing", "-9"], "matching nothing: reward=timeout and -9"),
         (["sheet_uneven.xlsx", "--sheet", "patient"], "Sheet: patient of sheet_uneven.xlsx"),
         (
             ["pavlovia", "--column", "choice=key_resp.keys"],

@@ -138,8 +138,9 @@ def _apply_settings(sheet: TrialSheet, settings: ReadSettings) -> TrialSheet:
         _check_names(sheet, settings)
     for name, expression in settings.derive.items():
         sheet = sheet.add_column(name, expressions.derive(sheet, name, expression))
-    for name, code in settings.missing:
-        _check_code_occurs([original, sheet], name, code)
+    unmatched = [pair for pair in settings.missing if not _find_code([original, sheet], *pair)]
+    unmatched_codes = (f"{name}={code}" if name else code for name, code in unmatched)
+    sheet = replace(sheet, unmatched_codes=(*sheet.unmatched_codes, *unmatched_codes))
     sheet = ordering.add_subject_column(sheet)
     return _exclude_subjects(sheet, settings.exclude) if settings.exclude else sheet
 
@@ -172,27 +173,27 @@ def _check_choices_differ(sheet: TrialSheet, settings: ReadSettings) -> None:
             )
 
 
-def _check_code_occurs(sheets: Iterable[TrialSheet], name: str, code: str) -> None:
-    """A missing code that matches nothing is misspelt, or is meant for another column."""
+def _find_code(sheets: Iterable[TrialSheet], name: str, code: str) -> bool:
+    """Whether a missing code matches a value. One that would match only among the rewards is refused."""
     if Cells.from_cells([code]).missing[0]:
-        return
-    elsewhere = []
+        return True
     for sheet in sheets:
-        holding = [column for column, cells in sheet.columns.items() if match_codes(cells, [code]).any()]
+        holding = {column for column, cells in sheet.columns.items() if match_codes(cells, [code]).any()}
+        rewards = set(find_candidates("reward", sheet.columns, sheet.given))
         if name:
-            meant = find_candidates(name, sheet.columns, sheet.given)
-        else:  # a model may take any column for a response, except those with these roles
-            taken = {c for role in (*ORDER_ROLES, "reward") for c in find_candidates(role, sheet.columns, sheet.given)}
-            meant = [column for column in holding if column not in taken or sheet.is_response(column)]
-        if set(meant) & set(holding):
-            return
-        elsewhere += holding
-    place = f'column "{name}"' if name else "the responses"
-    fix = "Correct the code, or leave it out."
-    if elsewhere:
-        instead = spell_option("missing", {elsewhere[-1]: code})
-        fix = f'If it is meant for "{elsewhere[-1]}", which has it, write {instead}. If not, leave it out.'
-    raise InputError(f'{sheet.name}: the missing code "{code}" matches nothing in {place}.\n{fix}')
+            meant = set(find_candidates(name, sheet.columns, sheet.given))
+        else:  # a model may take any other column for a response
+            taken = rewards.union(*(find_candidates(role, sheet.columns, sheet.given) for role in ORDER_ROLES))
+            meant = {column for column in holding if column not in taken or sheet.is_response(column)}
+        if meant & holding:
+            return True
+    if not name and (rewards := rewards & holding):
+        column = min(rewards)
+        raise InputError(
+            f'{sheet.name}: the missing code "{code}" matches nothing in the responses, but "{column}" has it.\n'
+            f"If it marks a missing value there, write {spell_option('missing', {column: code})}. If not, leave it out."
+        )
+    return False
 
 
 def _exclude_subjects(sheet: TrialSheet, conditions: Iterable[str]) -> TrialSheet:

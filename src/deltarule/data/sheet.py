@@ -41,6 +41,7 @@ class TrialSheet:
     """The files that gave no trials, each with the reason."""
     excluded: dict[str, str] = field(default_factory=dict)
     """The subjects who were left out, each with the reason."""
+    unmatched_codes: tuple[str, ...] = ()
     as_is: tuple[str, ...] = ()
 
     def __len__(self) -> int:

@@ -32,6 +32,9 @@ from deltarule.files.tables.table import SHOWN_CHARACTERS
 
 T = TypeVar("T")
 
+_AMOUNTS = ("low", "high", "mild", "moderate", "severe", "weak", "strong", "some", "partial", "full", "placebo")
+_RARE_CHANGES = 0.05  # of the trials; a condition lasts for a block or longer
+
 
 class Trials:
     """What `read` returns.
@@ -46,6 +49,7 @@ class Trials:
         offsets: Where each subject's trials begin.
         order: The rows in trial order, or None if they are in it.
         counts: For a part of a data set, how often each value occurs in the whole.
+        with_none: For a part of a data set, the columns of the whole in which `None` is a level.
 
     Example:
         >>> trials = dr.read(pd.DataFrame({"subject": ["a", "a", "b"], "trial": [2, 1, 1], "choice": [1, 2, 2]}))
@@ -63,6 +67,7 @@ class Trials:
         offsets: Indices,
         order: Indices | None,
         counts: dict[str, Indices] | None = None,
+        with_none: frozenset[str] | None = None,
     ) -> None:
         self._sheet = sheet
         self._settings = settings
@@ -70,11 +75,12 @@ class Trials:
         self._offsets = _freeze(offsets.astype(np.int64))
         self._order = None if order is None else _freeze(order.astype(np.int64, copy=False))
         self._counts_in_whole = counts or {}
+        self._with_none = with_none
         self._cache: dict[tuple[object, ...], Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         parts = (self._sheet, self._settings, self._subjects, self._offsets, self._order, self._counts_in_whole)
-        return Trials, parts
+        return Trials, (*parts, self._with_none)
 
     def __len__(self) -> int:
         return len(self._sheet)
@@ -126,6 +132,11 @@ class Trials:
     def excluded(self) -> dict[str, str]:
         """The subjects whom `exclude` left out, each with the reason."""
         return dict(self._sheet.excluded)
+
+    @property
+    def unmatched_codes(self) -> tuple[str, ...]:
+        """The codes given as `missing` that match no value."""
+        return self._sheet.unmatched_codes
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -289,7 +300,8 @@ class Trials:
             name: self._count_entries(name) for name, cells in self._sheet.columns.items() if cells.codes is not None
         }
         ids = tuple(self.subjects[index] for index in chosen)
-        return Trials(self._sheet.take(rows), self._settings, ids, offsets, order, counts)
+        with_none = self._memoise(("with none",), lambda: frozenset(filter(self._has_level_none, self.columns)))
+        return Trials(self._sheet.take(rows), self._settings, ids, offsets, order, counts, with_none)
 
     def _memoise(self, key: tuple[object, ...], compute: Callable[[], T]) -> T:
         if key not in self._cache:
@@ -312,13 +324,22 @@ class Trials:
 
     def _has_level_none(self, column: str) -> bool:
         """Whether `None` names a condition, as beside Low and High. Among outcomes, numbers or options it is a gap."""
+        if self._with_none is not None:
+            return column in self._with_none
         cells = self._sheet.blank_missing(column)
         if not (cells.words.any() and cells.match_text(["None"]).any() and np.isnan(cells.numbers).all()):
             return False
-        if column == self._sheet.find_if_unambiguous("reward"):
+        if self._sheet.is_response(column) or column == self._sheet.find_if_unambiguous("reward"):
             return False
-        choice = self._sheet.find_if_unambiguous("choice")
-        return choice is None or not set(self._find_levels(choice, True).labels) & set(cells.spell_entries())
+        if cells.match_text(_AMOUNTS, any_case=True).any():
+            return True
+        # Symbols on offer, where None is an empty slot, change within a subject or turn up in other columns too.
+        words = list(np.array(cells.spell_entries())[cells.words])
+        if any(other.match_text(words).any() for name, other in self._sheet.columns.items() if name != column):
+            return False
+        changes = mark_changes(self._put_in_order(cells.per_row(find_levels(cells).of_entry)))
+        changes[self.offsets[:-1]] = False
+        return bool(changes.mean() < _RARE_CHANGES)
 
     def _count_entries(self, column: str) -> Indices:
         """How many rows of the whole data set each entry has."""

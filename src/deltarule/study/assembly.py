@@ -188,6 +188,7 @@ def _record_reading(scored: ScoredModel, values: TrialValues, trials_scored: int
         "sheets": data.sheets,
         "passed_over": data.passed_over,
         "excluded": data.excluded,
+        "unmatched_codes": list(data.unmatched_codes),
         "rewards": _measure_rewards(scored),
         "trials": len(data),
         "scored": trials_scored,

@@ -24,10 +24,11 @@ class ReadingRecord(TypedDict):
 
     source: str
     encodings: dict[str, str]  # of the files that were not in UTF-8
-    # Fits that were saved by earlier versions lack the next four.
+    # Fits that were saved by earlier versions lack the next five.
     sheets: NotRequired[dict[str, str]]  # by file
     passed_over: NotRequired[dict[str, str]]  # the reason, by file
     excluded: NotRequired[dict[str, str]]  # the reason, by subject
+    unmatched_codes: NotRequired[list[str]]
     rewards: NotRequired[dict[str, list[float]]]  # the lowest and highest on answered trials, by column
     trials: int
     scored: int

@@ -96,6 +96,8 @@ def describe_reading(fit: Fit, source: str | None = None) -> list[str]:
     excluded = [f"{subject} ({why})" for subject, why in reading.get("excluded", {}).items()]
     if excluded:
         lines.append(f"  Excluded {pluralise(len(excluded), 'subject')}: {join_words(excluded, most=most)}")
+    if unmatched := reading.get("unmatched_codes"):
+        lines.append(f"  Given as missing, but matching nothing: {join_words(unmatched)}")
     for column, (low, high) in reading.get("rewards", {}).items():
         lines.append(f"  Rewards ({column}): from {low:g} to {high:g}")
     for column, counts in reading["chosen"].items():
