@@ -9,6 +9,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+# The simulated studies are the tests' own.
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
 _CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 _WATCHER = """
 import resource, subprocess, sys, time

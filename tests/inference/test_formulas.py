@@ -20,7 +20,8 @@ def measured(people, values):
 
 
 def terms(fit):
-    return fit.group.set_index("term")[["estimate", "lower", "upper"]]
+    first = fit.group[fit.group["parameter"].str.startswith(fit.group["parameter"].iloc[0])]
+    return first.set_index("term")[["estimate", "lower", "upper"]]
 
 
 RNG = np.random.default_rng(0)
@@ -33,7 +34,12 @@ VALUES = 0.5 * (PEOPLE["group"] == "z") + 0.01 * PEOPLE["age"] + RNG.normal(0, 0
 @pytest.mark.parametrize("method", ["em", "nuts"])
 def test_effects_between_subjects_match_least_squares(method):
     fit = dr.fit(
-        Level, measured(PEOPLE, VALUES), method, formulas="level ~ group + age", reference={"group": "control"}
+        Level,
+        measured(PEOPLE, VALUES),
+        method,
+        formulas="level ~ group + age",
+        reference={"group": "control"},
+        equal_spreads=True,
     )
     design = np.column_stack([np.ones(90), PEOPLE["group"] == "a", PEOPLE["group"] == "z", PEOPLE["age"]])
     estimates, residual = np.linalg.lstsq(design, VALUES)[:2]
@@ -58,7 +64,7 @@ def test_an_effect_within_subjects_matches_the_paired_t_test(method):
     fit = dr.fit(Level, trials, method, formulas="level ~ drug")
     paired = stats.ttest_rel(values[:, 1], values[:, 0]).confidence_interval()
     assert terms(fit).loc["drug[T.on]", ["lower", "upper"]].tolist() == pytest.approx(paired, abs=0.02)
-    assert terms(fit).loc["sd_within", "estimate"] == pytest.approx(np.diff(values).std() / 2**0.5, rel=0.07)
+    assert terms(fit).loc["sd(drug|subject)", "estimate"] == pytest.approx(np.diff(values).std(), rel=0.07)
     assert fit.subjects[["level[off]", "level[on]"]].to_numpy() == pytest.approx(values, abs=0.05)
 
 
@@ -114,8 +120,18 @@ def test_a_table_of_subjects_supplies_covariates(tmp_path):
         ("level ~ typed", '"n.a"'),
         ("level ~ group + ward", r"ward\[T.w2\] cannot be told apart from group"),
         ("level ~ subject", "coefficients"),
-        ("level ~ count", "limit is 24"),
-        ("level ~ group + (1 | subject)", r"leave out the part with \|"),
+        ("level ~ C(count)", "limit is 24"),
+        ("level ~ I(age * count)", "mixes age"),
+        ("level ~ (1|site)", "only one site"),
+        ("level ~ (1|badge)", "each badge has one subject"),
+        ("level ~ (1|session)", "every subject has one session"),
+        ("level ~ age + (age|subject)", r"each subject has only one value of age.*Write age \+ \(1\|subject\)"),
+        ("level ~ ward + (ward|group)", "each group has only one value of ward"),
+        ("level ~ (age|ward)", "as a term of its own"),
+        ("level ~ (1|y)", "comes round again"),
+        ("level ~ (1|y) + (1|count)", "one such level"),
+        ("level ~ (1|group:ward)", "must be one column"),
+        ("level ~ group | subject", "goes in brackets"),
         ("level ~ 0 + group", "keep the intercept"),
         ("level ~ group +", "cannot be read"),
         ("level ~ np.log(age - 30)", "is not a number for subject"),
@@ -126,7 +142,11 @@ def test_a_bad_formula_is_named(formula, message):
     people = PEOPLE.assign(site="x", score=PEOPLE["age"].where(PEOPLE.index != 4), subject="s" + PEOPLE["subject"])
     people = people.assign(ward=np.where(people["group"] == "z", "w2", "w1"), typed=[*map(str, range(89)), "n.a"])
     with pytest.raises(dr.InputError, match="(?s)" + message.replace('"004', '"s004')):
-        dr.fit(Level, measured(people, VALUES).assign(count=range(360)), formulas=formula)
+        dr.fit(
+            Level,
+            measured(people, VALUES).assign(count=range(360), session=1, badge=np.arange(360) // 4),
+            formulas=formula,
+        )
 
 
 def test_one_command_compares_heroin_users_with_controls(deltarule, reference_data):

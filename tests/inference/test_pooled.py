@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bench_calibration import agreement, em_calibration, sbc_ranks, uniformity
 from scipy import special, stats
+from usual_studies import agreement, em_calibration, sbc_ranks, uniformity
 
 import deltarule as dr
 

@@ -22,7 +22,7 @@ def test_the_true_one_of_two_nested_models_wins(more, winner):
     assert table["log_evidence"].is_monotonic_decreasing
     assert table["frequency"].iloc[0] > 0.5
     assert table["difference"].tolist() == pytest.approx(table["log_evidence"] - table["log_evidence"].max())
-    assert table.loc[NESTED, "n_parameters"].tolist() == [4, 8]
+    assert table.loc[NESTED, "n_parameters"].tolist() == [5, 9]
     if winner:
         assert (table.iloc[1][["held_out_subjects_difference", "held_out_trials_difference"]] < 0).all()
 

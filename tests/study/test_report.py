@@ -63,7 +63,7 @@ def study(tmp_path_factory):
 
 def test_the_page_opens_with_findings_and_cautions_and_ends_with_methods(study):
     text, best = Tags((study / "report.html").read_text("utf-8")).text, dr.load(study / "delta")
-    assert re.search(r"(?s)delta accounts best.*With 4 subjects.*The data as read.*Methods.*Stephan.*seed 0", text)
+    assert re.search(r"(?s)delta accounts best.*With 4 subjects.*The data as read.*Methods.*Piray.*seed 0", text)
     assert f"learning_rate {best.group['estimate'][0]:.3f}" in text
     assert pd.read_csv(study / "comparison.csv")["model"].tolist() == ["delta", "random"]
 

@@ -37,6 +37,9 @@ class FitKeywords(TypedDict, total=False):
     covariates: Any
     shared: str | Sequence[str] | None
     correlate: bool
+    guessers: bool | None
+    equal_spreads: bool
+    estimate: str | Sequence[str] | None
     by: Conditions | None
     starts: int | None
     chains: int
@@ -67,6 +70,9 @@ def fit(
     covariates: Any = None,
     shared: str | Sequence[str] | None = None,
     correlate: bool = False,
+    guessers: bool | None = None,
+    equal_spreads: bool = False,
+    estimate: str | Sequence[str] | None = None,
     by: Conditions | None = None,
     starts: int | None = None,
     chains: int = FitOptions.chains,
@@ -88,11 +94,16 @@ def fit(
         fixed: Parameters to hold at a number, or to tie to the parameter named.
         priors: A distribution for any of `NAME`, `NAME:sd` and `NAME:effects`; or "hbayesdm"; or a pair of
             "hbayesdm" and the distributions that differ from it.
-        formulas: Such as "learning_rate ~ group + drug". "~ group" is for every parameter.
+        formulas: Such as "learning_rate ~ group + drug". "~ group" is for every parameter. "(1|session)" and
+            "(1|site)" add levels. A term tested on one parameter is allowed for on the others, unless "NAME ~ 1".
         reference: The level of a column that the others are measured from, such as {"group": "control"}.
         covariates: A file or table with a row for each subject, whose columns formulas may use.
         shared: Parameters that have one value for all subjects.
         correlate: Estimate the correlations between subjects' parameters.
+        guessers: Whether people who choose at random or keep to one key are a class of their own. By default they are,
+            in pooled fits of choices, except under hBayesDM's priors without a formula.
+        equal_spreads: Take the spread between subjects to be the same in every group.
+        estimate: Expressions for `Fit.estimate`, whose results are then summarised and saved with the fit.
         by: Parameters that differ between a subject's conditions, and the column that gives those.
         starts: For ml and map, the searches that each subject gets. The default grows with the number of parameters.
         chains: For nuts.
@@ -124,6 +135,9 @@ def fit(
         covariates=covariates,
         shared=list_texts("shared", shared),
         correlate=correlate,
+        guessers=guessers,
+        equal_spreads=equal_spreads,
+        estimate=list_texts("estimate", estimate),
         starts=starts,
         chains=chains,
         warmup=warmup,

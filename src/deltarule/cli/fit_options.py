@@ -30,13 +30,19 @@ class Holding:
 @dataclass(frozen=True)
 class Grouping:
     formula: Repeated = None
-    """Such as "learning_rate ~ group + drug". "~ group" is for every parameter."""
+    """Such as "learning_rate ~ group + drug + (1|session)". "~ group" is for every parameter."""
     reference: Repeated = None
     """COLUMN=LEVEL: the level that the others are measured from."""
     covariates: Path | None = None
     """A table with a row for each subject, whose columns formulas may use."""
     correlate: bool = False
     """Estimate the correlations between subjects' parameters."""
+    no_guessers: bool = False
+    """Take everyone to follow the model, with no class of people who guess."""
+    equal_spreads: bool = False
+    """Take the spread between subjects to be the same in every group."""
+    estimate: Repeated = None
+    """A function of the parameters to estimate for each group, such as "learning_rate - loss_rate"."""
     shared: Repeated = None
     """A parameter that has one value for all subjects."""
     by: Repeated = None
@@ -48,6 +54,9 @@ class Grouping:
             "reference": pairs("--reference", self.reference),
             "covariates": self.covariates,
             "correlate": self.correlate,
+            "guessers": False if self.no_guessers else None,
+            "equal_spreads": self.equal_spreads,
+            "estimate": self.estimate,
             "shared": self.shared,
             "by": pairs("--by", self.by),
         }

@@ -1,16 +1,16 @@
 """A compiled function of each subject's inputs: the log-likelihood, under any link and with any prior."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
 
-from deltarule.engine.graph import Node, make_substitution, node, real
+from deltarule.engine.graph import ZERO, Node, make_substitution, node, real
 from deltarule.engine.group import Layout
 from deltarule.engine.kernels import emit_gradient_kernel, emit_total_kernel
 from deltarule.engine.recurrence import Recurrence
 from deltarule.engine.running import Compiled, Job, compile_kernel
-from deltarule.engine.symbols import Scalar, to_symbolic
+from deltarule.engine.symbols import Scalar, to_node
 from deltarule.rules import Quantity
 
 
@@ -21,6 +21,7 @@ class Inputs:
         self.subjects = subjects
         self.nodes: list[Node] = []
         self.constants: list[np.ndarray] = []
+        self.columns: dict[Node, np.ndarray] = {}
 
     def free(self, count: int) -> list[Quantity]:
         """The next columns of the array that the objective is called with."""
@@ -36,9 +37,30 @@ class Inputs:
         self.constants.append(np.broadcast_to(values, self.subjects))
         return Scalar(node("given", key=len(self.constants) - 1))
 
+    def column(self, values: np.ndarray) -> Quantity:
+        """A number for each trial. The same array gives the same symbol."""
+        source = next((source for source, known in self.columns.items() if known is values), None)
+        if source is None:
+            source = node("feed", key=len(self.columns))
+            self.columns[source] = values
+        return Scalar(source)
+
+    def substitute(self, parameters: Sequence[Node], values: Sequence[Quantity]) -> Callable[[Node], Node]:
+        """A function that puts these values in the parameters' places in a graph."""
+        pairs = zip(parameters, values, strict=True)
+        return make_substitution({old: real(to_node(new)).apply("finite") for old, new in pairs})
+
+    def lay_out(self, feeds: tuple[Node, ...]) -> tuple[Layout, np.ndarray]:
+        """A kernel's layout, and its array of constants."""
+        given = tuple(node("given", key=at) for at in range(len(self.constants)))
+        constants = np.column_stack([np.empty((self.subjects, 0)), *self.constants]).copy(order="C")
+        return Layout(tuple(self.nodes), given, feeds), constants
+
 
 # Returns the free parameters on their natural scale, and a term to add to each subject's log-likelihood.
 Transform = Callable[[Inputs], tuple[Sequence[Quantity], Quantity]]
+# Takes a graph's roots and a transform's columns. Returns the feeds that the graph reads, and their rows.
+Packer = Callable[[list[Node], Mapping[Node, np.ndarray]], tuple[tuple[Node, ...], np.ndarray]]
 
 
 class Objective:
@@ -53,26 +75,19 @@ class Objective:
         score: Node,
         parameters: Sequence[Node],
         transform: Transform,
-        feeds: tuple[Node, ...],
-        rows: np.ndarray,
+        pack: Packer,
         offsets: np.ndarray,
         lengths: np.ndarray | None,
         cores: int,
     ) -> None:
         inputs = Inputs(len(offsets) - 1)
         values, once = transform(inputs)
-        substitute = make_substitution(
-            {old: _node(new).apply("finite") for old, new in zip(parameters, values, strict=True)}
-        )
-        given = tuple(node("given", key=at) for at in range(len(inputs.constants)))
+        substitute = inputs.substitute(parameters, values)
+        recurrence, score = recurrence.mapped(substitute), substitute(score)
+        feeds, rows = pack([score, *recurrence.roots], inputs.columns)
+        layout, constants = inputs.lay_out(feeds)
         self.size, self.cores = len(inputs.nodes), cores
-        self.parts = (
-            Layout(tuple(inputs.nodes), given, feeds),
-            recurrence.mapped(substitute),
-            substitute(score),
-            _node(once),
-        )
-        constants = np.column_stack([np.empty((inputs.subjects, 0)), *inputs.constants]).copy(order="C")
+        self.parts = layout, recurrence, score, real(to_node(once))
         self._job_for = partial(Job, offsets, rows=rows, constants=constants, lengths=lengths)
         self.everyone = self._job_for(np.arange(inputs.subjects))
         self._latest: tuple[np.ndarray | None, Job] = None, self.everyone
@@ -106,5 +121,15 @@ class Objective:
         return out
 
 
-def _node(value: Quantity) -> Node:
-    return real(to_symbolic(value).nodes.item())
+def compile_without_trials(function: Callable[[Inputs], Quantity], count: int) -> Objective:
+    """A function of the inputs alone, such as a prior, for `count` rows of them."""
+    return Objective(
+        Recurrence({}, {}, (), {}),
+        ZERO,
+        (),
+        lambda inputs: ((), function(inputs)),
+        lambda _roots, _columns: ((), np.zeros((count + 1, 0))),
+        np.arange(count + 1),
+        None,
+        1,
+    )

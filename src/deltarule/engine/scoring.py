@@ -1,7 +1,7 @@
 """A model compiled against recorded trials."""
 
 import copy
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NoReturn
@@ -17,10 +17,10 @@ from deltarule.engine.feeds import RecordedFeeds, pack_rows
 from deltarule.engine.fingerprints import hash_graphs
 from deltarule.engine.foresight import refuse_foresight, trace_predictions
 from deltarule.engine.graph import NAN, TRUE, Node, real, walk
-from deltarule.engine.group import Layout
 from deltarule.engine.kernels import emit_trials_kernel
-from deltarule.engine.objective import Objective, Transform
+from deltarule.engine.objective import Inputs, Objective, Transform
 from deltarule.engine.paths import Outputs
+from deltarule.engine.recurrence import Recurrence
 from deltarule.engine.running import Job, compile_kernel
 from deltarule.engine.symbols import to_node
 from deltarule.engine.tracing import SymbolicRow, Trace, parameter, trace_step, trace_total
@@ -63,13 +63,18 @@ class ScoredModel:
         """A hash of what `step` computes and of the free parameters' declarations, but not of the trials' values."""
         return hash_graphs(self._table_trace.outputs, self._table_trace.recurrence, self.binding.free)
 
-    def objective(self, transform: Transform) -> Objective:
+    def objective(
+        self, transform: Transform, offsets: np.ndarray | None = None, lengths: np.ndarray | None = None
+    ) -> Objective:
+        """With `offsets`, the trials are cut into other units than subjects, and each of those starts afresh.
+
+        With `lengths`, each unit stops after that many trials.
+        """
         score = self._trace.outputs["total"]
         recurrence = self._trace.recurrence.needed_for([score])
-        feeds, rows = self._pack_feeds([score, *recurrence.roots])
-        return Objective(
-            recurrence, score, self._parameters, transform, feeds, rows, self.data.offsets, self._lengths, self.cores
-        )
+        offsets = self.data.offsets if offsets is None else offsets
+        lengths = self._lengths if lengths is None else lengths
+        return Objective(recurrence, score, self._parameters, transform, self._pack_feeds, offsets, lengths, self.cores)
 
     def shortened(self, lengths: np.ndarray) -> "ScoredModel":
         """A copy whose objectives stop after this many of each subject's trials."""
@@ -83,27 +88,40 @@ class ScoredModel:
         """The log-likelihood, of the parameters as they are."""
         return self.objective(lambda inputs: (inputs.free(len(self.names)), 0.0))
 
-    def trial_values(self, theta: np.ndarray, subjects: np.ndarray | None = None) -> TrialValues:
-        """For everyone, or with `subjects` (positions, repeats allowed) for those, one after another."""
+    def trial_values(
+        self,
+        theta: np.ndarray,
+        subjects: np.ndarray | None = None,
+        transform: Transform | None = None,
+        offsets: np.ndarray | None = None,
+    ) -> TrialValues:
+        """For everyone, or with `subjects` (positions, repeats allowed) for those, one after another.
+
+        `transform` and `offsets` are as for `objective`. Without the first, `theta` is on the natural scale.
+        """
         trace = self._table_trace
-        outputs = dict(trace.outputs)
+        outputs = {key: output for key, output in trace.outputs.items() if key not in self._offer_keys}
         cuts = {key[1]: outputs.pop(key) for key in trace.outputs if isinstance(key, tuple) and key[0] == "cut"}
         if cuts:
             outputs["cut"] = sum((real(cut) * code for code, cut in enumerate(cuts.values(), start=1)), start=real(0))
         outputs["total"] = outputs.pop("scored").select(outputs["total"], NAN)
-        nodes = tuple(map(real, outputs.values()))
-        feeds, rows = self._pack_feeds([*nodes, *trace.recurrence.needed_for(nodes).roots])
-        kernel = compile_kernel(emit_trials_kernel, Layout(self._parameters, (), feeds), trace.recurrence, nodes)
-        job = Job(self.data.offsets, np.arange(len(theta)) if subjects is None else subjects, rows, np.empty(0))
-        out = np.empty((len(nodes), job.trials))
-        job.run(kernel, np.ascontiguousarray(theta, float), out, job.trials, 1, self.cores)
-        values = dict(zip(outputs, out, strict=True))
+        values = self._evaluate(outputs, trace.recurrence, theta, subjects, transform, offsets)
         counts = {name: int(np.count_nonzero(values["cut"] == code)) for code, name in enumerate(cuts, start=1)}
         return TrialValues(
             {key[1]: column for key, column in values.items() if isinstance(key, tuple)},
             values["total"],
             {name: count for name, count in counts.items() if count},
         )
+
+    def list_offers(self, theta: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each column of choices, on each trial: how many options were on offer, and which of those was chosen.
+
+        Both are NaN where the choice is not scored. `theta` may be any values that the model allows.
+        """
+        trace = self._table_trace
+        outputs = {key: output for key, output in trace.outputs.items() if key in self._offer_keys}
+        values = self._evaluate(outputs, trace.recurrence, theta, None, None, None)
+        return [(values["offered", column], values["place", column]) for column in self._scored_choices]
 
     def explain(self, subject: int, theta: np.ndarray) -> NoReturn:
         """Raise an error that says why this subject's log-likelihood is not finite here."""
@@ -127,20 +145,58 @@ class ScoredModel:
             columns = state_columns(self.binding, row, outcome) | record_columns(self.binding, outcome)
             outputs: dict[Hashable, Node] = {("column", name): to_node(value) for name, value in columns.items()}
             outputs |= {"total": trace_total(row, outcome), "scored": to_node(outcome.is_scored)}
+            for column, (offered, place) in outcome.offers.items():
+                outputs |= {("offered", column): real(to_node(offered)), ("place", column): real(to_node(place))}
             if outcome.cut_by:
                 outputs["cut", outcome.cut_by] = TRUE
             return outputs
 
         return self._trace_model(self.binding, trace_columns)
 
+    @property
+    def _scored_choices(self) -> list[str]:
+        return [column for column in self.binding.choices if ("offered", column) in self._table_trace.outputs]
+
+    @property
+    def _offer_keys(self) -> list[Hashable]:
+        return [(kind, column) for kind in ("offered", "place") for column in self._scored_choices]
+
+    def _evaluate(
+        self,
+        outputs: Outputs,
+        recurrence: Recurrence,
+        theta: np.ndarray,
+        subjects: np.ndarray | None,
+        transform: Transform | None,
+        offsets: np.ndarray | None,
+    ) -> dict[Hashable, np.ndarray]:
+        offsets = self.data.offsets if offsets is None else offsets
+        inputs = Inputs(len(offsets) - 1)
+        parameters = transform(inputs)[0] if transform else inputs.free(len(self.names))
+        substitute = inputs.substitute(self._parameters, parameters)
+        nodes = tuple(substitute(real(output)) for output in outputs.values())
+        recurrence = recurrence.mapped(substitute).needed_for(nodes)
+        feeds, rows = self._pack_feeds([*nodes, *recurrence.roots], inputs.columns)
+        layout, constants = inputs.lay_out(feeds)
+        kernel = compile_kernel(emit_trials_kernel, layout, recurrence, nodes)
+        job = Job(offsets, np.arange(len(theta)) if subjects is None else subjects, rows, constants)
+        out = np.empty((len(nodes), job.trials))
+        job.run(kernel, np.ascontiguousarray(theta, float), out, job.trials, 1, self.cores)
+        return dict(zip(outputs, out, strict=True))
+
     def _trace_model(self, binding: Binding, outputs: Callable[[SymbolicRow, Outcome], Outputs]) -> Trace:
         return trace_step(binding, self._feeds, "model", lambda row, outcome: Trial(binding, row, outcome), outputs)
 
-    def _pack_feeds(self, roots: list[Node]) -> tuple[tuple[Node, ...], np.ndarray]:
+    def _pack_feeds(self, roots: list[Node], columns: Mapping[Node, np.ndarray]) -> tuple[tuple[Node, ...], np.ndarray]:
+        def read(source: Node) -> np.ndarray:
+            return columns[source] if source in columns else source.key.values(self.data)
+
         needed = tuple(source for source in walk(roots) if source.op == "feed")
+        if columns:  # another transform's columns have the same nodes, so these rows are not kept
+            return needed, pack_rows(needed, read, self.data.offsets)
         feeds = next((packed for packed in self._rows if set(needed) <= set(packed)), needed)
         if feeds not in self._rows:
-            self._rows[feeds] = pack_rows(feeds, lambda source: source.key.values(self.data), self.data.offsets)
+            self._rows[feeds] = pack_rows(feeds, read, self.data.offsets)
         return feeds, self._rows[feeds]
 
     def _refuse_unused_roles(self) -> None:

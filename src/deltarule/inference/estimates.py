@@ -1,9 +1,17 @@
 """What a fitting method hands back."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+
+if TYPE_CHECKING:
+    from deltarule.engine.scoring import TrialValues
+    from deltarule.inference.mixture import Component
 
 Z_95 = 1.959963984540054
 
@@ -26,3 +34,9 @@ class Estimates:
     contrasts: pd.DataFrame | None = None
     draws: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)  # by ArviZ's group and variable
     sampler: dict[str, float] = field(default_factory=dict)
+    sessions: pd.DataFrame | None = None
+    medians: pd.DataFrame | None = None  # draws, indexed by group
+    component: Component | None = None
+    tested: list[tuple[str, str]] = field(default_factory=list)  # the parameters and terms that formulas asked about
+    # Where parameters change within subjects in ways that `point` cannot hold. It takes whether to use the group's.
+    compute_trials: Callable[[bool], TrialValues] | None = None

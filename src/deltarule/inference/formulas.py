@@ -1,32 +1,83 @@
-"""Formulas such as `learning_rate ~ group + drug`: which parameter each is for, and its design matrix."""
+"""Formulas such as `learning_rate ~ group + drug + (1|session)`: the terms that each parameter gets.
 
-import itertools
+Formulaic parses the terms. It has no notation for random effects, so lme4's (Bates et al., 2015) is split off first.
+"""
+
+from __future__ import annotations
+
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-import pandas as pd
-
-from deltarule.core.errors import InputError, join_words, pluralise, suggest
-from deltarule.core.labels import fold_name, to_label
-from deltarule.data import Trials
+from deltarule.core.advice import spell_option
+from deltarule.core.errors import InputError
+from deltarule.core.labels import fold_name
 from deltarule.inference.covariates import Covariates
 from deltarule.language.model import Model, explain_unknown_parameter, get_name, get_parameters, list_free_parameters
 
-MOST_CELLS = 24
-MOST_COEFFICIENTS = 50
+if TYPE_CHECKING:
+    from formulaic.parser.types import Term
+
+SUBJECT = "subject"
+_RANDOM_TERM = re.compile(r"\(((?:[^()|]|\([^()]*\))*)(\|\|?)([^()|]*)\)")
+# A quoted text, a name in backticks, or a bare name that is neither called nor a keyword.
+_NAME = re.compile(r"""("[^"]*"|'[^']*')|`([^`]+)`|(?<![\w.])([^\W\d][\w.]*)(?![\w.]|\s*\(|\s*=(?!=))""")
+_NOT_COLUMNS = re.compile(r"(np|contr)\..*|True|False|None|and|or|not|in|if|else|Treatment|Sum|Helmert|Diff|Poly")
+_CODE = re.compile(r"column_([0-9a-f]+)_")
+
+
+@dataclass(frozen=True)
+class RandomTerm:
+    """`(terms | column)`. With `||`, the effects are not correlated."""
+
+    column: str
+    terms: tuple[Term, ...]
+    has_intercept: bool
+    is_correlated: bool
 
 
 @dataclass(frozen=True)
 class Formula:
-    """The right-hand side for one parameter. `within` are its columns that change within a subject."""
+    """What one parameter depends on. In its terms, columns are written as `encode_column` gives them.
 
-    text: str
-    variables: tuple[str, ...]
-    within: tuple[str, ...]
+    Attributes:
+        tested: The terms that the user gave this parameter.
+        allowed: Those given to other parameters, which are allowed for on this one.
+        sloped: The terms whose changes within a subject get random slopes.
+        random: The random terms that the user wrote, for subjects or for other levels.
+    """
+
+    tested: tuple[Term, ...] = ()
+    allowed: tuple[Term, ...] = ()
+    sloped: tuple[Term, ...] = ()
+    random: tuple[RandomTerm, ...] = ()
+
+    @property
+    def fixed(self) -> tuple[Term, ...]:
+        return (*self.tested, *self.allowed)
+
+    def __str__(self) -> str:
+        random = (
+            f"({' + '.join(['1' if term.has_intercept else '0', *map(str, term.terms)])} "
+            f"{'|' if term.is_correlated else '||'} {term.column})"
+            for term in self.random
+        )
+        return decode_columns(" + ".join([*map(str, self.fixed), *random]) or "1")
+
+
+def encode_column(name: str) -> str:
+    """A name that Formulaic takes as a column, where it would misread `BDI.II`, or take `scale` for a function."""
+    return f"column_{name.encode().hex()}_"
+
+
+def decode_columns(text: object) -> str:
+    return _CODE.sub(lambda match: bytes.fromhex(match[1]).decode(), str(text))
+
+
+def list_columns(*parts: object) -> list[str]:
+    """The columns that some terms or factors use."""
+    return list(dict.fromkeys(decode_columns(match[0]) for part in parts for match in _CODE.finditer(str(part))))
 
 
 def list_targets(text: str) -> list[str]:
@@ -39,165 +90,109 @@ def list_targets(text: str) -> list[str]:
     return [name for name in re.split(r"[+,\s]+", left) if name not in ("", ".")]
 
 
-def formulas_for(model: Model, texts: Sequence[str], covariates: Covariates) -> dict[str, Formula]:
-    """By parameter. One that differs between conditions and has no formula gets a mean for each condition."""
-    parameters = {name: param for name, (_, param) in get_parameters(model).items()}
-    free = list_free_parameters(model)
-    named: dict[str, str] = {}
-    for text in texts:
-        for name in list_targets(text):
+def assign_formulas(model: Model, texts: Sequence[str], covariates: Covariates) -> dict[str, Formula]:
+    """A formula for each free parameter.
+
+    A term tested on one is allowed for on the others, since a difference in a parameter that cannot show it is
+    otherwise found in one that can. `NAME ~ 1` opts out. A parameter's declared conditions count as tested.
+    """
+    parameters, free = get_parameters(model), list_free_parameters(model)
+    parser, named, for_all = _Parser(covariates), dict[str, Formula](), list[Formula]()
+    for text in dict.fromkeys(texts):
+        targets, formula = list_targets(text), parser.parse(text.partition("~")[2])
+        for name in targets:
             if name not in parameters:
                 raise explain_unknown_parameter(model, name, parameters)
             if name not in free:
                 raise InputError(f'{name} is held, so "{text}" cannot apply. Free it: {get_name(model)}+{name}.')
-            if named.setdefault(name, text) != text:
+            if named.setdefault(name, formula) != formula:
                 raise InputError(f'{name} has two formulas. Join them with +, as in "{name} ~ group + age".')
-    for_all = [text for text in texts if not list_targets(text)]
-    if len(for_all) > 1:
-        raise InputError('Two formulas are for every parameter. Join them with +, as in "~ group + age".')
+        if not targets:
+            for_all.append(formula)
     formulas = {}
     for name in free:
-        conditions = parameters[name].conditions
-        given = named.get(name, next(iter(for_all), "~")).partition("~")[2].strip()
-        variables = _variables(given, covariates) if given else ()
-        if extra := [column for column in conditions if fold_name(column) not in map(fold_name, variables)]:
-            given = " + ".join(filter(None, [given, " * ".join(f"C(`{column}`)" for column in extra)]))
-            variables += tuple(extra)
-        if given:
-            formulas[name] = Formula(
-                given, variables, tuple(v for v in variables if covariates.changes(v) or v in extra)
-            )
+        if name in named and not (named[name].tested or named[name].random):
+            levels = [term for formula in for_all for term in formula.random if term.column != SUBJECT]
+            formula = Formula(random=tuple(replace(term, terms=()) for term in levels))
+        else:
+            own = [named[name], *for_all] if name in named else for_all
+            formula = _combine(own, [formula for other, formula in named.items() if other != name])
+        formulas[name] = parser.add_conditions(formula, parameters[name][1].conditions)
     return formulas
 
 
-def _variables(text: str, covariates: Covariates) -> tuple[str, ...]:
-    import formulaic
-
-    if "|" in text:
-        raise InputError(f'"~ {text}": leave out the part with |. Every subject gets random effects without it.')
-    try:
-        parsed = formulaic.Formula(text)
-        # Formulaic does not list what is inside its own transforms, such as center(age).
-        arguments = [
-            quoted or bare for quoted, bare in re.findall(r"\w\(\s*(?:`([^`]+)`|([^\W\d]\w*)\s*[-+*/,)])", text)
-        ]
-        variables = sorted({*map(str, parsed.required_variables), *arguments}, key=text.find)
-    except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        raise InputError(f'The formula "~ {text}" cannot be read: {str(error).splitlines()[0]}') from None
-    if "1" not in map(str, parsed):
-        raise InputError(f'"~ {text}": keep the intercept. contrasts.csv gives each group its own value.')
-    for name in variables:
-        covariates.check(name)
-    return tuple(variables)
+def _combine(own: Sequence[Formula], others: Sequence[Formula]) -> Formula:
+    tested = _unique(term for formula in own for term in formula.tested)
+    allowed = _unique(term for formula in others for term in formula.tested if term not in tested)
+    sloped = [term for formula in own for term in formula.sloped]
+    sloped += [term for formula in others for term in formula.sloped if term not in tested]
+    random = [term for formula in own for term in formula.random]
+    columns = {SUBJECT, *(term.column for term in random)}
+    random += [term for formula in others for term in formula.random if term.column not in columns]
+    return Formula(tested, allowed, _unique(sloped), tuple(dict.fromkeys(random)))
 
 
-class DesignMatrix:
-    """One parameter's predictors, for each subject in each of its cells of conditions."""
+def _unique(terms: Iterable[Term]) -> tuple[Term, ...]:
+    return tuple(dict.fromkeys(terms))
 
-    def __init__(
-        self, parameter: str, formula: Formula, data: Trials, covariates: Covariates, reference: Mapping[str, object]
-    ) -> None:
-        self.title, self.formula = f'"{parameter} ~ {formula.text}"', formula
-        cells = list(itertools.product(*map(data.levels, formula.within)))
-        if len(cells) > MOST_CELLS:
-            raise InputError(
-                f"{self.title}: {join_words(formula.within)} would give each subject {len(cells):,} values of "
-                f"{parameter}, and the limit is {MOST_CELLS}. Group the values into a few conditions with --derive."
-            )
-        self.shape = len(data.subjects), len(cells)
-        columns = {}
-        for name in formula.variables:
-            if name in formula.within:
-                values = np.tile([cell[formula.within.index(name)] for cell in cells], self.shape[0])
-            else:
-                values = covariates.of_subjects(name).repeat(len(cells))
-            first = next((level for key, level in reference.items() if fold_name(key) == fold_name(name)), None)
-            columns[name] = self._typed(name, values, first)
-        self.table = pd.DataFrame(columns, index=range(len(data.subjects) * len(cells)))
-        self._spec, matrix = self._built()
-        self.terms: list[str] = list(self._spec.column_names)
-        self.matrix = matrix.reshape(*self.shape, -1)
-        self._check(matrix, data)
 
-    def averaged(self, **levels: object) -> np.ndarray:
-        """The mean row of the matrix, if everyone had these values."""
-        table = self.table.assign(
-            **{name: self.table[name].where(self.table[name] == x, x) for name, x in levels.items()}
-        )
-        return np.asarray(self._spec.get_model_matrix(table, context={}), float).mean(axis=0)
+class _Parser:
+    def __init__(self, covariates: Covariates) -> None:
+        self.covariates = covariates
+        self._spellings: dict[str, str] = {}
 
-    @cached_property
-    def factors(self) -> dict[str, list[Any]]:
-        """The levels of each variable that sorts trials or subjects into groups, the reference first."""
-        found = {}
-        for name, values in self.table.items():
-            is_named = isinstance(values.dtype, pd.CategoricalDtype)
-            is_coded = re.search(rf"\bC\(\s*`?{re.escape(name)}\b", self.formula.text) is not None
-            if is_named or is_coded or name in self.formula.within or values.nunique() == 2:
-                found[name] = list(values.cat.categories) if is_named else sorted(values.unique().tolist())
-        return found
+    def parse(self, written: str) -> Formula:
+        text = _NAME.sub(self._encode, written.replace("as.factor(", "factor("))
+        fixed, has_intercept = self._parse_terms(_RANDOM_TERM.sub("1", text), written)
+        if not has_intercept:
+            raise InputError(f'"~{written}": keep the intercept. group.csv gives each group its own median.')
+        random = []
+        for left, bars, right in _RANDOM_TERM.findall(text):
+            terms, has_intercept = self._parse_terms(left, written)
+            random += [RandomTerm(column, terms, has_intercept, bars == "|") for column in self._list_levels(right)]
+        of_subjects = [term for term in random if term.column == SUBJECT]
+        sloped = _unique(term for own in of_subjects for term in own.terms) if of_subjects else fixed
+        return Formula(fixed, (), sloped, tuple(random))
 
-    def _typed(self, name: str, values: np.ndarray, reference: object) -> np.ndarray | pd.Categorical:
-        levels = list(dict.fromkeys(values.tolist()))
-        if len(levels) < 2:
-            raise InputError(f'{self.title}: "{name}" is constant (always {levels[0]}), so it can explain nothing.')
-        numbers = pd.to_numeric(values.astype(object), errors="coerce")
-        if reference is None and not np.isnan(numbers).any():
-            return numbers
-        levels.sort(key=str.casefold if np.isnan(numbers).any() else float)
-        if reference is not None:
-            first = next((level for level in levels if level.casefold() == to_label(reference).casefold()), None)
-            if first is None:
-                near = suggest(to_label(reference), levels)
-                raise InputError(
-                    f'The reference "{reference}" is no value of {name}.{near} It has {join_words(levels)}.'
-                )
-            levels.sort(key=lambda level: level != first)
-        return pd.Categorical(values, levels)
+    def add_conditions(self, formula: Formula, conditions: Sequence[str]) -> Formula:
+        if not conditions:
+            return formula
+        tested = {fold_name(column) for column in list_columns(*formula.tested)}
+        if not (lacking := [column for column in conditions if fold_name(column) not in tested]):
+            return formula
+        terms = self.parse(" * ".join(f"C(`{column}`)" for column in lacking)).tested
+        return replace(formula, tested=(*formula.tested, *terms), sloped=(*formula.sloped, *terms))
 
-    def _built(self) -> tuple[Any, np.ndarray]:
+    def _encode(self, match: re.Match[str]) -> str:
+        quoted, in_backticks, bare = match.groups()
+        if quoted or (bare and _NOT_COLUMNS.fullmatch(bare) and not self.covariates.has(bare)):
+            return match[0]
+        name = in_backticks or bare
+        self.covariates.check(name)
+        return encode_column(self._spellings.setdefault(fold_name(name), name))
+
+    def _parse_terms(self, text: str, written: str) -> tuple[tuple[Term, ...], bool]:
+        """The terms beside the intercept, and whether there is one."""
         import formulaic
 
         try:
-            with np.errstate(all="ignore"):
-                matrix = formulaic.model_matrix(self.formula.text, self.table, context={}, na_action="ignore")
-            return matrix.model_spec, np.asarray(matrix, float)
-        except (formulaic.errors.FormulaicError, ValueError, TypeError) as error:
-            raise InputError(f"{self.title} cannot be worked out: {str(error).splitlines()[0]}") from None
+            terms = formulaic.SimpleFormula(formulaic.Formula(text))
+        except (formulaic.errors.FormulaicError, SyntaxError, ValueError, TypeError) as error:
+            problem = decode_columns(str(error).splitlines()[0])
+            if "|" in text:
+                problem = "a random term goes in brackets, as in (1|session)."
+            raise InputError(f'The formula "~{written}" cannot be read: {problem}') from None
+        return tuple(term for term in terms if str(term) != "1"), "1" in map(str, terms)
 
-    def _check(self, matrix: np.ndarray, data: Trials) -> None:
-        if len(self.terms) > MOST_COEFFICIENTS:
-            raise InputError(
-                f"{self.title} has {pluralise(len(self.terms), 'coefficient')}, and the limit is {MOST_COEFFICIENTS}. "
-                "Is one of its columns an id, or a number that was read as text?"
-            )
-        for row, column in np.argwhere(~np.isfinite(matrix))[:1]:
-            who = data.subjects[row // self.shape[1]]
-            raise InputError(f'{self.title}: {self.terms[column]} is not a number for subject "{who}".')
-        seen = matrix[_cells_with_trials(data, self.formula.within).ravel()]
-        centred = seen[:, 1:] - seen[:, 1:].mean(axis=0)
-        scaled = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-        for end in range(1, len(self.terms)):
-            if np.linalg.matrix_rank(scaled[:, :end], tol=1e-8) < end:
-                weights = np.linalg.lstsq(scaled[:, : end - 1], scaled[:, end - 1])[0]
-                twins = [term for term, weight in zip(self.terms[1:], weights, strict=False) if abs(weight) > 1e-6]
-                problem = f"cannot be told apart from {join_words(twins)}" if twins else "has no subjects to tell it by"
-                raise InputError(f"{self.title}: in these data {self.terms[end]} {problem}. Leave a term out.")
-        if len(self.terms) > 1 and len(self.terms) >= len(seen) > 2:
-            raise InputError(
-                f"{self.title} has as many coefficients as subjects, so groups cannot be told from people."
-            )
-
-
-def _cells_with_trials(data: Trials, columns: Sequence[str]) -> np.ndarray:
-    place = np.arange(len(data.subjects)).repeat(np.diff(data.offsets))
-    cells = len(data.subjects)
-    for column in columns:
-        codes = data.codes(column, data.levels(column))
-        if (codes < 0).any():
-            raise InputError(
-                f'{data.locate(int(codes.argmin()))}, column "{data.column_of(column)}": the value is missing, and a '
-                "formula needs it. Fill it in, or leave such rows out with --where."
-            )
-        place, cells = place * len(data.levels(column)) + codes, cells * len(data.levels(column))
-    return np.bincount(place, minlength=cells) > 0
+    def _list_levels(self, text: str) -> list[str]:
+        """`site/subject` is both levels. Sessions always lie within a subject, so `subject:session` is `session`."""
+        data, levels = self.covariates.data, []
+        for part in text.split("/"):
+            columns = list_columns(part)
+            others = [name for name in columns if not data.has(name) or data.column_of(name) != data.column_of(SUBJECT)]
+            if not columns or len(others) > 1:
+                derive = spell_option("derive")
+                raise InputError(f'"{decode_columns(text)}" after | must be one column. Join several with {derive}.')
+            is_subject = not others or (len(columns) > 1 and not self.covariates.changes(others[0]))
+            levels.append(SUBJECT if is_subject else others[0])
+        return levels

@@ -31,6 +31,9 @@ class FitOptions:
     covariates: Any = None
     shared: Sequence[str] = ()
     correlate: bool = False
+    guessers: bool | None = None
+    equal_spreads: bool = False
+    estimate: Sequence[str] = ()
     starts: int | None = None
     chains: int = 4
     warmup: int = 400

@@ -15,6 +15,8 @@ from deltarule.language.model import explain_unknown_parameter, flatten_entries,
 from deltarule.rules import Quantity
 
 _PARTS = ("sd", "effects")
+_NARROWING = 1.5  # the default priors of spreads and effects are this much narrower than that of the mean
+_FAR = 25.0  # on a link scale, as good as the end of the range
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Prior:
             return self.typical.log_density((value - self.link.low) / width) - np.log(width)
         return self.typical.log_density(value)
 
-    def for_group(self, mean: Quantity) -> Quantity:
+    def score_mean(self, mean: Quantity) -> Quantity:
         """The log density of the group's mean, which is on the link scale."""
         if not self.is_natural:
             return self.typical.log_density(mean)
@@ -47,7 +49,7 @@ class Prior:
 
     def with_numbers(self, change: Callable[[Quantity], Quantity]) -> "Prior":
         """The prior with `change` applied to each number that may depend on the data."""
-        changed = {part: _changed(getattr(self, part), change) for part in ("typical", *_PARTS)}
+        changed = {part: _change_numbers(getattr(self, part), change) for part in ("typical", *_PARTS)}
         return replace(self, link=self.link.with_own_bounds(change), **changed)  # type: ignore[arg-type]
 
     def __str__(self) -> str:
@@ -58,8 +60,8 @@ def make_published_scales(binding: Binding, data: Trials) -> list[Scale]:
     """hBayesDM's bounds and links, in place of the parameters' own."""
     if lacking := [entry.name for entry in binding.free if entry.param.hbayesdm is None]:
         raise InputError(
-            f"hBayesDM has no priors for {join_words(lacking)} of {get_name(binding.model)}. They apply to models under "
-            "its names, such as bandit2arm_delta."
+            f"hBayesDM has no priors for {join_words(lacking)} of {get_name(binding.model)}. They apply to models "
+            "under its names, such as bandit2arm_delta."
         )
     scales = []
     for entry in binding.free:
@@ -73,7 +75,7 @@ def make_published_scales(binding: Binding, data: Trials) -> list[Scale]:
 
 def narrow_scales(scales: Sequence[Scale], given: Mapping[str, object]) -> list[Scale]:
     """A uniform prior within a parameter's range becomes its range."""
-    given, found = flatten_entries(given), []
+    given, narrowed = flatten_entries(given), []
     for scale in scales:
         name, link = scale.entry.across_cells, scale.link
         stated = given.get(name, given.get(scale.entry.parameter))
@@ -83,8 +85,8 @@ def narrow_scales(scales: Sequence[Scale], given: Mapping[str, object]) -> list[
             high = prior.high if link.high is None else np.minimum(link.high, prior.high)
             if np.all(low < high):
                 scale = Scale(scale.entry, Link(low, high), 0.0, USUAL_WIDTH)
-        found.append(scale)
-    return found
+        narrowed.append(scale)
+    return narrowed
 
 
 def make_priors(binding: Binding, scales: Sequence[Scale], given: Mapping[str, object], published: bool) -> list[Prior]:
@@ -102,22 +104,28 @@ def make_priors(binding: Binding, scales: Sequence[Scale], given: Mapping[str, o
     priors = []
     for scale, own in zip(scales, names, strict=True):
         width, param = scale.width, scale.entry.param
-        prior = Prior(scale.link, Normal(scale.centre, width), False, HalfNormal(width / 1.5), Normal(0.0, width / 1.5))
+        prior = Prior(
+            scale.link,
+            Normal(scale.centre, width),
+            False,
+            HalfNormal(width / _NARROWING),
+            Normal(0.0, width / _NARROWING),
+        )
         if published and param.hbayesdm:
             prior = replace(prior, typical=param.hbayesdm.mean, sd=param.hbayesdm.sd)
         elif param.prior is not None:
-            prior = _with_part(prior, scale, "", param.prior)
+            prior = _replace_part(prior, scale, "", param.prior)
         for part in ("", *_PARTS):
             for key in (f"{name}:{part}".rstrip(":") for name in reversed(own)):
                 if key in given:
-                    prior = _with_part(prior, scale, part, parse_distribution(given[key], f"The prior of {key}"))
+                    prior = _replace_part(prior, scale, part, parse_distribution(given[key], f"The prior of {key}"))
         priors.append(prior)
     return priors
 
 
-def _with_part(prior: Prior, scale: Scale, part: str, distribution: Distribution) -> Prior:
+def _replace_part(prior: Prior, scale: Scale, part: str, distribution: Distribution) -> Prior:
     link = {"": scale.link, "sd": Link(0.0), "effects": Link()}[part]
-    extremes = link.natural(np.array([[-25.0], [25.0]]))
+    extremes = link.natural(np.array([[-_FAR], [_FAR]]))
     if not (link.is_bounded if isinstance(distribution, Beta) else np.all(distribution.allows(extremes))):
         reach = {"": scale.entry.param.range, "sd": "0 to inf", "effects": "-inf to inf"}[part]
         raise InputError(
@@ -127,6 +135,6 @@ def _with_part(prior: Prior, scale: Scale, part: str, distribution: Distribution
     return replace(prior, **{part: distribution}) if part else replace(prior, typical=distribution, is_natural=True)  # type: ignore[arg-type]
 
 
-def _changed(distribution: Distribution, change: Callable[[Quantity], Quantity]) -> Distribution:
+def _change_numbers(distribution: Distribution, change: Callable[[Quantity], Quantity]) -> Distribution:
     numbers = {field.name: change(getattr(distribution, field.name)) for field in fields(distribution)}  # type: ignore[arg-type]
     return replace(distribution, **numbers)  # type: ignore[type-var]

@@ -19,7 +19,7 @@ import pandas as pd
 from deltarule.core.errors import InputError
 from deltarule.files.netcdf import writing_netcdf
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _GROUP = "deltarule"
 _AXES = ("chain", "draw", "subject")
 _ROWS_IN_A_CHUNK = 1 << 16
@@ -46,13 +46,16 @@ def read_archive(path: Path) -> tuple[dict[str, pd.DataFrame], dict[str, Any], D
             raise InputError(f"{path} was saved by a later version of deltarule. Upgrade to open it.")
         tables = {name: _read_table(group) for name, group in own.groups.items()}
         draws = {name: _read_draws(group) for name, group in file.groups.items() if name != _GROUP}
-        return tables, _migrate(json.loads(own.attrs["settings"])), draws
+        return tables, _migrate(json.loads(own.attrs["settings"]), tables), draws
 
 
-def _migrate(records: dict[str, Any]) -> dict[str, Any]:
+def _migrate(records: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
     """Supply what earlier versions did not save. A change that they could not read also raises `FORMAT_VERSION`."""
     records.setdefault("inputs", [])
     records["reading"].setdefault("encodings", {})
+    group = tables["group"]  # format 1 allowed for no terms unasked, so every coefficient was tested
+    is_effect = ~group["term"].astype(str).str.fullmatch(r"median|sd|sd_within|Intercept|correlation\[.*")
+    records["settings"].setdefault("tested", group.loc[is_effect, ["parameter", "term"]].to_numpy().tolist())
     return records
 
 

@@ -26,7 +26,12 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
     directions = find_flat_directions(scored, problem.scales, estimates.point)
     flat = [name for group in directions for name in group.parameters]
 
-    values = scored.trial_values(estimates.point)
+    def compute_trials(at_group: bool) -> TrialValues:
+        if estimates.compute_trials:
+            return estimates.compute_trials(at_group)
+        return scored.trial_values(estimates.typical if at_group else estimates.point)
+
+    values = compute_trials(at_group=False)
     subjects = _tabulate_subjects(scored, estimates, values, flat)
     unidentified = {
         name for entry in scored.binding.free if entry.name in flat for name in (entry.name, entry.across_cells)
@@ -37,7 +42,7 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
     reading["model_columns"] = dict(zip(added, trials.columns.difference(scored.data.columns, sort=False), strict=True))
     at_group = None
     if len(trials) <= MOST_TRIALS_AT_GROUP:
-        typical = restore_input_order(scored.data, _collect_model_columns(scored.trial_values(estimates.typical)))
+        typical = restore_input_order(scored.data, _collect_model_columns(compute_trials(at_group=True)))
         at_group = typical.rename(columns=reading["model_columns"])
     return Fit(
         model=get_name(scored.model),
@@ -45,6 +50,10 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
         subjects=subjects,
         group=_hide_intervals(estimates.group, unidentified),
         contrasts=None if estimates.contrasts is None else _hide_intervals(estimates.contrasts, unidentified),
+        sessions=estimates.sessions,
+        medians=estimates.medians,
+        evidence_terms=estimates.component and estimates.component.subjects,
+        evidence_priors=estimates.component and estimates.component.priors,
         draws=estimates.draws,
         trials=trials,
         at_group=at_group,
@@ -64,6 +73,7 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
             },
             "priors": estimates.priors,
             "formulas": problem.formulas,
+            "tested": [list(effect) for effect in estimates.tested],
             "shared": list(options.shared),
             "sampler": estimates.sampler,
             "read": scored.data.settings,
@@ -106,6 +116,8 @@ def _tabulate_subjects(scored: ScoredModel, estimates: Estimates, values: TrialV
             f"{scored.data.name}: no trial can be scored, since each lacks a value that the model needs{lacking}."
         )
     totals = scored.natural.values(estimates.point)
+    if estimates.compute_trials:
+        totals = np.add.reduceat(np.where(is_scored, values.log_likelihood, 0), starts)
     if not np.isfinite(totals).all():
         subject = int(np.isfinite(totals).argmin())
         scored.explain(subject, estimates.point[subject])
@@ -145,6 +157,7 @@ def _compute_criteria(subjects: pd.DataFrame, estimates: Estimates, is_pooled: b
     criteria = Criteria(n_parameters=size, log_likelihood=total, aic=aic, bic=bic)
     if is_pooled:
         criteria["log_evidence"] = estimates.criteria["log_evidence"]
+        criteria["log_evidence_error"] = estimates.criteria.get("log_evidence_error", 0.0)
     return criteria
 
 

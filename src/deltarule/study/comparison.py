@@ -10,14 +10,26 @@ import pandas as pd
 
 from deltarule.core.errors import InputError, join_words
 from deltarule.core.executors import run_jobs
+from deltarule.inference.mixture import Component
 from deltarule.language.failures import list_user_classes
 from deltarule.study.origin import score_later_trials
-from deltarule.study.selection import estimate_frequencies
+from deltarule.study.selection import estimate_frequencies, estimate_shares
 
 if TYPE_CHECKING:
     from deltarule.study.fit import Fit
 
-COLUMNS = ["n_parameters", "log_likelihood", "aic", "bic", "log_evidence", "frequency", "protected_exceedance"]
+COLUMNS = [
+    "n_parameters",
+    "log_likelihood",
+    "aic",
+    "bic",
+    "log_evidence",
+    "log_evidence_error",
+    "frequency",
+    "frequency_lower",
+    "frequency_upper",
+    "protected_exceedance",
+]
 
 
 def compare_fits(fits: Sequence[Fit], later_trials: bool = True, executor: Any = None) -> pd.DataFrame:
@@ -28,7 +40,11 @@ def compare_fits(fits: Sequence[Fit], later_trials: bool = True, executor: Any =
     table = pd.DataFrame([fit.criteria for fit in fits], pd.Index(names, name="model")).reindex(columns=COLUMNS)
     order = fits[0].subjects.index[fits[0].subjects["n_trials"] > 0]
     evidence = np.column_stack([_compute_subject_evidence(fit)[order] for fit in fits])
-    table["frequency"], table["protected_exceedance"] = estimate_frequencies(evidence)
+    components = [component for fit in fits if (component := _get_component(fit, order))]
+    if len(components) == len(fits) > 1:
+        table.update(estimate_shares(components, fits[0].settings["seed"]).set_index(table.index))
+    else:
+        table["frequency"], table["protected_exceedance"] = estimate_frequencies(evidence)
     best = int(evidence.sum(axis=0).argmax())
     table["difference"], table["difference_se"] = _subtract_best(evidence * (1 if fits[0].is_pooled else -2), best)
 
@@ -72,6 +88,15 @@ def _compute_subject_evidence(fit: Fit) -> pd.Series:
     fitted = fit.subjects["log_evidence" if fit.is_pooled else "log_likelihood"].to_numpy()
     size, total = len(fit.settings["parameters"]), fit.criteria.get("log_evidence")
     return pd.Series(apportion_evidence(fitted, fit.subjects["n_trials"].to_numpy(), size, total), fit.subjects.index)
+
+
+def _get_component(fit: Fit, subjects: pd.Index) -> Component | None:
+    """Unpooled fits have none, nor have those saved in format 1."""
+    if fit.evidence_terms is not None and fit.evidence_priors is not None:
+        return Component(fit.evidence_terms.loc[subjects], fit.evidence_priors)
+    if fit.is_pooled and not fit.settings["parameters"]:
+        return Component.without_parameters(fit.subjects.loc[subjects, "log_evidence"])
+    return None
 
 
 def _subtract_best(scores: np.ndarray, best: int) -> tuple[np.ndarray, np.ndarray]:

@@ -16,8 +16,10 @@ from deltarule.display.result import Result
 from deltarule.files.drafts import finish_saving
 from deltarule.files.inputs import note_input
 from deltarule.files.saving import Writer, as_path, save_folder
+from deltarule.study.estimating import estimate_expressions
 from deltarule.study.records import (
     ARCHIVE,
+    ARCHIVED_TABLES,
     FILES,
     OPTIONAL_FILES,
     OPTIONAL_TABLES,
@@ -51,6 +53,11 @@ class Fit(Result):
         reading: What each column was read as, and counts of the choices and of the trials that were cut short.
         settings: The version, the seed, the priors and the other options of the fit.
         contrasts: With a formula, the difference between every pair of groups or conditions, on the natural scale.
+        sessions: With `(1|session)`, a row for each session of each subject.
+        estimates: What `estimate` gives for the expressions that `dr.fit` was asked for.
+        medians: For pooled fits, draws of each group's median of each parameter, indexed by group.
+        evidence_terms: For pooled fits, how each subject's evidence depends on the group, which `dr.compare` uses.
+        evidence_priors: The group's priors, for the same purpose.
         draws: For `nuts`, the `posterior` and the `sample_stats`: arrays (chains, draws) or (chains, draws, subjects).
         at_group: The model's columns of `trials`, at the group's medians.
         origin: The model and the trials themselves. They are not saved, so a loaded fit has None.
@@ -75,12 +82,17 @@ class Fit(Result):
     reading: ReadingRecord
     settings: FitSettings
     contrasts: pd.DataFrame | None = None
+    sessions: pd.DataFrame | None = None
+    estimates: pd.DataFrame | None = None
+    medians: pd.DataFrame | None = None
+    evidence_terms: pd.DataFrame | None = None
+    evidence_priors: pd.DataFrame | None = None
     draws: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
     at_group: pd.DataFrame | None = None
     origin: Origin | None = None
 
     @property
-    def method_record(self) -> Method:
+    def method_record(self) -> Method[Any]:
         """The method's title, its sentences for a paper and their references."""
         from deltarule.inference.methods import get_method
 
@@ -111,6 +123,16 @@ class Fit(Result):
 
         path = as_path(path)
         analyse_fits([self], task).report(path, force=force)
+
+    def estimate(self, expression: str) -> pd.DataFrame:
+        """A function of the typical subject's parameters, with its 95% interval: a row for each group.
+
+        Args:
+            expression: Such as "learning_rate - loss_rate", or "learning_rate[on] / learning_rate[off]".
+        """
+        if not isinstance(expression, str):
+            raise InputError(f'estimate takes a text such as "learning_rate - loss_rate", and got {expression!r:.60}.')
+        return estimate_expressions(self, [expression])
 
     def regressors(self, names: str | Sequence[str], at: str = "subject") -> pd.DataFrame:
         """A table of the model's values for each of the input's rows.
@@ -164,7 +186,7 @@ class Fit(Result):
     def _write_archive(self, path: Path) -> None:
         from deltarule.study.archive import write_archive
 
-        tables = self.tables() | {"at_group": self.at_group}
+        tables = self.tables() | {name: getattr(self, name) for name in ARCHIVED_TABLES}
         records = {
             "model": self.model,
             "method": self.method,
@@ -209,6 +231,11 @@ def load(source: str | os.PathLike[str]) -> Fit:
             reading=records["reading"],
             settings=records["settings"],
             contrasts=tables.get("contrasts"),
+            sessions=tables.get("sessions"),
+            estimates=tables.get("estimates"),
+            medians=tables.get("medians"),
+            evidence_terms=tables.get("evidence_terms"),
+            evidence_priors=tables.get("evidence_priors"),
             draws=draws,
             at_group=tables.get("at_group"),
             inputs=frozenset(file.absolute() for file in inputs),

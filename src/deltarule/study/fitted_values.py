@@ -14,10 +14,19 @@ from deltarule.language.links import Link
 if TYPE_CHECKING:
     from deltarule.study.fit import Fit
 
+_SURELY_GUESSING = 0.9  # short of this, a subject is simulated well enough as a weak learner
+
+
+def find_guessers(fit: Fit) -> np.ndarray:
+    """Whether each subject almost surely guessed. If all did, none is set apart."""
+    guesses: np.ndarray = fit.subjects.reindex(columns=["probability_guessing"]).to_numpy()[:, 0] > _SURELY_GUESSING
+    return np.zeros_like(guesses) if guesses.all() else guesses
+
 
 def find_usable_subjects(fit: Fit) -> np.ndarray:
-    """The positions of the subjects whose estimates are all finite."""
-    usable = np.flatnonzero(np.isfinite(fit.subjects[fit.settings["parameters"]].to_numpy(float)).all(axis=1))
+    """The positions of the subjects who follow the model, and whose estimates are all finite."""
+    is_finite = np.isfinite(fit.subjects[fit.settings["parameters"]].to_numpy(float)).all(axis=1)
+    usable = np.flatnonzero(is_finite & ~find_guessers(fit))
     if not usable.size:
         raise InputError(f"No subject has finite estimates in this fit of {fit.model}. Fit it with the method em.")
     return usable

@@ -15,6 +15,7 @@ from deltarule.inference.problem import Problem
 from deltarule.language.failures import list_user_classes
 from deltarule.language.model import Model
 from deltarule.study.assembly import assemble_fit
+from deltarule.study.estimating import estimate_expressions, evaluate_expression
 from deltarule.study.fit import Fit
 from deltarule.study.origin import Origin
 
@@ -23,6 +24,8 @@ def fit_all(models: Sequence[Model], data: Trials, options: Sequence[FitOptions]
     """An executor gets whole fits, unless the method shares out its own work."""
     jobs = [(model, data, own) for model, own in zip(models, options, strict=True)]
     problems = [prepare_problem(*job) for job in jobs]
+    for problem in problems:
+        _check_expressions(problem)
     if executor is None or get_method(options[0].method).uses_executor:
         results = run_jobs(_fit_problem, [(problem, executor) for problem in problems], None, "Fitting models")
     else:
@@ -39,4 +42,16 @@ def _fit_elsewhere(model: Model, data: Trials, options: FitOptions) -> tuple[Fit
 
 def _fit_problem(problem: Problem, executor: Any) -> tuple[Fit, np.ndarray]:
     estimates = get_method(problem.options.method).estimate(problem, executor)
-    return assemble_fit(problem, estimates), estimates.point
+    fit = assemble_fit(problem, estimates)
+    if problem.options.estimate:
+        fit = replace(fit, estimates=estimate_expressions(fit, problem.options.estimate))
+    return fit, estimates.point
+
+
+def _check_expressions(problem: Problem) -> None:
+    """A slip in one must not cost the fit."""
+    binding = problem.scored.binding
+    entries = [entry for parameter in binding.parameters for entry in binding.entries(parameter)]
+    names = {name: np.nan for entry in entries for name in (entry.across_cells, entry.name)}
+    for expression in problem.options.estimate:
+        evaluate_expression(expression, names)

@@ -13,7 +13,7 @@ from deltarule.display.text import format_interval
 from deltarule.study import words
 from deltarule.study.figures.checks import plot_check
 from deltarule.study.figures.estimates import plot_comparison, plot_contrasts, plot_subjects
-from deltarule.study.summary import describe_reading
+from deltarule.study.summary import describe_reading, select_main_terms
 
 if TYPE_CHECKING:
     from deltarule.study.analysis import Analysis
@@ -26,12 +26,15 @@ _HEADS = {
     "n_parameters": "parameters",
     "aic": "AIC",
     "bic": "BIC",
+    "log_evidence_error": "its Monte Carlo SE",
+    "frequency_lower": "from",
+    "frequency_upper": "to",
     "difference": "difference",
     "difference_se": "its SE",
 }
 _TABLES = {
-    "n_parameters|log_likelihood|aic|bic|log_evidence": "For AIC and BIC lower is better; for the others, higher.",
-    "difference.*|frequency|protected_exceedance": "Differences are from the first model.",
+    "n_parameters|log_likelihood|aic|bic|log_evidence.*": "For AIC and BIC lower is better; for the others, higher.",
+    "difference.*|frequency.*|protected_exceedance": "Differences are from the first model.",
     "held_out.*": "Higher is better.",
 }
 
@@ -99,7 +102,13 @@ def _add_fit(page: Page, fit: Fit, in_full: bool) -> None:
     pooled = (
         "The median is on the natural scale. The spread between subjects (sd) and coefficients are on the link scale."
     )
-    page.table(_join_intervals(fit.group), pooled if fit.is_pooled else "The median of the subjects' own estimates.")
+    main = select_main_terms(fit)
+    page.table(_join_intervals(main), pooled if fit.is_pooled else "The median of the subjects' own estimates.")
+    if len(main) < len(fit.group):
+        others = _join_intervals(fit.group.drop(main.index))
+        page.table(others, folded="Each group's own spread, and the terms that were allowed for")
+    if fit.estimates is not None:
+        page.table(_join_intervals(fit.estimates), "Functions of the typical subject's parameters.")
     if not in_full:
         return
     if fit.contrasts is not None and len(fit.contrasts):
@@ -110,8 +119,11 @@ def _add_fit(page: Page, fit: Fit, in_full: bool) -> None:
         caption += " Pooled estimates are drawn towards the group, so test group differences with a formula and not"
         caption += " on these."
     page.figure(plot_subjects(fit), caption)
-    columns = [*names[:_MOST_PARAMETERS], "log_likelihood", "n_trials", "converged", "note"]
+    columns = [*names[:_MOST_PARAMETERS], "log_likelihood", "n_trials", "probability_guessing", "converged", "note"]
     page.table(fit.subjects.filter(columns), folded="Every subject")
+    if fit.sessions is not None:
+        ends = fit.sessions.columns.str.endswith(("_lower", "_upper"))
+        page.table(fit.sessions.loc[:, ~ends], folded="Every session")
 
 
 def _add_checks(page: Page, analysis: Analysis) -> None:

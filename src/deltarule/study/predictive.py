@@ -12,7 +12,7 @@ import pandas as pd
 from deltarule.catalogue.lookup import build_usual_task, resolve_task
 from deltarule.catalogue.tasks.bandit import Bandit
 from deltarule.core.advice import spell_option
-from deltarule.core.errors import InputError, check_whole
+from deltarule.core.errors import InputError, check_whole, pluralise
 from deltarule.data import Trials, read
 from deltarule.engine.scoring import ScoredModel
 from deltarule.engine.simulation import Likeness, Simulation
@@ -22,7 +22,7 @@ from deltarule.inference.methods import prepare_problem
 from deltarule.language.model import Task, get_name
 from deltarule.study.behaviour import Measure, Measures
 from deltarule.study.check import Check
-from deltarule.study.fitted_values import draw_parameters
+from deltarule.study.fitted_values import draw_parameters, find_guessers
 from deltarule.study.replay import Replay, can_replay, tabulate_by_role
 
 if TYPE_CHECKING:
@@ -58,6 +58,9 @@ def check_predictions(
     check_whole("seed", seed, 0)
     check_whole("simulations", simulations, 2, _MOST_SIMULATIONS)
     groups = _sort_into_groups(fit, Covariates(data, origin.options.covariates), by)
+    guessers = find_guessers(fit)
+    groups[guessers] = np.nan
+    groups = groups.remove_unused_categories()
     binding = scored.binding
     measures = Measures(data, binding.choices, sorted(binding.responses - binding.choices.keys()))
     names = [*binding.read, *(column for entry in binding.free for column in entry.param.conditions)]
@@ -85,7 +88,12 @@ def check_predictions(
     studies = pd.concat(simulated, axis=1).reindex(observed.index)
     ends = studies.quantile([0.025, 0.975], axis=1).to_numpy()
     table = pd.DataFrame({"observed": observed, "simulated": studies.mean(axis=1), "lower": ends[0], "upper": ends[1]})
-    return Check(fit.model, table.dropna(subset="observed").reset_index(), f"The model played {source}.", simulations)
+    note = f"The model played {source}."
+    if guessers.any():
+        note += f" The check leaves out {pluralise(int(guessers.sum()), 'guesser')}."
+    if fit.sessions is not None:
+        note += " Subjects played at their average over sessions."
+    return Check(fit.model, table.dropna(subset="observed").reset_index(), note, simulations)
 
 
 def _choose_task(scored: ScoredModel, task: Any, subjects: np.ndarray) -> tuple[Task | None, str]:
@@ -123,13 +131,13 @@ def _sort_into_groups(fit: Fit, covariates: Covariates, by: str | None) -> pd.Ca
         covariates.check(by)
         if covariates.changes(by):
             raise InputError(f'"{by}" changes within a subject, so it cannot sort subjects into groups.')
-        return pd.Categorical(covariates.of_subjects(by))
+        return pd.Categorical(covariates.label_subjects(by))
     names = [] if fit.contrasts is None else list(fit.contrasts["factor"])
     if covariates.data.has("group"):
         names.append("group")
     for name in names:
         try:
-            if not covariates.changes(name) and len(set(groups := covariates.of_subjects(name))) <= _MOST_GROUPS:
+            if not covariates.changes(name) and len(set(groups := covariates.label_subjects(name))) <= _MOST_GROUPS:
                 return pd.Categorical(groups)
         except InputError:
             continue  # a column that is incomplete is no grouping

@@ -4,7 +4,8 @@ from typing import Any, NotRequired, TypedDict
 
 ARCHIVE = "fit.nc"
 # The fields of `Fit` that are saved both as CSV and in the archive. Only some fits have the optional ones.
-TABLES, OPTIONAL_TABLES = ("subjects", "group", "trials"), ("contrasts",)
+TABLES, OPTIONAL_TABLES = ("subjects", "group", "trials"), ("contrasts", "sessions", "estimates")
+ARCHIVED_TABLES = ("at_group", "medians", "evidence_terms", "evidence_priors")  # in the archive alone
 FILES = (ARCHIVE, *(f"{name}.csv" for name in TABLES))
 OPTIONAL_FILES = ("checks.csv", *(f"{name}.csv" for name in OPTIONAL_TABLES))
 
@@ -15,6 +16,7 @@ class Criteria(TypedDict):
     n_parameters: int
     log_likelihood: float
     log_evidence: NotRequired[float]  # of pooled fits
+    log_evidence_error: NotRequired[float]  # its Monte Carlo standard error
     aic: float
     bic: float
 
@@ -54,6 +56,7 @@ class FitSettings(TypedDict):
     fixed: dict[str, float | str]  # those of them that the user held
     priors: dict[str, str]
     formulas: list[str]
+    tested: list[list[str]]  # the parameter and the term of each coefficient that a formula asked about
     shared: list[str]
     sampler: dict[str, float]
     read: dict[str, Any]  # the arguments of `dr.read`

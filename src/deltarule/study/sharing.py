@@ -9,6 +9,7 @@ from deltarule.core.routing import route_options
 from deltarule.inference.formulas import list_targets
 from deltarule.inference.options import FitOptions
 from deltarule.language.model import Model, get_parameters, list_free_parameters, split_entry
+from deltarule.study.estimating import list_names
 
 
 def share_options(models: Sequence[Model], options: FitOptions) -> list[FitOptions]:
@@ -28,12 +29,20 @@ def share_options(models: Sequence[Model], options: FitOptions) -> list[FitOptio
     targeted = [(name, text.partition("~")[2]) for text in options.formulas for name in list_targets(text)]
     targets = route("formulas", dict(targeted), free)
     for_all = [text for text in options.formulas if not list_targets(text)]
+    expressions = {text: {_find_parameter(name) for name in list_names(text)} for text in options.estimate}
+    route("estimate", dict.fromkeys(set().union(*expressions.values())), declared)
+    estimated = {text for text, names in expressions.items() if any(names <= set(own) for own in free)}
     return [
         replace(
             options,
             fixed=fixed[at],
             priors=priors[at],
             by=by[at],
+            estimate=[
+                text
+                for text, names in expressions.items()
+                if names <= set((free if text in estimated else declared)[at])
+            ],
             shared=list(shared[at]),
             formulas=[*(f"{name} ~{terms}" for name, terms in targeted if name in targets[at]), *for_all],
         )

@@ -7,31 +7,36 @@ from html import escape
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import join_words, pluralise
 from deltarule.display.text import align_columns, format_interval, format_number, format_table, wrap_text
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from deltarule.study.fit import Fit
 
+_MORE_TERMS = "The table of the group also has each group's own spread, and the terms allowed for on other parameters."
 _CRITERIA = {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC", "log_evidence": "log evidence"}
 
 
 def summarise_fit(fit: Fit) -> str:
     criteria = dict(fit.criteria)
+    shown = select_main_terms(fit)
     parts = [
+        *(wrap_text(f"! {alarm}", "  ") for alarm in list_alarms(fit)),
         f"{fit.model}, fitted by {fit.method_record.title}",
         "\n".join(wrap_text(line, "    ") for line in describe_reading(fit)),
         align_columns(
             [("parameter", "term", "estimate", "95% interval")]
             + [
                 (row.parameter, row.term, format_number(row.estimate), format_interval(row.lower, row.upper))
-                for row in fit.group.itertuples()
+                for row in shown.itertuples()
             ]
         ),
+        _MORE_TERMS if len(shown) < len(fit.group) else "",
         _format_contrasts(fit),
+        _format_estimates(fit),
         _describe_sampler(fit),
         ", ".join(f"{title} {criteria[name]:,.1f}" for name, title in _CRITERIA.items() if name in criteria),
         "\n".join(wrap_text(f"! {warning}", "  ") for warning in fit.warnings),
@@ -41,8 +46,11 @@ def summarise_fit(fit: Fit) -> str:
 
 def summarise_fit_as_html(fit: Fit) -> str:
     """For a notebook. It draws nothing, so it is instant."""
-    tables = [table for table in (fit.group, fit.contrasts) if table is not None and len(table)]
+    tables = [
+        table for table in (select_main_terms(fit), fit.contrasts, fit.estimates) if table is not None and len(table)
+    ]
     parts = [
+        *(f"<p><strong>{escape(alarm)}</strong></p>" for alarm in list_alarms(fit)),
         f"<p><strong>{escape(fit.model)}</strong>, fitted by {fit.method_record.title}</p>",
         f"<p>{'<br>'.join(escape(line.strip()) for line in describe_reading(fit))}</p>",
         *(table.to_html(index=False, float_format=format_number, na_rep="", border=0) for table in tables),
@@ -50,6 +58,42 @@ def summarise_fit_as_html(fit: Fit) -> str:
     ]
     # These classes keep Jupyter from reading a name with dollar signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def list_alarms(fit: Fit) -> list[str]:
+    """What makes the estimates beside the point, and so is said before them."""
+    share = get_guessers(fit).get("estimate", 0.0)
+    if share <= 0.5:
+        return []
+    return [
+        f"Most people do not follow {fit.model}: an estimated {share:.0%} choose at random or keep to one key, and the "
+        "estimates describe only the others. Check below that the trials were read as you meant, and try other models."
+    ]
+
+
+def get_guessers(fit: Fit) -> dict[str, float]:
+    """The row of the group's table that has their share. It is empty if the fit had no such class."""
+    rows = fit.group[(fit.group["parameter"] == "guessers") & (fit.group["term"] == "share")]
+    return dict(rows.iloc[0]) if len(rows) else {}
+
+
+def select_main_terms(fit: Fit) -> pd.DataFrame:
+    """The group's rows, without those that are only there to keep the tested effects honest."""
+    group, tested = fit.group, {(name, term) for name, term in fit.settings["tested"]}
+    is_asked = group["parameter"].isin({name.partition("[")[0] for name, _ in tested} | {name for name, _ in tested})
+    is_main = group["term"].str.fullmatch(r"median|share.*|correlation.*|sd|sd_within|sd\(1\|.*\)")
+    is_main |= is_asked & group["term"].str.fullmatch(r"median.*|Intercept|sd\(.*\)")
+    return group[is_main | pd.MultiIndex.from_frame(group[["parameter", "term"]]).isin(tested)]
+
+
+def _format_estimates(fit: Fit) -> str:
+    if fit.estimates is None:
+        return ""
+    rows = [
+        (row.expression, row.group, format_number(row.estimate), format_interval(row.lower, row.upper))
+        for row in fit.estimates.itertuples()
+    ]
+    return align_columns([("expression", "group", "estimate", "95% interval"), *rows])
 
 
 def _format_contrasts(fit: Fit) -> str:
@@ -115,5 +159,10 @@ def describe_reading(fit: Fit, source: str | None = None) -> list[str]:
 
 def summarise_comparison(table: pd.DataFrame) -> str:
     criterion = "log_evidence" if table["log_evidence"].notna().all() else "bic"
-    shown = table[["n_parameters", criterion, "difference", "difference_se", "frequency", "protected_exceedance"]]
-    return f"Models, best first\n\n{format_table(shown.round(3))}"
+    columns = ["n_parameters", criterion, "difference", "difference_se", "frequency"]
+    shown = table[columns].round(3)
+    if table["frequency_lower"].notna().all():
+        ends = table[["frequency_lower", "frequency_upper"]].itertuples(index=False)
+        shown["its 95% interval"] = [f"{lower:.2f} to {upper:.2f}" for lower, upper in ends]
+    shown["protected_exceedance"] = table["protected_exceedance"].round(3)
+    return f"Models, best first\n\n{format_table(shown)}"

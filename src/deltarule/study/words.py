@@ -11,6 +11,7 @@ import pandas as pd
 
 from deltarule.core.errors import join_words, pluralise
 from deltarule.display.text import format_interval, format_number
+from deltarule.study.summary import get_guessers, list_alarms
 
 if TYPE_CHECKING:
     from deltarule.study.analysis import Analysis
@@ -20,9 +21,16 @@ if TYPE_CHECKING:
 _MOST_CONTRASTS = 8
 _MISFIT = 0.25  # the share of a check's summaries that may miss before it is a warning
 _MISFIT_OF_ONE_KIND = 0.5  # the same among the summaries of one kind, such as a learning curve
+_WIDEST_SHARE = 0.3  # of an interval for a share of people that is put into words
 _LEAST_SCORED = 0.9
 _CLEAR_LEAD = {"log evidence": 3, "BIC": 6}  # either is a Bayes factor of about 20
 _REFERENCES = {
+    "Barr": "Barr, D. J., Levy, R., Scheepers, C., & Tily, H. J. (2013). Random effects structure for confirmatory "
+    "hypothesis testing: keep it maximal. Journal of Memory and Language, 68, 255-278.",
+    "Piray": "Piray, P., Dezfouli, A., Heskes, T., Frank, M. J., & Daw, N. D. (2019). Hierarchical Bayesian inference "
+    "for concurrent model fitting and comparison for group studies. PLoS Computational Biology, 15, e1007043.",
+    "Zorowitz": "Zorowitz, S., Solis, J., Niv, Y., & Bennett, D. (2023). Inattentive responding can induce spurious "
+    "associations between task behaviour and symptom measures. Nature Human Behaviour, 7, 1667-1681.",
     "Rigoux": "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). Bayesian model selection for group "
     "studies - revisited. NeuroImage, 84, 971-985.",
     "Stephan": "Stephan, K. E., Penny, W. D., Daunizeau, J., Moran, R. J., & Friston, K. J. (2009). Bayesian model "
@@ -36,7 +44,7 @@ _REFERENCES = {
 CRITERIA = {
     "log_evidence": (
         "Log evidence is the log probability of the data, with the subjects' and the group's parameters integrated "
-        "out. It depends on the priors, and takes everyone to follow one model."
+        "out. It depends on the priors, and takes everyone but the guessers to follow one model."
     ),
     "aic": (
         "AIC and BIC charge each parameter alike, whatever it does. For pooled fits they use the marginal likelihood "
@@ -48,7 +56,8 @@ CRITERIA = {
     ),
     "frequency": (
         "Frequency is the share of people estimated to follow each model, and protected exceedance the probability "
-        "that it is the commonest. Both know only the models listed."
+        "that it is the commonest. Both know only the models listed, and for pooled fits leave out people whom "
+        "guessing explains far better than any of them."
     ),
     "held_out_subjects": (
         "Held-out subjects: the log probability of each subject's responses, given only the other subjects. The "
@@ -64,7 +73,9 @@ CRITERIA = {
 
 def list_findings(analysis: Analysis) -> list[str]:
     best, check = analysis.best, analysis.best_check
-    sentences = [_describe_ranking(analysis.comparison)] if len(analysis.fits) > 1 else []
+    sentences = list_alarms(best)
+    if len(analysis.fits) > 1:
+        sentences.append(_describe_ranking(analysis.comparison))
     medians = best.group[best.group["term"] == "median"].itertuples()
     if typical := [
         f"{row.parameter} {format_number(row.estimate)} (95% interval {format_interval(row.lower, row.upper)})"
@@ -72,6 +83,18 @@ def list_findings(analysis: Analysis) -> list[str]:
     ]:
         sentences.append(f"In {best.model}, the typical subject has {join_words(typical, most=8)}.")
     sentences += _describe_effects(best)
+    for row in () if best.estimates is None else best.estimates.itertuples():
+        interval = format_interval(row.lower, row.upper)
+        sentences.append(
+            f"For {row.group}, {row.expression} is {format_number(row.estimate)} (95% interval {interval})."
+        )
+    if guessers := get_guessers(best):
+        count = int((best.subjects["probability_guessing"] > 0.5).sum())
+        sentences.append(
+            f"An estimated {guessers['estimate']:.0%} of people choose at random or keep to one key (95% interval "
+            f"{guessers['lower']:.0%} to {guessers['upper']:.0%}); here, probably {pluralise(count, 'subject')}. The "
+            "estimates describe the others."
+        )
     if check and check.simulations:
         sentences.append(check.verdict())
     return sentences
@@ -118,14 +141,16 @@ def describe_methods(analysis: Analysis) -> tuple[str, list[str]]:
             f"{sampler['ess']:,.0f}, and there were {pluralise(int(sampler['divergences']), 'divergence')}."
         )
     if settings["formulas"]:
-        sentences.append(f"Group means followed {join_words(settings['formulas'], most=30)}.")
+        sentences.append(f"The mixed model was {'; '.join(settings['formulas'])}.")
+    sentences += _describe_group_model(best)
     if priors := "; ".join(f"{name} ~ {prior}" for name, prior in settings["priors"].items()):
         sentences.append(f"The priors for {best.model} were {priors}.")
     if len(fits) > 1:
-        sentences.append(
-            f"Models were ranked by {'log evidence' if best.is_pooled else 'summed BIC'}, and compared as random "
-            "effects (Stephan et al., 2009; Rigoux et al., 2014)."
-        )
+        sentences.append(f"Models were ranked by {'log evidence' if best.is_pooled else 'summed BIC'}.")
+        if analysis.comparison["frequency_lower"].notna().all():
+            sentences.append("Their shares of people came from a mixture of them (after Piray et al., 2019).")
+        else:
+            sentences.append("They were compared as random effects (Stephan et al., 2009; Rigoux et al., 2014).")
     if check and check.simulations:
         sentences.append(
             f"We checked the model against {check.simulations} studies simulated from its fit (Wilson & Collins, 2019)."
@@ -137,6 +162,20 @@ def describe_methods(analysis: Analysis) -> tuple[str, list[str]]:
     paragraph = " ".join(sentences)
     cited = [reference for author, reference in _REFERENCES.items() if author in paragraph]
     return paragraph, sorted([*method.references, *cited])
+
+
+def _describe_group_model(fit: Fit) -> list[str]:
+    sentences, terms = [], fit.group["term"]
+    if terms.str.endswith("|subject)").any():
+        sentences.append("Terms that changed within subjects had random slopes (Barr et al., 2013).")
+    if terms.str.match(r"sd\[|log_sd").any():
+        sentences.append("The spreads between subjects were allowed to differ with the terms that described them.")
+    if get_guessers(fit):
+        sentences.append(
+            "People who chose at random or kept to one key were a latent class, and the estimates describe the others "
+            "(see Zorowitz et al., 2023)."
+        )
+    return sentences
 
 
 def _find_citation(fit: Fit) -> str:
@@ -153,10 +192,17 @@ def _describe_ranking(comparison: pd.DataFrame) -> str:
     if np.isfinite(second["difference_se"]):
         lead += f" (standard error {format_number(second['difference_se'])})"
     verdict = "which is a clear lead" if is_clear else "which is too little to choose between them"
-    return (
-        f"Of {len(comparison)} models, {best} accounts best for the data. It is ahead of {runner_up} {lead}, "
-        f"{verdict}. An estimated {first['frequency']:.0%} of people follow it."
+    text = (
+        f"Of {len(comparison)} models, {best} accounts best for the data. It is ahead of {runner_up} {lead}, {verdict}."
     )
+    if abs(second["difference"]) < 2 * np.hypot(first["log_evidence_error"], second["log_evidence_error"]):
+        text += " Their order is within the Monte Carlo error, and may change with the seed."
+    lower, upper = first["frequency_lower"], first["frequency_upper"]
+    if upper - lower < _WIDEST_SHARE:
+        text += f" An estimated {first['frequency']:.0%} of people follow it (95% interval {lower:.0%} to {upper:.0%})."
+    elif not np.isnan(lower):
+        text += " The data leave open what share of people follow it."
+    return text
 
 
 def _describe_effects(fit: Fit) -> list[str]:
@@ -164,11 +210,10 @@ def _describe_effects(fit: Fit) -> list[str]:
         return []
     overall = fit.contrasts[fit.contrasts["given"] == ""].dropna(subset="lower")
     rows = [(f"{row.parameter} differs by {row.factor}: {row.contrast} is", row) for row in overall.itertuples()]
-    factors = "|".join(map(re.escape, [*fit.contrasts["factor"].unique(), "Intercept"]))
-    is_slope = ~fit.group["term"].str.fullmatch(
-        rf"median|sd|sd_within|correlation\[.*|(C\(`?)?({factors})`?\)?(\[[^\]]*\])?"
-    )
-    slopes = fit.group[is_slope].dropna(subset="lower").itertuples()
+    factors = "|".join(map(re.escape, fit.contrasts["factor"].unique()))
+    is_contrast = re.compile(rf"((C|factor)\(`?)?({factors})`?\)?(\[[^\]]*\])?").fullmatch
+    tested = {(name, term) for name, term in fit.settings["tested"] if not is_contrast(term)}
+    slopes = [row for row in fit.group.dropna(subset="lower").itertuples() if (row.parameter, row.term) in tested]
     rows += [(f"{row.parameter} changes with {row.term}: on the link scale its coefficient is", row) for row in slopes]
     clear = [(text, row) for text, row in rows if row.lower > 0 or row.upper < 0]
     sentences = [

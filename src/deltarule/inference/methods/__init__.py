@@ -1,5 +1,7 @@
 """The methods of inference, by name."""
 
+from typing import Any
+
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.data import Trials
@@ -10,10 +12,10 @@ from deltarule.inference.options import FitOptions
 from deltarule.inference.problem import Problem
 from deltarule.language.model import Model
 
-METHODS = {method.name: method for method in (EM, NUTS, ML, MAP)}
+METHODS: dict[str, Method[Any]] = {method.name: method for method in (EM, NUTS, ML, MAP)}
 
 
-def get_method(name: object) -> Method:
+def get_method(name: object) -> Method[Problem]:
     if not isinstance(name, str) or name not in METHODS:
         raise InputError(
             f'There is no method "{name}".{suggest(str(name), METHODS)} Use {join_words(METHODS, last="or")}.'
@@ -21,7 +23,7 @@ def get_method(name: object) -> Method:
     return METHODS[name]
 
 
-def check_options(options: FitOptions) -> Method:
+def check_options(options: FitOptions) -> Method[Problem]:
     """The method that the options name, if it takes all the others."""
     method = get_method(options.method)
     if unused := [name for name in options.list_given() if name not in (*COMMON_OPTIONS, *method.options)]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from deltarule.inference.options import FitOptions
 from deltarule.inference.problem import Problem
 from deltarule.language.model import Model
 
+Prepared = TypeVar("Prepared", bound=Problem)
 COMMON_OPTIONS = ("method", "fixed", "by", "seed", "cores")
 PRIOR_OPTIONS = ("priors", "published_priors")
 
 
 @dataclass(frozen=True)
-class Method:
+class Method(Generic[Prepared]):
     """Whatever depends on the method asks its record, and never tests its name.
 
     Attributes:
@@ -39,7 +40,7 @@ class Method:
     options: tuple[str, ...]
     prose: str
     references: tuple[str, ...]
-    prepare: Callable[[Model, Trials, FitOptions], Problem]
-    estimate: Callable[[Problem, Any], Estimates]
-    score_later_trials: Callable[[Problem, np.ndarray], np.ndarray]
+    prepare: Callable[[Model, Trials, FitOptions], Prepared]
+    estimate: Callable[[Prepared, Any], Estimates]
+    score_later_trials: Callable[[Prepared, np.ndarray], np.ndarray]
     uses_executor: bool = False

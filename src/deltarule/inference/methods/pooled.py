@@ -1,58 +1,85 @@
 """`em` and `nuts`: subjects are drawn from a group, whose parameters are estimated with theirs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from deltarule.core.executors import run_jobs
+from deltarule.data import Trials
 from deltarule.inference.estimates import Estimates
 from deltarule.inference.methods.individual import maximise_likelihood, score_at_estimates
 from deltarule.inference.methods.method import PRIOR_OPTIONS, Method
-from deltarule.inference.pooled.em import fit_empirically, predictive_density
-from deltarule.inference.pooled.fitting import fit_pooled
-from deltarule.inference.pooled.hierarchy import Hierarchy
-from deltarule.inference.problem import Problem, prepare_pooled
+from deltarule.inference.options import FitOptions
+from deltarule.inference.pooled import em
+from deltarule.inference.pooled.joint_posterior import JointPosterior, Reference
+from deltarule.inference.pooled.nutpie_adapter import Chain
+from deltarule.inference.pooled.nuts import ChainPlan, run_chains, sample_posterior
+from deltarule.inference.pooled.problem import PooledProblem, prepare_pooled
+from deltarule.inference.pooled.results import collect_em, collect_nuts
+from deltarule.language.failures import list_user_classes
+from deltarule.language.model import Model
 
-_GROUP_OPTIONS = (*PRIOR_OPTIONS, "formulas", "reference", "covariates", "shared", "correlate")
+_GROUP_OPTIONS = ("formulas", "reference", "covariates", "shared", "correlate", "guessers", "equal_spreads", "estimate")
 
 
-def _build_hierarchy(problem: Problem) -> Hierarchy:
-    count, options = len(problem.scored.data.subjects), problem.options
-    return Hierarchy(problem.scales, problem.priors, count, problem.designs, options.shared, options.correlate)
+def _estimate_by_em(problem: PooledProblem, _executor: object) -> Estimates:
+    if not problem.scored.names:
+        return _score_without_parameters(problem)
+    return collect_em(problem, em.fit_empirically(problem))
 
 
-def _estimate(problem: Problem, executor: Any) -> Estimates:
-    if problem.scored.names:
-        return fit_pooled(problem.scored, _build_hierarchy(problem), problem.options, executor)
-    estimates = maximise_likelihood(problem)  # with nothing to estimate, the evidence is the likelihood
+def _estimate_by_nuts(problem: PooledProblem, executor: Any) -> Estimates:
+    if not problem.scored.names:
+        return _score_without_parameters(problem)
+    empirical = em.fit_empirically(problem)
+    posterior = JointPosterior(problem, Reference.take_from(problem, empirical))
+
+    def run(plans: Sequence[ChainPlan]) -> list[Chain]:
+        if executor is None:
+            return run_chains(posterior, plans, problem.scored.cores)
+        jobs = [(problem.model, problem.scored.data, problem.options, posterior.reference, plan) for plan in plans]
+        return run_jobs(_run_chain_elsewhere, jobs, executor, "Sampling", list_user_classes(problem.model))
+
+    return collect_nuts(posterior, empirical, sample_posterior(posterior, empirical, run, problem.options))
+
+
+def _run_chain_elsewhere(
+    model: Model, data: Trials, options: FitOptions, reference: Reference, plan: ChainPlan
+) -> Chain:
+    return run_chains(JointPosterior(prepare_pooled(model, data, options), reference), [plan], 1)[0]
+
+
+def _score_without_parameters(problem: PooledProblem) -> Estimates:
+    """With nothing to estimate, the evidence is the likelihood."""
+    estimates = maximise_likelihood(problem)
     totals = problem.scored.natural.values(estimates.point)
     return replace(estimates, columns={"log_evidence": totals}, criteria={"log_evidence": float(totals.sum())})
 
 
-def _score_over_posterior(whole: Problem, lengths: np.ndarray) -> np.ndarray:
-    if not whole.scored.names:
-        return score_at_estimates(maximise_likelihood, whole, lengths)
-    early, seed = replace(whole, scored=whole.scored.shortened(lengths)), whole.options.seed
-    hierarchy = _build_hierarchy(early)
-    return predictive_density(whole.scored, hierarchy, fit_empirically(early.scored, hierarchy, seed), seed)
+def _score_over_posterior(problem: PooledProblem, lengths: np.ndarray) -> np.ndarray:
+    if not problem.scored.names:
+        return score_at_estimates(maximise_likelihood, problem, lengths)
+    return em.score_later_trials(problem, lengths)
 
 
 EM = Method(
     name="em",
     title="empirical Bayes, subjects pooled",
     is_pooled=True,
-    options=_GROUP_OPTIONS,
+    options=(*PRIOR_OPTIONS, *_GROUP_OPTIONS),
     prose=(
         "Subjects' parameters were taken to be normal on the link scale, and estimated with the group's by empirical "
-        "Bayes (after Huys et al., 2011), with each subject's posterior found by importance sampling. Estimates are "
-        "posterior means."
+        "Bayes (after Huys et al., 2011), with each subject's posterior found by importance sampling or, where that "
+        "failed, by Hamiltonian Monte Carlo. Estimates are posterior means."
     ),
     references=(
         "Huys, Q. J. M., et al. (2011). Disentangling the roles of approach, activation and valence in instrumental "
         "and Pavlovian responding. PLoS Computational Biology, 7, e1002028.",
     ),
     prepare=prepare_pooled,
-    estimate=_estimate,
+    estimate=_estimate_by_em,
     score_later_trials=_score_over_posterior,
 )
 
@@ -60,7 +87,7 @@ NUTS = Method(
     name="nuts",
     title="NUTS, subjects pooled",
     is_pooled=True,
-    options=(*_GROUP_OPTIONS, "chains", "warmup", "draws", "remedies"),
+    options=(*PRIOR_OPTIONS, *_GROUP_OPTIONS, "chains", "warmup", "draws", "remedies"),
     prose=(
         "Subjects' parameters were taken to be normal on the link scale, and sampled with the group's by the No-U-Turn "
         "sampler (Hoffman & Gelman, 2014) in nutpie. Estimates are posterior means."
@@ -70,7 +97,7 @@ NUTS = Method(
         "1593-1623.",
     ),
     prepare=prepare_pooled,
-    estimate=_estimate,
+    estimate=_estimate_by_nuts,
     score_later_trials=_score_over_posterior,
     uses_executor=True,
 )

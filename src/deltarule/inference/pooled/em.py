@@ -1,153 +1,154 @@
-"""Empirical Bayes by an accelerated Monte Carlo EM.
-
-The E step summarises each subject's likelihood as a Gaussian that gives the right posterior moments, and the M step
-takes a Newton step in the mixed model that those make. It has the fixed point of plain EM, and reaches it in about ten
-steps where that can take hundreds.
-"""
+"""Empirical Bayes (after Huys et al., 2011), with the uncertainty of the group's parameters carried through."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from deltarule.core import progress
-from deltarule.engine.objective import Inputs, Objective
-from deltarule.engine.scoring import ScoredModel
-from deltarule.inference.optimiser import draw_quasi_random, estimate_information, maximise
-from deltarule.inference.pooled.gaussians import Gaussians, Sites, dot, times, with_eigenvalues_between
-from deltarule.inference.pooled.hierarchy import Hierarchy
-from deltarule.inference.pooled.importance import Sampler
-from deltarule.inference.pooled.mixed_model import MixedModel
+from deltarule.inference.pooled.expectation import DRAWS_A_COEFFICIENT, UnitSampler
+from deltarule.inference.pooled.gaussians import Gaussians, Sites
+from deltarule.inference.pooled.importance import IMPOSSIBLE, Likelihoods
+from deltarule.inference.pooled.iteration import TITLE, Mode, find_mode, maximise_spreads
+from deltarule.inference.pooled.mixed_model import MixedModel, Sessions
+from deltarule.inference.pooled.problem import PooledProblem
 from deltarule.inference.pooled.spread_posterior import SpreadPosterior
-from deltarule.inference.pooled.subject_posteriors import SubjectPosteriors, subject_posteriors
-from deltarule.rules import Quantity
+from deltarule.inference.pooled.starts import Starts
+from deltarule.inference.pooled.unit_posteriors import UnitPosteriors, infer_units
 
-MOST_STEPS = 60
-_SETTLED, _NEARLY_SETTLED = 0.1, 0.7  # a step, in posterior standard deviations
-_LONGEST_STEP = 0.7
-_TITLE = "Fitting the group"
+_FIRST_SD, _FIRST_MINOR_SD, _COMMON_SD = 0.5, 0.25, 0.05  # between subjects; of anything else; from a common peak
+_FIRST_LOG_ODDS = -2.0  # of guessing
+_FIRST_STEPS = 3
+_SWEEPS = 3  # of the sessions' sites, when only they have new trials
 
 
 @dataclass(frozen=True)
 class Empirical:
+    """`model` is at typical spreads, and `units` are under its cavities."""
+
     coefficients: np.ndarray  # draws
     spreads: np.ndarray
-    sites: Sites
-    prior: Gaussians  # each subject's, given the others
-    subjects: SubjectPosteriors
-    marginal_likelihood: float
+    model: MixedModel
+    units: UnitPosteriors
     log_evidence: float
-    converged: bool
+    mode: Mode
+    ceilings: np.ndarray  # each subject's log-likelihood at its own peak
+
+    @property
+    def subjects(self) -> tuple[Gaussians, np.ndarray]:
+        """Each one's posterior and log evidence given the others, if they follow the model."""
+        return self.model.subject_sites.update(self.model.subject_cavities)
 
 
-def fit_empirically(scored: ScoredModel, hierarchy: Hierarchy, seed: int) -> Empirical:
-    objective = _objective(scored, hierarchy)
-    steps = _Steps(hierarchy, Sampler(objective, seed))
-    mode, converged = steps.to_the_mode(_first_sites(scored, hierarchy, objective, seed))
-    posterior = SpreadPosterior(mode, lambda spreads: steps.moved(mode, spreads))
-    coefficients, spreads = posterior.draws(np.random.default_rng([seed, 4]))
+def fit_empirically(problem: PooledProblem, lengths: np.ndarray | None = None) -> Empirical:
+    """With `lengths`, to only that many of each subject's trials."""
+    hierarchy, seed = problem.hierarchy, problem.options.seed
+    sampler = make_sampler(problem, lengths)
+    rival = problem.guessing if lengths is None or not problem.allows_guessers else problem.score_guessing(lengths)
+    mode, ceilings = _find_best_mode(problem, sampler, rival)
+    posterior = _explore_spreads(mode, sampler)
+    coefficients, spreads = posterior.draw(np.random.default_rng([seed, 4]))
 
-    # Subjects are shrunk by the spreads' mean variance, which with few of them is well above the mode's.
-    typical = spreads.mean(axis=0)
-    sds = slice(len(hierarchy.spreads))
+    # Units are shrunk by the mean variance, which with few subjects is well above the mode's.
+    typical, sds = spreads.mean(axis=0), [spread.position for spread in hierarchy.spreads]
     typical[sds] = np.log(np.exp(2 * spreads[:, sds]).mean(axis=0)) / 2
-    last = steps.moved(mode, typical)
-    concave = MixedModel(hierarchy, typical, last.concave_sites(), last.coefficients)
-    prior = concave.left_out()
-    subjects = subject_posteriors(steps.sampler, hierarchy, prior, concave.sites.posterior(prior))
-    for lost in np.flatnonzero(subjects.log_evidence < -1e100)[:1]:
-        scored.explain(lost, subjects.mean[lost])
-    marginal, joint = concave.log_evidences(prior, subjects.log_evidence, last.covariance)
-    progress.report(_TITLE, 1, 1)
+    model = mode.model.refit(typical)
+    units = infer_units(sampler, hierarchy, model.cavities, model.sites, mode.count)
+    _refuse_impossible(problem, units.log_evidence, units.moments.mean)
+    model = model.refit(sites=model.sites.match_evidence(model.cavities, units.log_evidence))
+    progress.report(TITLE, 1, 1)
     return Empirical(
-        coefficients,
-        spreads,
-        concave.sites,
-        prior,
-        subjects,
-        marginal,
-        joint - posterior.log_density(typical),
-        converged,
+        coefficients, spreads, model, units, model.log_density - posterior.log_density(typical), mode, ceilings
     )
 
 
-def predictive_density(scored: ScoredModel, hierarchy: Hierarchy, early: Empirical, seed: int) -> np.ndarray:
-    """The log density of each subject's trials beyond those that `early` was fitted to."""
-    sampler = Sampler(_objective(scored, hierarchy), seed)
-    whole = subject_posteriors(sampler, hierarchy, early.prior, early.sites.posterior(early.prior))
-    return whole.log_evidence - early.subjects.log_evidence
+def score_later_trials(problem: PooledProblem, lengths: np.ndarray) -> np.ndarray:
+    """The log density of each subject's trials beyond these, over the posterior given the earlier ones."""
+    hierarchy, early = problem.hierarchy, fit_empirically(problem, lengths)
+    model, sampler = early.model, make_sampler(problem)
+    sites, count, of_subjects = model.sites, early.mode.count, model.subject_cavities
+
+    def fold(sites: Sites) -> Sessions | None:
+        return model.sessions and Sessions(hierarchy, model.spreads, sites)
+
+    for _ in range(_SWEEPS if model.sessions else 1):
+        cavities = sessions.find_cavities(of_subjects) if (sessions := fold(sites)) else of_subjects
+        sites = sampler.update_sites(cavities, sites, count)
+    sites = sites.match_evidence(cavities, infer_units(sampler, hierarchy, cavities, sites, count).log_evidence)
+    whole = (sessions.folded if (sessions := fold(sites)) else sites).update(of_subjects)[1]
+    return np.asarray(model.mix(whole, problem.guessing)[0] - model.mix(early.subjects[1], model.rival)[0])
 
 
-def _objective(scored: ScoredModel, hierarchy: Hierarchy) -> Objective:
-    def transform(inputs: Inputs) -> tuple[list[Quantity], Quantity]:
-        return hierarchy.with_numbers(inputs.constant).natural(inputs.free(len(hierarchy.names))), 0.0
-
-    return scored.objective(transform)
-
-
-class _Steps:
-    def __init__(self, hierarchy: Hierarchy, sampler: Sampler) -> None:
-        self.hierarchy, self.sampler, self.taken = hierarchy, sampler, 0
-
-    def to_the_mode(self, sites: Sites) -> tuple[MixedModel, bool]:
-        hierarchy = self.hierarchy
-        spreads = np.r_[
-            np.full(len(hierarchy.spreads), np.log(0.5)), np.zeros(hierarchy.n_spreads - len(hierarchy.spreads))
-        ]
-        model = MixedModel(hierarchy, spreads, sites, np.zeros(hierarchy.n_coefficients))
-        for _ in range(3):
-            model = MixedModel(hierarchy, spreads, sites, model.coefficients)
-        coefficients = slice(hierarchy.n_coefficients)
-        gains, last_move = np.ones(hierarchy.n_coefficients + len(spreads)), np.inf
-        is_rough = True
-        for step in range(MOST_STEPS):
-            new = self.moved(model, spreads, is_rough)
-            move = new.coefficients - model.coefficients
-            sizes = np.sqrt(np.diag(new.covariance))
-            if len(spreads):
-                slope, bends = new.spread_derivatives()
-                move, sizes = np.r_[move, np.linalg.solve(bends, slope)], np.r_[sizes, np.diag(bends) ** -0.5]
-            if np.abs(move / sizes).max() < _SETTLED and not is_rough:
-                return new, True
-            is_rough = is_rough and np.abs(move / sizes).max() > _NEARLY_SETTLED and step < MOST_STEPS // 4
-            # A step much like the last one was too short, and one that undoes it too long.
-            repeated = np.where(np.abs(move / sizes) > _SETTLED / 2, move / (last_move + 1e-300), 0)
-            gains, last_move = np.clip(gains / np.clip(1 - repeated, 0.6, 2), 0.1, 4), move
-            gains[coefficients] = np.minimum(gains[coefficients], 1)
-            spreads = spreads + np.clip(gains * move, -_LONGEST_STEP, _LONGEST_STEP)[coefficients.stop :]
-            share = gains[coefficients].min()
-            blend = model.concave_sites().towards(new.concave_sites(), share)
-            model = new if share == 1 else MixedModel(hierarchy, new.spreads, blend, model.coefficients)
-        return new, False
-
-    def moved(self, model: MixedModel, spreads: np.ndarray, is_rough: bool = False) -> MixedModel:
-        """The mixed model after an E step at other spreads."""
-        self.taken += 1
-        progress.report(_TITLE, self.taken, max(self.taken + 3, 12 + 2 * len(spreads)))
-        guess = MixedModel(self.hierarchy, spreads, model.concave_sites(), model.coefficients)
-        sites = self.sampler.sites(guess.left_out(), guess.sites, is_rough)
-        return MixedModel(self.hierarchy, spreads, sites, guess.coefficients)
+def make_sampler(problem: PooledProblem, lengths: np.ndarray | None = None) -> UnitSampler:
+    units, offsets = problem.units, problem.units.offsets
+    own = np.diff(offsets)
+    if lengths is not None:
+        own = np.minimum(own, (problem.plain.data.offsets[:-1] + lengths)[units.subjects] - offsets[:-1])
+    objective = problem.plain.objective(problem.hierarchy.transform, offsets, np.maximum(own, 1))
+    return UnitSampler(Likelihoods(objective, own <= 0), problem.options.seed)
 
 
-def _first_sites(scored: ScoredModel, hierarchy: Hierarchy, objective: Objective, seed: int) -> Sites:
-    """Each subject's likelihood expanded where it and the default prior peak."""
-    count, size = len(scored.data.subjects), objective.size
-    for tries in (16 * size, 256 * size):
-        points = (draw_quasi_random(tries, size, np.random.default_rng(seed)) - 0.5) * (3 if tries == 16 * size else 8)
-        values = objective.values(np.broadcast_to(points, (count, tries, size))) - dot(points, points) / 2
-        values = np.where(values < np.inf, values, -np.inf)
-        if (values.max(axis=1) > -np.inf).all():
-            break
+def _find_best_mode(problem: PooledProblem, sampler: UnitSampler, rival: np.ndarray | None) -> tuple[Mode, np.ndarray]:
+    """If one set of values for everyone fits about as well as the group found, there may be a better mode near it."""
+    starts = Starts(sampler.likelihoods, problem.options.seed)
+    peaks = starts.find_own_peaks()
+    sites = starts.expand_at(peaks)
+    _refuse_impossible(problem, sites.height, peaks)
+    mode = find_mode(_start_model(problem, sites, rival, None), sampler)
+    common, log_likelihood = starts.find_common_peak()
+    if log_likelihood > mode.model.log_likelihood and _is_elsewhere(common, mode.model):
+        other = find_mode(_start_model(problem, starts.expand_at(common), rival, common[0]), sampler)
+        if other.model.log_density > mode.model.log_density:
+            mode = other
+    return mode, problem.units.sum_by_subject(sites.evaluate(peaks)[0])
 
-    def posterior(x: np.ndarray, subjects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        value, slope = objective.value_and_grad(x, subjects)
-        return value - dot(x, x) / 2, slope - x
 
-    peaks = maximise(posterior, points[values.argmax(axis=1)], np.full(size, -30), np.full(size, 30), 1e-2)
-    for lost in np.flatnonzero(peaks.values == -np.inf)[:1]:
-        natural = hierarchy.of(np.array([lost])).natural(list(peaks.points[lost, :, np.newaxis, np.newaxis]))
-        scored.explain(lost, np.ravel(natural))
-    bends = np.nan_to_num(
-        estimate_information(lambda x: objective.value_and_grad(x)[1], peaks.points), posinf=0, neginf=0
-    )
-    precision = with_eigenvalues_between(bends, 0, 1e8)
-    return Sites(precision, peaks.points + times(precision, peaks.points))
+def _is_elsewhere(common: np.ndarray, model: MixedModel) -> bool:
+    """Whether the units' posteriors lie, on average, more than a standard deviation from it."""
+    distances = model.sites.update(model.cavities)[0].standardise(common[:, np.newaxis])[:, 0]
+    return bool((np.abs(distances.mean(axis=0)) > 1).any())
+
+
+def _start_model(
+    problem: PooledProblem, sites: Sites, rival: np.ndarray | None, common: np.ndarray | None
+) -> MixedModel:
+    hierarchy = problem.hierarchy
+    spreads, coefficients = np.zeros(hierarchy.n_spreads), np.zeros(hierarchy.n_coefficients)
+    for spread in hierarchy.spreads:
+        first = _FIRST_SD if spread.term == "sd" else _FIRST_MINOR_SD
+        spreads[spread.position] = np.log(first if common is None else _COMMON_SD)
+    coefficients[hierarchy.guessing[:1]] = _FIRST_LOG_ODDS
+    if common is not None:
+        for block in hierarchy.blocks:
+            coefficients[block.coefficients[0]] = common[block.of_unit[0]]
+    for _ in range(_FIRST_STEPS):  # without guessers at first, or a poor start would make everyone one
+        coefficients[: hierarchy.guessing.start] = MixedModel(
+            hierarchy, spreads, sites, coefficients, None
+        ).coefficients[: hierarchy.guessing.start]
+    model = MixedModel(hierarchy, spreads, sites, coefficients, rival)
+    return maximise_spreads(model, *model.differentiate()[:2]) if common is None else model
+
+
+def _explore_spreads(mode: Mode, sampler: UnitSampler) -> SpreadPosterior:
+    """The spreads that bear directly on the units get an E step at each point; for the others the sites serve."""
+    model, hierarchy = mode.model, mode.model.hierarchy
+    direct = (hierarchy.sessions if model.sessions else hierarchy.subjects).sds
+    count = max(DRAWS_A_COEFFICIENT * sampler.size, mode.count // 64 * 16)
+    if not direct:
+        return SpreadPosterior(model, lambda _, spreads: model.refit(spreads))
+    move_sites = sampler.freeze_draws(model.cavities, model.sites, count)
+    baseline = model.refit(sites=move_sites(model.cavities))
+
+    def model_at(axis: int, spreads: np.ndarray) -> MixedModel:
+        progress.report("Exploring the spreads", axis, hierarchy.n_spreads)
+        if np.array_equal(spreads, model.spreads):
+            return baseline if axis in direct else model
+        moved = model.refit(spreads)
+        return moved.refit(sites=move_sites(moved.cavities)) if axis in direct else moved
+
+    return SpreadPosterior(model, model_at)
+
+
+def _refuse_impossible(problem: PooledProblem, log_likelihoods: np.ndarray, coefficients: np.ndarray) -> None:
+    if (log_likelihoods < IMPOSSIBLE / 2).any():
+        unit = int(log_likelihoods.argmin())
+        problem.plain.explain(problem.units.subjects[unit], problem.hierarchy.compute_natural(coefficients)[unit])

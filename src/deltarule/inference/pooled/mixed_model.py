@@ -1,90 +1,262 @@
-"""The M step: with a Gaussian stand-in for each subject's likelihood, the group is a linear mixed model."""
+"""The M step: with a Gaussian site for each unit's likelihood, the group is a linear mixed model.
 
+Sites fold upwards, from sessions to subjects to the group's coefficients, and cavities pass back down. A subject may
+instead belong to a rival class, such as the guessers. The information that this doubt costs is Louis's (1982).
+"""
+
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
-from deltarule.inference.pooled.gaussians import Gaussians, Sites, symmetric, times, with_eigenvalues_between
+from deltarule.inference.pooled.gaussians import Gaussians, Sites, clip_eigenvalues, multiply, symmetrise
 from deltarule.inference.pooled.hierarchy import Hierarchy
+from deltarule.inference.pooled.levels import Level
+from deltarule.rules import Quantity
 
-_STEP = 1e-4
-_LEAST_BEND = 0.2  # a prior with straight tails on the link scale still bounds a coefficient
+_STEP = 1e-3  # for the priors' derivatives
+_LEAST_CURVATURE = 0.2  # a prior with straight tails on the link scale still bounds a coefficient
+_LEAST_SPREAD_CURVATURE = 0.05
 _LONGEST_STEP = 1.0  # in standard units; the sites say little about what lies further off
-_LEAST_VARIANCE = 1e-10  # given to shared parameters, so that every covariance has an inverse
+_LONGEST_STEP_IN_ODDS = 3.0
+_LEAST_INFORMATION = 0.1
+_NEWTON_STEPS, _HALVINGS, _SOLVED = 12, 6, 0.01  # the last is a gain in log density
 
 
-def covariance_at(hierarchy: Hierarchy, spreads: np.ndarray) -> np.ndarray:
-    factor = np.array(hierarchy.factor(list(spreads)), float).reshape(len(hierarchy.names), -1)
-    return factor @ factor.T + _LEAST_VARIANCE * np.eye(len(factor))
+class Sessions:
+    """The sessions' sites with their own effects integrated out, and folded into a site for each subject."""
+
+    def __init__(self, hierarchy: Hierarchy, spreads: np.ndarray, sites: Sites) -> None:
+        assert hierarchy.loadings is not None
+        self.units, self.loadings = hierarchy.units, hierarchy.loadings
+        self.factor = hierarchy.sessions.compute_factor(spreads)
+        self.sites = sites.integrate(self.factor)[0]
+        self.folded = Sites(
+            self.units.sum_by_subject(self.loadings.mT @ self.sites.precision @ self.loadings),
+            self.units.sum_by_subject(multiply(self.loadings.mT, self.sites.shift)),
+            self.units.sum_by_subject(self.sites.height),
+            self.units.sum_by_subject(self.loadings.mT @ self.sites.excess @ self.loadings),
+        )
+
+    def predict(self, subjects: Gaussians) -> Gaussians:
+        """The posterior of each session's expected coefficients, from the subjects' posteriors."""
+        own = subjects[self.units.subjects]
+        return Gaussians(multiply(self.loadings, own.mean), self.loadings @ own.covariance @ self.loadings.mT)
+
+    def find_cavities(self, subject_cavities: Gaussians) -> Gaussians:
+        means = self.predict(self.folded.update(subject_cavities, with_excess=False)[0])
+        return means.divide(self.sites.precision, self.sites.evaluate(means.mean)[1]).widen(self.factor)
 
 
 class MixedModel:
-    """The group at fixed `spreads`, with the coefficients integrated out. Their prior is expanded around `near`."""
+    """The group at fixed `spreads`, with its coefficients integrated out by Laplace's method, starting from `near`.
 
-    def __init__(self, hierarchy: Hierarchy, spreads: np.ndarray, sites: Sites, near: np.ndarray) -> None:
-        self.hierarchy, self.spreads, self.sites = hierarchy, spreads, sites
-        self.between = covariance_at(hierarchy, spreads)
-        self._of_mean = sites.blurred(self.between)
-        design = hierarchy.design
-        flat = design.reshape(-1, design.shape[2])
-        information = flat.T @ (self._of_mean.precision @ design).reshape(flat.shape)
-        below, here, above = (
-            np.array(hierarchy.log_prior_of_coefficients(list(near + step))) for step in (-1e-3, 0, 1e-3)
-        )
-        bends = np.maximum((2 * here - below - above) / 1e-6, _LEAST_BEND)
-        slope = flat.T @ self._of_mean.slope(design @ near).ravel() + (above - below) / 2e-3
-        self.covariance = np.linalg.inv(with_eigenvalues_between(symmetric(information), 0, np.inf) + np.diag(bends))
-        step = self.covariance @ slope
-        self.coefficients = near + step * min(1, _LONGEST_STEP / max(np.abs(step).max(), 1e-300))
-        self.means = design @ self.coefficients
-        self._residuals = self._of_mean.slope(self.means)
+    `rival` is each subject's log evidence in the rival class, if there is one.
+
+    Attributes:
+        shares: Each subject's probability of following the model.
+        of_mean: Each subject's log evidence, as a function of their expected coefficients.
+        residuals: Its gradient at the coefficients.
+        prior: The gradient of the coefficients' log prior at `near`, and its curvature.
+        scores: Each subject's gradient in the coefficients.
+        known_information: The data's information about the coefficients, without the sites' excess and as if
+            everyone's class were known.
+    """
+
+    def __init__(
+        self, hierarchy: Hierarchy, spreads: np.ndarray, sites: Sites, near: np.ndarray, rival: np.ndarray | None
+    ) -> None:
+        self.hierarchy, self.spreads, self.sites, self.rival, self._near = hierarchy, spreads, sites, rival, near
+        self._flat_design = hierarchy.design.reshape(-1, hierarchy.n_coefficients)
+        self.sessions = None if hierarchy.loadings is None else Sessions(hierarchy, spreads, sites)
+        self.subject_sites = self.sessions.folded if self.sessions else sites
+        self.factor = hierarchy.subjects.compute_factor(spreads)
+        self.of_mean, self._within = self.subject_sites.integrate(self.factor)
+        self.prior = self._expand_prior()
+        self._maximise()
+
+    def refit(self, spreads: np.ndarray | None = None, sites: Sites | None = None) -> "MixedModel":
+        spreads = self.spreads if spreads is None else spreads
+        return MixedModel(self.hierarchy, spreads, sites or self.sites, self.coefficients, self.rival)
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """The coefficients' posterior covariance."""
+        return np.linalg.inv(self._information)
+
+    @cached_property
+    def subject_cavities(self) -> Gaussians:
+        """What the other subjects predict for each one. As that subject's prior, it counts no data twice."""
+        means = Gaussians(self._predict(self.coefficients), self._mean_covariance)
+        precision = self.shares[:, np.newaxis, np.newaxis] * self.of_mean.precision
+        return means.divide(precision, self.shares[:, np.newaxis] * self.residuals).widen(self.factor)
+
+    @cached_property
+    def cavities(self) -> Gaussians:
+        """The same for each unit."""
+        return self.sessions.find_cavities(self.subject_cavities) if self.sessions else self.subject_cavities
+
+    @property
+    def log_likelihood(self) -> float:
+        """The marginal likelihood at these coefficients and spreads. Sites' effects are integrated out too."""
+        clusters = slice(self.hierarchy.n_fixed, None)
+        effects, precisions = self.coefficients[clusters], self.prior[1][clusters]
+        volume = np.log(precisions).sum() - np.linalg.slogdet(self._information[clusters, clusters])[1]
+        return float(self._log_likelihood + (volume - precisions @ effects**2) / 2)
+
+    @property
+    def log_density(self) -> float:
+        """Of the data and these spreads."""
+        hierarchy, fixed = self.hierarchy, slice(self.hierarchy.n_fixed)
+        priors = hierarchy.score_coefficients(list(self.coefficients)) + hierarchy.score_spreads(list(self.spreads))
+        volume = np.linalg.slogdet(2 * np.pi * self.covariance[fixed, fixed])[1]
+        return float(self.log_likelihood + sum(priors) + volume / 2)
+
+    @cached_property
+    def gradient(self) -> np.ndarray:
+        """Of the spreads' log posterior."""
+        return self.differentiate(information=False)[0]
+
+    @property
+    def evidence(self) -> np.ndarray:
+        """Each subject's log evidence at these coefficients, if they follow the model."""
+        return self.of_mean.evaluate(self._predict(self.coefficients))[0]
+
+    def mix(self, evidence: np.ndarray, rival: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """From each subject's log evidence in the two classes: that in either, and the probability of the rival's."""
+        if rival is None:
+            return evidence, np.zeros(len(evidence))
+        log_odds = self.hierarchy.guessing_design @ self.coefficients
+        either = np.logaddexp(evidence, rival + log_odds) - np.logaddexp(0, log_odds)
+        return either, special.expit(rival + log_odds - evidence)
+
+    def differentiate(self, information: bool = True) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The gradient of the spreads' log posterior, a positive estimate of its curvature, and subjects' scores."""
+        hierarchy, spreads = self.hierarchy, self.spreads
+        gradient, curvature = np.zeros(len(spreads)), np.zeros((len(spreads), len(spreads)))
+        by_subject = np.zeros((hierarchy.n_subjects, len(spreads)))
+        for level, residuals, weights, shares in self._list_members():
+            scores, expected = level.differentiate(spreads, residuals, weights, shares, information)
+            centred = scores - scores.mean(axis=0)
+            gradient, curvature = gradient + scores.sum(axis=0), curvature + (expected + centred.T @ centred) / 2
+            if level is hierarchy.subjects:
+                by_subject += scores
+            elif level is hierarchy.sessions:
+                by_subject += hierarchy.units.sum_by_subject(scores)
+        prior_gradient, prior_curvature = _differentiate_terms(hierarchy.score_spreads, spreads)
+        diagonal = np.maximum(prior_curvature, _LEAST_SPREAD_CURVATURE)
+        sds = [spread.position for spread in hierarchy.spreads]
+        diagonal[sds] += np.maximum(-2 * gradient[sds], 0)  # a variance pushed towards 0 curves by twice that push
+        if information:
+            curvature = clip_eigenvalues(curvature, 0, np.inf)
+        return gradient + prior_gradient, curvature + np.diag(diagonal), by_subject
+
+    def _predict(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.asarray((self._flat_design @ coefficients).reshape(self.hierarchy.n_subjects, -1))
+
+    def _expand_prior(self) -> tuple[np.ndarray, np.ndarray]:
+        """Its gradient at the start, and its curvature."""
+        hierarchy, fixed = self.hierarchy, slice(self.hierarchy.n_fixed)
+        gradient, curvature = np.empty((2, hierarchy.n_coefficients))
+        gradient[fixed], curvature[fixed] = _differentiate_terms(hierarchy.score_coefficients, self._near[fixed])
+        curvature[fixed] = np.maximum(curvature[fixed], _LEAST_CURVATURE)
+        for clusters in hierarchy.clusters:
+            curvature[clusters.coefficients] = np.exp(-2 * self.spreads[clusters.spread])
+            gradient[clusters.coefficients] = -(self._near * curvature)[clusters.coefficients]
+        return gradient, curvature
+
+    def _maximise(self) -> None:
+        """Newton's method. Without a rival class the density is quadratic, and one step reaches its top."""
+        height, reach = self._move_to(self._near), np.full(len(self._near), _LONGEST_STEP)
+        reach[self.hierarchy.guessing] = _LONGEST_STEP_IN_ODDS
+        for _ in range(1 if self.rival is None else _NEWTON_STEPS):
+            gradient, start = self._measure_curvature(), self.coefficients
+            step = np.linalg.solve(self._add_prior(self.known_information - self._doubt), gradient)
+            room = np.maximum(reach - np.sign(step) * (start - self._near), 0) / np.maximum(np.abs(step), 1e-300)
+            is_last = self.rival is None or step @ gradient < _SOLVED or room.min() < 1
+            step *= min(1, room.min())
+            for _ in range(_HALVINGS):
+                if (reached := self._move_to(start + step)) >= height or self.rival is None:
+                    break
+                step /= 2
+            height = reached
+            if is_last:
+                break
+
+    def _move_to(self, coefficients: np.ndarray) -> float:
+        """Returns the log density there, but for a constant."""
+        self.coefficients, moved = coefficients, coefficients - self._near
+        evidence, self.residuals = self.of_mean.evaluate(self._predict(coefficients))
+        evidence, rivals = self.mix(evidence, self.rival)
+        self.shares, self._log_likelihood = 1 - rivals, float(evidence.sum())
+        return float(self._log_likelihood + moved @ (self.prior[0] - self.prior[1] * moved / 2))
+
+    def _measure_curvature(self) -> np.ndarray:
+        """Set the information and each subject's scores, and return the gradient."""
+        hierarchy, shares = self.hierarchy, self.shares[:, np.newaxis]
+        self.scores = multiply(hierarchy.design.mT, self.residuals)
+        self.known_information = self._sum_information(self.of_mean.precision)
+        self._doubt = np.zeros_like(self.known_information)
+        if self.rival is not None:
+            design = hierarchy.guessing_design
+            rivals, of_odds = special.expit(design @ self.coefficients)[:, np.newaxis], self.scores - design
+            self.known_information += design.T @ (rivals * (1 - rivals) * design)
+            self._doubt = of_odds.T @ (shares * (1 - shares) * of_odds)
+            self.scores = shares * of_odds + (1 - rivals) * design
+        return np.asarray(self.scores.sum(axis=0) + self.prior[0] - self.prior[1] * (self.coefficients - self._near))
+
+    def _sum_information(self, precisions: np.ndarray) -> np.ndarray:
+        weighted = self.shares[:, np.newaxis, np.newaxis] * precisions @ self.hierarchy.design
+        return symmetrise(self._flat_design.T @ weighted.reshape(self._flat_design.shape))
+
+    def _add_prior(self, information: np.ndarray) -> np.ndarray:
+        return np.asarray(clip_eigenvalues(information, 0, np.inf) + np.diag(self.prior[1]))
+
+    @cached_property
+    def _information(self) -> np.ndarray:
+        """Whatever the excess and the doubt take away, a share of the known information is kept."""
+        known = self.known_information + np.diag(self.prior[1])
+        root = np.linalg.cholesky(known)
+        lost = np.linalg.solve(root, np.linalg.solve(root, self._doubt + self._sum_information(self.of_mean.excess)).T)
+        return np.asarray(known - root @ clip_eigenvalues(symmetrise(lost), 0, 1 - _LEAST_INFORMATION) @ root.T)
+
+    @cached_property
+    def _known_class_covariance(self) -> np.ndarray:
+        return np.linalg.inv(self.known_information + np.diag(self.prior[1]))
 
     @cached_property
     def _mean_covariance(self) -> np.ndarray:
-        return self.hierarchy.design @ self.covariance @ self.hierarchy.design.mT
+        design = self.hierarchy.design
+        return np.asarray((self._flat_design @ self._known_class_covariance).reshape(design.shape) @ design.mT)
 
-    def left_out(self) -> Gaussians:
-        """What the other subjects predict for each one. As that subject's prior, it counts no data twice."""
-        doubt = self._mean_covariance
-        doubt = symmetric(np.linalg.solve(np.eye(len(self.between)) - doubt @ self._of_mean.precision, doubt))
-        return Gaussians(self.means - times(doubt, self._residuals), self.between + doubt)
+    def _list_members(self) -> list[tuple[Level, np.ndarray, np.ndarray, np.ndarray]]:
+        """For each level, the arguments of its `differentiate`."""
+        hierarchy, weights = self.hierarchy, self.of_mean.precision
+        members = [(hierarchy.subjects, self.residuals, self.of_mean.weigh(self._mean_covariance), self.shares)]
+        if self.sessions:
+            between = self.factor @ self.factor.mT
+            carried = np.eye(hierarchy.size) - between @ weights
+            subjects = Gaussians(
+                self._predict(self.coefficients) + multiply(between, self.residuals),
+                self._within + carried @ self._mean_covariance @ carried.mT,
+            )
+            means, sites = self.sessions.predict(subjects), self.sessions.sites
+            weights = sites.weigh(means.covariance)
+            members.append(
+                (hierarchy.sessions, sites.evaluate(means.mean)[1], weights, self.shares[hierarchy.units.subjects])
+            )
+        for clusters in hierarchy.clusters:
+            precision, own = np.exp(-2 * self.spreads[clusters.spread]), clusters.coefficients
+            weights = precision - precision**2 * np.diag(self._known_class_covariance)[own]
+            residuals = precision * self.coefficients[own, np.newaxis]
+            members.append((Level(1, {clusters.spread: [0]}), residuals, weights.reshape(-1, 1, 1), np.ones(len(own))))
+        return members
 
-    def concave_sites(self) -> Sites:
-        """The sites without negative curvature, and so safe at other spreads. They give the same means here."""
-        precision = with_eigenvalues_between(self.sites.precision, 0, np.inf)
-        return Sites(precision, self._residuals + times(precision, self.means + self._residuals @ self.between))
 
-    def spread_derivatives(self) -> tuple[np.ndarray, np.ndarray]:
-        """The slope of the spreads' log posterior, and an estimate of its curvature that is always positive."""
-        hierarchy, spreads, weights = self.hierarchy, self.spreads, self._of_mean.precision
-        steps = _STEP * np.eye(len(spreads))
-        changes = np.array(
-            [covariance_at(hierarchy, spreads + s) - covariance_at(hierarchy, spreads - s) for s in steps]
-        )
-        changes = changes.reshape(len(spreads), -1) / (2 * _STEP)
-        weights = weights - weights @ self._mean_covariance @ weights
-        surprise = self._residuals[:, :, np.newaxis] * self._residuals[:, np.newaxis] - weights
-        scores = surprise.reshape(len(weights), -1) @ changes.T / 2
-        pairs = np.tensordot(weights, weights, (0, 0)).transpose(0, 2, 1, 3).reshape(changes.shape[1], -1)
-        centred = scores - scores.mean(axis=0)
-        information = (changes @ pairs @ changes.T / 2 + centred.T @ centred) / 2
-
-        here = hierarchy.log_prior_of_spreads(list(spreads))
-        below, above = (hierarchy.log_prior_of_spreads(list((spreads + sign * steps).T)) for sign in (-1, 1))
-        bends = np.maximum((2 * here - below - above) / _STEP**2, 0.05)
-        slope = scores.sum(axis=0)
-        # Where a variance is pushed towards 0, its logarithm bends by twice that push.
-        bends[: len(hierarchy.spreads)] += np.maximum(-2 * slope[: len(hierarchy.spreads)], 0)
-        return slope + (above - below) / (2 * _STEP), with_eigenvalues_between(information, 0, np.inf) + np.diag(bends)
-
-    def log_evidences(self, prior: Gaussians, evidence: np.ndarray, covariance: np.ndarray) -> tuple[float, float]:
-        """The log marginal likelihood here, and the log density of the data and these spreads.
-
-        `evidence` is each subject's true log evidence under `prior`, which fixes the heights of the sites, and
-        `covariance` is the coefficients'.
-        """
-        here = Gaussians(self.means, np.broadcast_to(self.between, self.sites.precision.shape))
-        marginal = float((evidence - self.sites.log_evidence(prior) + self.sites.log_evidence(here)).sum())
-        priors = sum(self.hierarchy.log_prior_of_coefficients(list(self.coefficients)))
-        priors += self.hierarchy.log_prior_of_spreads(list(self.spreads))
-        return marginal, marginal + float(priors) + float(np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
+def _differentiate_terms(
+    score: Callable[[list[Quantity]], list[Quantity]], values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient of a sum with one term for each value, and minus its second derivatives."""
+    below, here, above = np.reshape(score(list(values[:, np.newaxis] + [-_STEP, 0, _STEP])), (-1, 3)).T
+    return (above - below) / (2 * _STEP), (2 * here - below - above) / _STEP**2

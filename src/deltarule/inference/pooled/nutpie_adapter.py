@@ -35,7 +35,7 @@ class RunningChain:
     def __init__(
         self, density: Density, start: np.ndarray, warmup: int, draws: int, acceptance: float, seed: int
     ) -> None:
-        nutpie, sizes = _extension(), dict[str, int]()
+        nutpie, sizes = _load_extension(), dict[str, int]()
         self.density, self._draws = density, draws
         settings = nutpie.PyNutsSettings.Diag(seed)
         settings.num_chains, settings.num_tune, settings.num_draws = 1, warmup, draws
@@ -54,7 +54,7 @@ class RunningChain:
         progress, storage = nutpie.ProgressType.none(), nutpie.PyStorage.arrow()
         self._sampler = nutpie.PySampler.from_pymc(settings, 1, model, progress, *callback, storage)
 
-    def result(self, timeout: float) -> Chain | None:
+    def wait(self, timeout: float) -> Chain | None:
         try:
             self._sampler.wait(timeout)
         except TimeoutError:
@@ -70,7 +70,7 @@ class RunningChain:
 
 
 @cache
-def _extension() -> Any:
+def _load_extension() -> Any:
     """nutpie's compiled part alone. Its Python part imports ArviZ, which takes a second and needs a writable home."""
     name = "nutpie._lib"
     if name not in sys.modules:

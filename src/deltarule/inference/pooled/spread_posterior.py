@@ -1,89 +1,114 @@
-"""The posterior of the group's spreads, from its slope at a few points along each axis.
+"""The posterior of the group's spreads, from its gradient at a few points along each axis (after Rue et al., 2009).
 
 It is far from normal with few subjects or a spread near 0, and the coefficients' uncertainty changes with it.
 """
 
 from collections.abc import Callable
-from statistics import NormalDist
 
 import numpy as np
+from scipy import special
 
+from deltarule.inference.pooled.gaussians import clip_eigenvalues, symmetrise
+from deltarule.inference.pooled.guessing_odds import redraw_guessing
 from deltarule.inference.pooled.mixed_model import MixedModel
 
+DRAWS = 4000
 _NEAR, _FAR = 1.5, 4.0  # in standard deviations
 _GRID = np.linspace(-12, 8, 801)
-DRAWS = 4000
+_LONGEST_AXIS = 0.7
+_LOOSE = 0.2  # the posterior sd of a log spread, beyond which its tail towards 0 is explored too
+_LEAST_FALL = 0.05  # of the gradient from one point to the next, so that the density has a peak
+_LEAST_TAIL_SLOPE = 0.3
+_MOST_SKEW = 3  # times the axis's length; more than this is noise
+_LEAST_EIGENVALUE = 0.3  # of the correlations that remain between the axes
+_MOST_PROFILES = 60  # the rest, which are correlations, are taken to be normal
 
 
 class SpreadPosterior:
-    """Taken as independent along axes that remove its correlations at the `mode`. `model_at` runs an E step."""
+    """`model_at` takes the number of an axis and spreads along it. The axes stay close to the spreads themselves.
 
-    def __init__(self, mode: MixedModel, model_at: Callable[[np.ndarray], MixedModel]) -> None:
-        self.mode = mode
-        self.axes = np.empty((0, 0))
-        self._profiles: list[_Profile] = []
-        if len(mode.spreads):
-            curvature = mode.spread_derivatives()[1]
-            sizes = 1 / np.sqrt(np.diag(curvature))
-            values, vectors = np.linalg.eigh(curvature * np.outer(sizes, sizes))
-            # The symmetric root stays close to the coordinates, along which the skew lies.
-            self.axes = (vectors / np.sqrt(values)) @ vectors.T * np.minimum(sizes, 0.7)
-            self._profiles = [_Profile(mode, axis, model_at) for axis in self.axes]
+    Its models may share an error, since only their differences from the one at the mode's own spreads are used.
+    """
 
-    def draws(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def __init__(self, mode: MixedModel, model_at: Callable[[int, np.ndarray], MixedModel]) -> None:
+        self.mode, hierarchy = mode, mode.hierarchy
+        gradient, curvature, _ = mode.differentiate()
+        sizes = 1 / np.sqrt(np.diag(curvature))
+        self.axes = _invert_root(curvature * np.outer(sizes, sizes)) * np.minimum(sizes, _LONGEST_AXIS)
+        sds = {spread.position for spread in hierarchy.spreads}
+        changes, self._profiles = self.axes @ curvature @ self.axes.T, []
+        for at, axis in enumerate(self.axes):
+            if at in sds or len(self.axes) <= _MOST_PROFILES:
+                steps = np.array([-_FAR, -_NEAR, 0, _NEAR] if at in sds and axis[at] > _LOOSE else [-_NEAR, 0, _NEAR])
+                models = [model_at(at, mode.spreads + step * axis) for step in steps]
+                slopes = np.array([own.gradient for own in models])
+                slopes += gradient - slopes[-2]
+                changes[at] = self.axes @ (slopes[-3] - slopes[-1]) / (2 * _NEAR)
+                self._profiles.append(_Profile(steps, slopes @ axis, axis, models))
+            else:
+                steps, slope = np.array([-_NEAR, 0, _NEAR]), gradient @ axis
+                self._profiles.append(_Profile(steps, slope - changes[at, at] * steps, axis, [mode] * 3))
+        scales = np.sqrt(np.maximum(np.diag(changes), _LEAST_FALL))
+        correlations = symmetrise(changes) / np.outer(scales, scales)
+        np.fill_diagonal(correlations, 1)
+        mixing = _invert_root(clip_eigenvalues(correlations, _LEAST_EIGENVALUE, np.inf))
+        self._mixing = mixing * scales[:, np.newaxis] / scales
+
+    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients and spreads, each (draws, size). Every margin is stratified, so that quantiles are steady."""
-        shares = (np.arange(DRAWS) + 0.5) / DRAWS
-        spreads, means = np.tile(self.mode.spreads, (DRAWS, 1)), np.tile(self.mode.coefficients, (DRAWS, 1))
-        log_stretch = np.zeros_like(means)
-        for axis, profile in zip(self.axes, self._profiles, strict=True):
-            steps = profile.quantiles(rng.permutation(shares))
-            moved, stretched = profile.coefficients_at(steps)
-            spreads, means, log_stretch = spreads + np.outer(steps, axis), means + moved, log_stretch + stretched
-        quantiles = np.array([NormalDist().inv_cdf(share) for share in shares])
-        normals = np.column_stack([rng.permutation(quantiles) for _ in self.mode.coefficients])
-        return means + normals @ np.linalg.cholesky(self.mode.covariance).T * np.exp(log_stretch), spreads
+        mode, shares = self.mode, (np.arange(DRAWS) + 0.5) / DRAWS
+        steps = np.reshape([own.find_quantiles(rng.permutation(shares)) for own in self._profiles], (-1, DRAWS))
+        centres = steps.mean(axis=1, keepdims=True)
+        steps = centres + self._mixing.T @ (steps - centres)
+        means, log_stretch = np.tile(mode.coefficients, (DRAWS, 1)), np.zeros((DRAWS, len(mode.coefficients)))
+        for own, profile in zip(steps, self._profiles, strict=True):
+            moved, stretched = profile.interpolate_coefficients(own)
+            means, log_stretch = means + moved, log_stretch + stretched
+        normals = rng.permuted(np.tile(special.ndtri(shares), (len(mode.coefficients), 1)), axis=1).T
+        coefficients = normals @ np.linalg.cholesky(mode.covariance).T
+        if mode.hierarchy.guessing:
+            coefficients = redraw_guessing(mode, coefficients, rng)
+        return means + coefficients * np.exp(log_stretch), mode.spreads + steps.T @ self.axes
 
     def log_density(self, spreads: np.ndarray) -> float:
         steps = np.linalg.solve(self.axes.T, spreads - self.mode.spreads)
-        heights = [
-            np.interp(step, _GRID, profile.log_density) for step, profile in zip(steps, self._profiles, strict=True)
-        ]
-        return float(sum(heights) - np.linalg.slogdet(self.axes)[1])
+        heights = (np.interp(step, _GRID, own.log_density) for step, own in zip(steps, self._profiles, strict=True))
+        return float(sum(heights) - np.linalg.slogdet(self._mixing @ self.axes)[1])
 
 
 class _Profile:
-    def __init__(self, mode: MixedModel, axis: np.ndarray, model_at: Callable[[np.ndarray], MixedModel]) -> None:
-        size = np.abs(axis[: len(mode.hierarchy.spreads)]).max()
-        is_loose = bool(size > 0.2)
-        self.mode, self.steps = mode, np.array([-_FAR, -_NEAR, 0, _NEAR][not is_loose :])
-        self.models = [model_at(mode.spreads + step * axis) if step else mode for step in self.steps]
-        slopes = np.array([model.spread_derivatives()[0] @ axis for model in self.models])
+    """Along one axis, from the log density's `slopes` at some `steps`. The last three are centred on the mode."""
+
+    def __init__(self, steps: np.ndarray, slopes: np.ndarray, axis: np.ndarray, models: list[MixedModel]) -> None:
+        self._steps, mode = steps, models[-2]
+        self._moves = np.array([model.coefficients - mode.coefficients for model in models])
+        self._stretches = np.log([np.diag(model.covariance) / np.diag(mode.covariance) for model in models]) / 2
         # The slope of a log-gamma density, through three points. That family holds the normal and both usual skews.
-        rise, fall = np.maximum(-np.diff(slopes[-3:]), 0.05)
-        limit = 3 * np.abs(axis).max()  # more skew than this is noise
-        skew = np.clip(np.log(fall / rise) / _NEAR, -limit, limit) or 1e-9
-        shape = np.expm1(skew * self.steps[-3:])
-        steepness = (rise + fall) / (shape[2] - shape[0])
+        before, after = np.maximum(-np.diff(slopes[-3:]), _LEAST_FALL)
+        limit = _MOST_SKEW * np.abs(axis).max()
+        skew = np.clip(np.log(after / before) / _NEAR, -limit, limit) or 1e-9
+        shape = np.expm1(skew * steps[-3:])
+        steepness = (before + after) / (shape[2] - shape[0])
         curve = (slopes[-3:] + steepness * shape).mean() - steepness * np.expm1(skew * _GRID)
-        if is_loose:  # towards a spread of 0 it levels off sooner
-            outer = np.interp(_GRID, self.steps[:2], [max(slopes[0], 0.3), np.interp(-_NEAR, _GRID, curve)])
+        if len(steps) > 3:  # towards a spread of 0 it levels off sooner
+            outer = np.interp(_GRID, steps[:2], [max(slopes[0], _LEAST_TAIL_SLOPE), np.interp(-_NEAR, _GRID, curve)])
             curve = np.where(_GRID < -_NEAR, outer, curve)
-        heights = np.cumsum(curve) - curve / 2
-        heights = (heights - heights.max()) * (spacing := _GRID[1] - _GRID[0])
+        spacing, heights = _GRID[1] - _GRID[0], np.cumsum(curve) - curve / 2
+        heights = (heights - heights.max()) * spacing
         self.log_density = heights - np.log(np.exp(heights).sum() * spacing)
 
-    def quantiles(self, shares: np.ndarray) -> np.ndarray:
+    def find_quantiles(self, shares: np.ndarray) -> np.ndarray:
         density = np.exp(self.log_density)
-        return np.interp(shares, (np.cumsum(density) - density / 2) / density.sum(), _GRID)
+        return np.asarray(np.interp(shares, (np.cumsum(density) - density / 2) / density.sum(), _GRID))
 
-    def coefficients_at(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def interpolate_coefficients(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far the coefficients' means, and the logarithms of their standard deviations, move."""
-        moves = [model.coefficients - self.mode.coefficients for model in self.models]
-        stretches = [np.log(np.diag(model.covariance) / np.diag(self.mode.covariance)) / 2 for model in self.models]
-        beyond = np.clip(steps - _NEAR, 0, _NEAR)[:, np.newaxis] / _NEAR  # carried on in a straight line, for a while
-        moved, stretched = (
-            np.column_stack([np.interp(steps, self.steps, column) for column in np.transpose(known)])
-            + beyond * known[-1]
-            for known in (moves, stretches)
-        )
-        return moved, stretched
+        weights = np.column_stack([np.interp(steps, self._steps, row) for row in np.eye(len(self._steps))])
+        weights[:, -1] += np.clip(steps - _NEAR, 0, _NEAR) / _NEAR  # carried on in a straight line, for a while
+        return weights @ self._moves, weights @ self._stretches
+
+
+def _invert_root(matrix: np.ndarray) -> np.ndarray:
+    """The symmetric one, which stays closest to the coordinates, along which the skew lies."""
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray((vectors / np.sqrt(values)) @ vectors.T)

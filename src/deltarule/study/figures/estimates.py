@@ -122,6 +122,7 @@ def plot_comparison(
         _draw_forest(left, comparison.index, difference, difference - reach, difference + reach)
         left.set_xlabel("log evidence, less the best model's" if is_pooled else "BIC, less the best model's")
         right.barh(range(len(comparison)), comparison["frequency"], height=0.55, color=PALETTE[0])
+        right.hlines(range(len(comparison)), comparison["frequency_lower"], comparison["frequency_upper"], color=INK)
         right.set(xlim=(0, 1), xlabel=f"estimated share of people, among {pluralise(len(comparison), 'model')}")
     return figure
 

@@ -1,0 +1,109 @@
+"""Monte Carlo EM with expectation propagation's bookkeeping (Wei & Tanner, 1990; Vehtari et al., 2020).
+
+The E step gives each unit a Gaussian site with the right posterior moments, and the M step maximises the mixed model
+that those make. It has the fixed point of plain EM, and reaches it in a few steps where that can take hundreds. Each
+step has new random numbers, so two in a row show the Monte Carlo error, and the draws grow until that is small.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltarule.core import progress
+from deltarule.inference.pooled.expectation import DRAWS_A_COEFFICIENT, UnitSampler
+from deltarule.inference.pooled.gaussians import Gaussians
+from deltarule.inference.pooled.mixed_model import MixedModel
+
+MOST_STEPS = 50
+# In posterior standard deviations.
+SETTLED, PRECISE = 0.12, 0.1
+_NOISE_ALLOWED = 2.0  # a move within this many of its standard errors may be noise
+_NEARLY_SETTLED = 0.7
+_MOST_GROWTH, _MOST_EFFORT = 4, 64  # of the draws, in one step and in all
+_DRAWS_IN_ALL = 8192  # with few units less of the error cancels, and more draws cost little
+_LONGEST_STEP = 0.7  # of a spread, in one M step
+_NEWTON_STEPS = 3
+_MOMENTUM, _DAMPING = 0.6, -0.35  # shares of the last change that are added to the next start
+_SLOW = 0.4  # a step that repeats, or undoes, more than this share of the last one
+TITLE = "Fitting the group"
+
+
+@dataclass(frozen=True)
+class Mode:
+    """Where the iteration ended. The sites came from `count` draws each."""
+
+    model: MixedModel
+    count: int
+    error: float  # the largest Monte Carlo error of a coefficient or a spread, in posterior standard deviations
+    steps: int
+
+    @property
+    def converged(self) -> bool:
+        return self.steps <= MOST_STEPS
+
+
+def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:
+    """Steps that keep their direction gain momentum, and lose it when they overshoot (O'Donoghue & Candès, 2015)."""
+    least = DRAWS_A_COEFFICIENT * sampler.size
+    usual = max(2 * least, _round_count(_DRAWS_IN_ALL / len(sampler.everyone)))
+    count = last_count = least
+    last, cavities, position, last_move = model, model.cavities, _locate(model), np.zeros_like(_locate(model))
+    for step in range(1, MOST_STEPS + 1):
+        progress.report(TITLE, step, max(step + 3, 12))
+        new = model.refit(sites=sampler.update_sites(cavities, model.sites, count))
+        gradient, curvature, scores = new.differentiate()
+        covariance = np.linalg.inv(curvature)
+        sds = np.sqrt(np.r_[np.diag(new.covariance), np.diag(covariance)])
+        target = maximise_spreads(new, gradient, curvature)
+        move, velocity = (_locate(target) - position) / sds, (_locate(target) - _locate(last)) / sds
+        changes = [(new.scores - model.scores) @ new.covariance, (scores - model.differentiate(False)[2]) @ covariance]
+        noise = np.sqrt((np.hstack(changes) ** 2).sum(axis=0)) / sds
+        error = float(noise.max() * np.sqrt(last_count / (last_count + count)))
+        is_moving = np.abs(velocity) > SETTLED + _NOISE_ALLOWED * np.minimum(noise, _NEARLY_SETTLED)
+        is_moving &= np.abs(move) > SETTLED
+        last_count = count
+        if count < usual:
+            if not (np.abs(move[is_moving]) > _NEARLY_SETTLED).any() or step >= MOST_STEPS // 4:
+                count = usual
+        elif not is_moving.any():
+            if error < PRECISE or count >= _MOST_EFFORT * usual:
+                return Mode(new, count, error, step)
+            count = _round_count(count * np.clip(1.3 * (error / PRECISE) ** 2, 1.5, _MOST_GROWTH))
+        momentum = _choose_momentum(move[is_moving], last_move[is_moving])
+        model, cavities, position = target, target.cavities, _locate(target) + momentum * velocity * sds
+        if momentum:
+            model = target.refit(position[model.hierarchy.n_coefficients :])
+            means = cavities.mean + momentum * (cavities.mean - last.cavities.mean)
+            cavities = Gaussians(means, model.cavities.covariance)
+        last, last_move = target, move
+    return Mode(new, count, error, MOST_STEPS + 1)
+
+
+def _choose_momentum(move: np.ndarray, last_move: np.ndarray) -> float:
+    repeated = move @ last_move / (last_move @ last_move + 1e-300)
+    if repeated > _SLOW:
+        return _MOMENTUM
+    return _DAMPING if repeated < -_SLOW else 0.0
+
+
+def _locate(model: MixedModel) -> np.ndarray:
+    return np.concatenate([model.coefficients, model.spreads])
+
+
+def maximise_spreads(model: MixedModel, gradient: np.ndarray, curvature: np.ndarray) -> MixedModel:
+    """Fisher scoring with the sites held, from this gradient and curvature, and never far from the start."""
+    start = model.spreads
+    for turn in range(_NEWTON_STEPS if len(start) else 0):
+        if turn:
+            gradient, curvature, _ = model.differentiate()
+        step = np.linalg.solve(curvature, gradient)
+        spreads = np.clip(model.spreads + step, start - _LONGEST_STEP, start + _LONGEST_STEP)
+        is_last = (np.abs(spreads - model.spreads) * np.sqrt(np.diag(curvature))).max() < _NEARLY_SETTLED
+        model = model.refit(spreads)
+        if is_last:
+            break
+    return model
+
+
+def _round_count(count: float) -> int:
+    return 16 * int(count // 16)
