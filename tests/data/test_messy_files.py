@@ -171,3 +171,13 @@ def test_the_summary_says_how_the_files_were_read(deltarule, arguments, expected
     assert status == 0
     for summary in (output, dr.load("out").summary()):
         assert expected in " ".join(summary.split())
+
+
+@pytest.mark.parametrize("model", ["delta", "delta_ddm", "igt_orl", "bandit4arm2_kalman_filter", "banditNarm_4par"])
+def test_no_simulated_subject_is_questioned(model):
+    table = dr.simulate(model, subjects=20, seed=3, cores=1)
+    for part in [table, *(own for _, own in table.groupby("subject"))]:
+        data = dr.read(part)
+        assert len(data.choice_levels("choice")) == part.choice.nunique()
+        for column in {"reward", "outcome", "gain", "loss", "rt"}.intersection(part):
+            assert_array_equal(data.numbers(column), part[column])

@@ -17,6 +17,7 @@ import rdata
 from mangling import mangled
 from numpy.testing import assert_array_equal
 from scipy.io import savemat
+from scipy.sparse import eye_array
 
 from deltarule.core.errors import InputError
 from deltarule.data import read
@@ -108,7 +109,7 @@ def workbook(path):
 
 
 FORMATS = {
-    "mat vectors": (mat(**TRIALS, i=9, settings={"rates": [0.2, 0.8]}), {}),
+    "mat vectors": (mat(**TRIALS, i=9, links=eye_array(3).tocsc(), settings={"rates": [0.2, 0.8]}), {}),
     "mat struct": (mat(data=dict(TRIALS.items()), reward=1), {}),
     "mat struct for each trial": (mat(data=by_trial(TRIALS)), {}),
     "mat struct for each subject": (mat(data=structs([{"id": p.subject[0], **vectors(p)} for p in PEOPLE])), {}),
@@ -218,3 +219,18 @@ def test_packed_files_past_the_limits_are_refused(tmp_path, monkeypatch):
     for reader, name in [(read, "zip"), (read, "line"), (read_rows, "line"), (text.read_text, "line")]:
         with pytest.raises(InputError, match="limit"):
             reader(tmp_path / name)
+
+
+def test_vectors_of_uneven_length_are_refused(tmp_path):
+    mat(data=cells([vectors(PEOPLE[0]), {"choice": [1, 2, 1, 2], "reward": [1, 0, 1]}]))(tmp_path / "study")
+    with pytest.raises(InputError, match="choice has 4 values and reward has 3"):
+        read(tmp_path / "study")
+
+
+def test_cells_in_each_persons_file_are_not_taken_for_people(tmp_path):
+    for name in ("ann.mat", "bob.mat"):
+        mat(data=cells([vectors(block) for block in PEOPLE]))(tmp_path / name)
+    with pytest.raises(InputError, match="several people"):
+        read(tmp_path)
+    data = read(tmp_path, columns={"subject": "", "block": "entry"})
+    assert (data.subjects, list(np.flatnonzero(data.starts("block")))) == (("ann", "bob"), [0, 5, 9, 14])

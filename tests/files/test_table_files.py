@@ -225,3 +225,13 @@ def test_a_table_past_the_limit_is_refused(monkeypatch):
 )
 def test_labels(value, expected):
     assert to_label(value) == expected
+
+
+@pytest.mark.parametrize(
+    ("cell", "mark"), [("1,750", "."), ("1.750", ","), ("1.750,0", ","), ("1\N{NO-BREAK SPACE}750,0", ",")]
+)
+def test_thousands_are_asked_about_and_the_mark_settles_them(saved, cell, mark):
+    path = saved(f"subject;reward;rt\na;250;0.5\na;{cell};1.104\n")
+    with pytest.raises(InputError, match="decimal="):
+        read(path).numbers("reward")
+    assert read(path, decimal=mark).table()[["reward", "rt"]].to_numpy().tolist() == [[250, 0.5], [1750, 1.104]]

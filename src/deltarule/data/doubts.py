@@ -74,12 +74,12 @@ class _Review:
         return answered
 
     def check_codes(self) -> None:
-        entries = self.sheet.columns[self.column].numbers
-        if np.fmax.reduce(np.abs(entries), initial=0) < min(_CODES):
+        # The distinct values rule out most columns, without a pass over the rows.
+        entries = self.sheet.blank_missing(self.column).numbers
+        ends = [end.reduce(entries, initial=np.nan) for end in (np.fmin, np.fmax)]
+        if not np.isin(np.abs(ends), _CODES).any():
             return
         is_code = np.isin(np.abs(self.numbers), _CODES)
-        if not is_code.any():
-            return
         answered = self.mark_answered()
         others = self.numbers[answered & ~is_code]
         if not len(others) or others.min() == others.max():

@@ -11,10 +11,11 @@ from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.core.labels import fold_name
 from deltarule.data.roles import RESPONSE_ROLES, USUAL_NAMES, find_candidates, match_spelling
 from deltarule.files.tables.column import MISSING_WORDS, Cells, Floats, Indices, Mask
-from deltarule.files.tables.layout import THOUSANDS_OR_DECIMAL
+from deltarule.files.tables.layout import THOUSANDS_OR_DECIMAL, THOUSANDS_SPACES
 from deltarule.files.tables.table import SHOWN_CHARACTERS
 
 SHOWN_COLUMNS = 30
+_SPACED = f"[+-]?[1-9][0-9]{{0,2}}(?:[{THOUSANDS_SPACES}][0-9]{{3}})+"
 _COMMONEST_NAMES = 3  # of a role; rarer ones would suggest unrelated columns
 
 
@@ -149,7 +150,7 @@ class TrialSheet:
     def refuse_number(self, column: str, row: int, fix: str = "") -> InputError:
         """The error for a cell that should hold a number."""
         cell = self.columns[column].cell(row)
-        if Cells.from_cells([cell]).match_pattern(rf"{THOUSANDS_OR_DECIMAL}(?:[.,][0-9]+)*")[0]:
+        if Cells.from_cells([cell]).match_pattern(f"(?:{THOUSANDS_OR_DECIMAL}|{_SPACED})(?:[.,][0-9]+)*")[0]:
             fix = (
                 "It is ambiguous: the mark may separate thousands or decimals. "
                 f"If this file's decimal mark is the point, add {spell_option('decimal', '.')} "

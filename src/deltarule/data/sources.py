@@ -48,7 +48,7 @@ def load_sheet(source: object, settings: ReadSettings) -> TrialSheet:
     passed_over = _find_files_without_trials(tables, request, settings)
     tables = [table for table in tables if table.name not in passed_over]
     if mark := settings.decimal:
-        tables = [replace(t, columns=tuple(read_with_decimal_mark(c, mark) for c in t.columns)) for t in tables]
+        tables = [read_with_decimal_mark(table, mark) for table in tables]
     titles = {path: dict.fromkeys(table.sheet for table in own if table.sheet) for path, own in by_path.items()}
     sheet = replace(
         _stack_tables(tables),

@@ -19,6 +19,7 @@ END_MARK = "END OF FILE"  # the last row of Gorilla's exports
 _FAR_FROM_UNITS = 10
 # 1,250 is a thousand and more in London, and one and a quarter in Berlin.
 THOUSANDS_OR_DECIMAL = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+THOUSANDS_SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _WITH_COMMA = "[+\N{MINUS SIGN}-]?[0-9]*,[0-9]+(?:[eE][+-]?[0-9]+)?"
 _WITH_POINT = r"[+-]?[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?"
 _NUMBER = re.compile(f"{NUMBER}|{_WITH_COMMA}")
@@ -137,12 +138,18 @@ def _may_be_thousands(column: Cells, doubtful: Mask) -> bool:
     return bool((np.abs(column.numbers[whole]) >= _FAR_FROM_UNITS).any())
 
 
-def read_with_decimal_mark(column: Cells, mark: str) -> Cells:
-    """The column's numbers where `mark` begins the decimals, and the other mark or a space separates thousands."""
-    if column.text is None:
-        return column
-    between = "[" + ("." if mark == "," else ",") + " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
-    grouped = column.match_pattern(f"[+-]?[1-9][0-9]{{0,2}}(?:{between}[0-9]{{3}})+(?:[{mark}][0-9]*)?")
-    plain = pc.replace_substring(pc.replace_substring_regex(column.text, between, ""), mark, ".")
-    stated = grouped | column.match_pattern(_WITH_COMMA if mark == "," else _WITH_POINT)
-    return replace(column, numbers=np.where(stated, parse_numbers(plain.fill_null("")), column.numbers))
+def read_with_decimal_mark(table: Table, mark: str) -> Table:
+    """The table's numbers where `mark` begins the decimals, and the other mark or a space separates thousands."""
+    between = f"[{'.' if mark == ',' else ','}{THOUSANDS_SPACES}]"
+    grouped = f"[+-]?[1-9][0-9]{{0,2}}(?:{between}[0-9]{{3}})+(?:[{mark}][0-9]*)?"
+    columns = []
+    for column in table.columns:
+        if column.text is not None:
+            stated = column.match_pattern(f"{grouped}|{_WITH_COMMA if mark == ',' else _WITH_POINT}")
+            # A workbook's numbers are numbers already, and beside 0.5 the value 1.104 holds no thousands.
+            if table.line_word != "line" or (column.match_pattern(_WITH_POINT) & ~stated).any():
+                stated = stated & column.words
+            plain = pc.replace_substring(pc.replace_substring_regex(column.text, between, ""), mark, ".")
+            column = replace(column, numbers=np.where(stated, parse_numbers(plain.fill_null("")), column.numbers))
+        columns.append(column)
+    return replace(table, columns=tuple(columns))

@@ -64,7 +64,7 @@ class _Search:
             return {title: self.offer({str(key): column.array for key, column in value.items()})}
         if isinstance(value, Mapping):
             return self.visit_struct({str(key): _simplify(field) for key, field in value.items()}, title)
-        if getattr(value, "ndim", 0) == 2:
+        if hasattr(value, "__array__") and value.ndim == 2:  # not a sparse matrix
             return {title: self.offer_matrix(value)}
         if isinstance(value, list) and value:
             return self.visit_list(value, title)
@@ -89,7 +89,7 @@ class _Search:
                 found |= self.visit(field, f"{title}/{key}" if title else key)
         for length, columns in by_length.items():
             if length >= _SHORTEST_RUN:
-                _keep_better(found, title, self.offer(columns))
+                _keep_better(found, title, replace(self.offer(columns), problem=self.find_uneven(length, fields)))
         for key, candidate in self.split_by_subject(fields, title):
             _keep_better(found, key, candidate)
         if not found:
@@ -97,6 +97,15 @@ class _Search:
         # A single `reward` or `trial` is what a loop left behind, and not a column.
         shared = {key: field for key, field in fields.items() if _is_scalar(field) and not self.is_per_trial(key)}
         return {key: replace(own, pieces=[shared | piece for piece in own.pieces]) for key, own in found.items()}
+
+    def find_uneven(self, length: int, fields: dict[str, Any]) -> InputError | None:
+        """A column of trials that is a little shorter or longer than the others cannot be lined up with them."""
+        lengths = {key: len(field) for key, field in fields.items() if _is_vector(field) and self.is_per_trial(key)}
+        near = {key: own for key, own in lengths.items() if length / 2 < own < 2 * length}
+        if len(set(near.values())) < 2:
+            return None
+        sizes = join_words(f"{key} has {own:,} values" for key, own in near.items())
+        return InputError(f"{self.name}: {sizes}. Give each a value for every trial, with NaN where there is none.")
 
     def split_by_subject(self, fields: dict[str, Any], title: str) -> Iterator[tuple[str, _Candidate]]:
         """From fields that hold a vector for each subject: cells of vectors, or matrices of one shape."""
