@@ -234,3 +234,4 @@ def test_cells_in_each_persons_file_are_not_taken_for_people(tmp_path):
         read(tmp_path)
     data = read(tmp_path, columns={"subject": "", "block": "entry"})
     assert (data.subjects, list(np.flatnonzero(data.starts("block")))) == (("ann", "bob"), [0, 5, 9, 14])
+    assert read(tmp_path, columns={"subject": "entry"}).subjects == ("ann/1", "ann/2", "bob/1", "bob/2")

@@ -28,15 +28,27 @@ _TOTALS = {case(word) for word in ("total", "totals", "sum", "mean", "average") 
 
 def add_subject_column(sheet: TrialSheet) -> TrialSheet:
     """The sheet with a subject column: its own, or one that takes each file for one person."""
-    if sheet.find("subject") is not None:
+    if (column := sheet.find("subject")) == ENTRY and len(sheet.sources) > 1:
+        return _add_file_to_entries(sheet)
+    if column is not None:
         return sheet
     if "subject" not in sheet.given:
         if ENTRY in sheet.columns and len(sheet.sources) == 1:  # one file with a cell for each person
             return replace(sheet, given=sheet.given | {"subject": ENTRY})
+        if ENTRY in sheet.columns:
+            raise _refuse_several_people(sheet, f'"{ENTRY}" numbers the cells within each file', ENTRY)
         _check_one_person_a_file(sheet)
     ignored = match_spelling("subject", sheet.columns)
     columns = {f"{name} (ignored)" if name in ignored else name: column for name, column in sheet.columns.items()}
     return replace(sheet, columns=columns).add_column("subject", make_file_column(sheet))
+
+
+def _add_file_to_entries(sheet: TrialSheet) -> TrialSheet:
+    """The first cell of controls.mat and that of patients.mat are two people: `controls/1` and `patients/1`."""
+    files, entries = make_file_column(sheet), sheet.columns[ENTRY]
+    pairs = _number_pairs(sheet.source_of, find_ids(entries)[1])
+    ids = [f"{files.cell(row)}/{entries.cell(row)}" for row in np.unique(pairs, return_index=True)[1]]
+    return sheet.add_column("subject", Cells.from_cells(ids).take(pairs))
 
 
 def arrange(sheet: TrialSheet) -> tuple[tuple[str, ...], Indices, Indices | None]:
