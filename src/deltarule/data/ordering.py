@@ -22,6 +22,7 @@ _PERSON = re.compile(
 )
 _ANSWER = re.compile(r"choice|response|rating|score|value|_rt$", re.IGNORECASE)  # as in `subject_choice`
 _SHORTEST_PERSON = 5
+_WHOLE_WITH_ZEROS = re.compile(r"(\d+)[.,]0+")
 _STAGE = re.compile(r"stage|step|phase|level", re.IGNORECASE)
 _TOTALS = {case(word) for word in ("total", "totals", "sum", "mean", "average") for case in (str, str.title, str.upper)}
 
@@ -93,7 +94,8 @@ def merge_ids(sheet: TrialSheet) -> TrialSheet:
 
 
 def _fold_id(name: str) -> str:
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", name).casefold()
+    whole = _WHOLE_WITH_ZEROS.fullmatch(name)
+    return whole[1] if whole else name.casefold()
 
 
 def _check_ids_differ(sheet: TrialSheet, subjects: tuple[str, ...], subject: Indices) -> None:
