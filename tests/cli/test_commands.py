@@ -179,5 +179,5 @@ def test_ctrl_c_stops_a_long_fit_and_leaves_earlier_results(deltarule, study):
         assert "%" in child.stderr.readline()
         child.send_signal(signal.SIGINT)
         errors = child.communicate()[1]
-    assert (child.returncode, errors) == (130, "deltarule: stopped. Earlier results are as they were.\n")
+    assert (child.returncode, errors) == (130, "deltarule: stopped. No result is left half written.\n")
     assert {path: path.read_bytes() for path in Path("out").rglob("*.*")} == before

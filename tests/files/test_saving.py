@@ -190,7 +190,7 @@ def test_ctrl_c_within_hdf5_is_one_line(deltarule, ctrl_c, monkeypatch, tmp_path
     usual = _ShieldedFile.write
     monkeypatch.setattr(_ShieldedFile, "write", lambda *arguments: ctrl_c() or usual(*arguments))
     result = deltarule("fit", "trials.csv", "--model", "delta", "--method", "map", "--no-report", "--out", "out")
-    assert result == (130, "", "deltarule: stopped. Earlier results are as they were.\n")
+    assert result == (130, "", "deltarule: stopped. No result is left half written.\n")
     assert [path.name for path in tmp_path.iterdir()] == ["trials.csv"]
 
 

@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> int:
         print(f"deltarule: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("deltarule: stopped. Earlier results are as they were.", file=sys.stderr)
+        print("deltarule: stopped. No result is left half written.", file=sys.stderr)
         return 130
     except BrokenPipeError:  # whoever was reading, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -55,7 +55,7 @@ def check_folder(
         raise InputError(f"Two of the results would have the same name in {folder}. Give each model its own name.")
     if outside := [name for name in names if Path(name).anchor or ".." in Path(name).parts]:
         raise InputError(f'"{outside[0]}" would lie outside {folder}. Give the model a plain name.')
-    with explaining_write_errors(folder):
+    with explaining_write_errors(folder), locking_saves():  # or it might see another run's files half moved
         _check_writable(folder)
         finish_saving(folder)
         for name in names:
