@@ -30,6 +30,7 @@ nav:
       - Fit a model: fitting.md
       - Compare groups and conditions: groups.md
       - Go from fits to a paper: workflow.md
+      - Plan a study: power.md
       - Write a model: writing-models.md
       - Simulate a task: tasks.md
       - Draw learning curves: learning-curves.md

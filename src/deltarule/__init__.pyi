@@ -22,6 +22,7 @@ from .api.judging import analyse as analyse
 from .api.judging import compare as compare
 from .api.judging import predictive_check as predictive_check
 from .api.judging import write_report as write_report
+from .api.simulating import power as power
 from .api.simulating import recover as recover
 from .api.simulating import simulate as simulate
 from .conditioning import ConditioningTask as ConditioningTask
@@ -70,11 +71,13 @@ from .study.figures.checks import plot_check as plot_check
 from .study.figures.estimates import plot_comparison as plot_comparison
 from .study.figures.estimates import plot_contrasts as plot_contrasts
 from .study.figures.estimates import plot_subjects as plot_subjects
+from .study.figures.power import plot_power as plot_power
 from .study.figures.recovery import plot_confusion as plot_confusion
 from .study.figures.recovery import plot_designs as plot_designs
 from .study.figures.recovery import plot_recovery as plot_recovery
 from .study.fit import Fit as Fit
 from .study.fit import load as load
+from .study.power import Power as Power
 from .study.recovery import Recovery as Recovery
 
 __version__: str

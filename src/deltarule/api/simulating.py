@@ -1,4 +1,4 @@
-"""Simulated studies, and the recovery of their parameters and models."""
+"""Simulated studies, the recovery of their parameters and models, and their power."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,14 +8,20 @@ import pandas as pd
 
 from deltarule.api.arguments import AnyModel, Priors, check_dict, parse_params, resolve_models, split_priors
 from deltarule.catalogue.lookup import choose_task, resolve_model
+from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, check_whole
+from deltarule.display.result import check_result
 from deltarule.files.csv import INPUTS
 from deltarule.files.inputs import list_inputs, recording_inputs
 from deltarule.files.saving import as_path
 from deltarule.inference.options import FitOptions
 from deltarule.inference.parameter_values import Params
 from deltarule.simulation import studies
+from deltarule.study.fit import Fit
+from deltarule.study.power import Power
 from deltarule.study.recovery import Recovery
+
+_USUAL_SIZES = (30, 60, 120)
 
 
 @recording_inputs()
@@ -117,6 +123,91 @@ def recover(
         [None] if trials is None else _list_sizes("trials", trials),
         replicates,
         seed,
+        executor,
+        None if checkpoint is None else as_path(checkpoint),
+    )
+
+
+@recording_inputs()
+def power(
+    model: AnyModel,
+    task: Any = None,
+    *,
+    between: Mapping[str, Any] | None = None,
+    within: Mapping[str, Any] | None = None,
+    correlation: Mapping[str, float] | None = None,
+    subjects: int | Sequence[int] | None = None,
+    trials: int | Sequence[int] | None = None,
+    replicates: int = 200,
+    params: Mapping[str, Any] | None = None,
+    spread: Mapping[str, float] | None = None,
+    personal_sd: float | None = None,
+    pilot: Fit | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    priors: Priors | None = None,
+    seed: int = 0,
+    cores: int | None = None,
+    executor: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Power:
+    """Estimate the chance that a planned study finds an effect, by simulating many and fitting each by default.
+
+    Give one effect on one parameter, as `between`, `within` or `correlation`. A study finds it if the 95% interval
+    excludes zero on the effect's side; where the effect is zero, on either side.
+
+    Args:
+        model: A name, a class or an instance.
+        task: A task, or a file or table with a schedule as `Bandit` takes it. By default, the model's own.
+        between: The medians of two equal groups, as in `{"learning_rate": (0.3, 0.4)}`. One number is a change from
+            the parameter's median.
+        within: Likewise for two conditions, which everyone does in two sessions.
+        correlation: With a covariate, on the parameter's link scale, as in `{"learning_rate": 0.3}`.
+        subjects: In all, in each study; by default 30, 60 and 120.
+        trials: For each subject in each condition, or several numbers; by default 200, unless the task says.
+        replicates: Studies for each size. 200 give the power to within about 6 points.
+        params: For any parameter, its median; or a distribution, whose median and spread on the link scale are used.
+            What is not given comes from the pilot, or else from the middle of the prior.
+        spread: For any parameter, its standard deviation between people, in its own units.
+        personal_sd: With `within`, the standard deviation of people's own changes, in the parameter's units for a
+            typical person. By default it is half the spread between people, on the link scale.
+        pilot: A fit by em or nuts, which supplies the medians, the spreads within its groups, and their correlations.
+        fixed: Parameters to hold, both in simulating and in fitting.
+        priors: As in `fit`.
+        seed: The same seed gives the same result.
+        cores: How many to use; by default, all.
+        executor: A `concurrent.futures` executor or a Dask client, which gets the studies.
+        checkpoint: A folder that keeps each finished study, so that the same call goes on where it stopped.
+
+    Returns:
+        The power at each size, with its uncertainty.
+
+    Example:
+        >>> result = dr.power("delta", between={"learning_rate": (0.1, 0.7)}, subjects=40, trials=100, replicates=2)
+        >>> result.effect
+        'a difference in learning_rate between two equal groups, from 0.1 to 0.7'
+    """
+    from deltarule.study.powering import Plan, estimate_power
+
+    example = {"learning_rate": 0.1}
+    given: dict[Any, Any] = {"between": between, "within": within, "correlation": correlation}
+    effects = [(kind, *item) for kind, own in given.items() for item in check_dict(kind, own, example).items()]
+    if len(effects) != 1:
+        raise InputError(
+            f"Give one effect on one parameter, as in {spell_option('between', {'learning_rate': [0.3, 0.4]})} for two "
+            f"groups, {spell_option('within')} for two conditions, or {spell_option('correlation')} for a covariate."
+        )
+    if pilot is not None:
+        check_result(pilot, "Fit", "dr.fit or dr.load")
+    params, spread = parse_params(check_dict("params", params, example)), check_dict("spread", spread, example)
+    learner, (stated, is_published) = resolve_model(model), split_priors(priors)
+    return estimate_power(
+        learner,
+        choose_task(task, learner),
+        FitOptions("em", check_dict("fixed", fixed, example), stated, is_published, seed=seed, cores=cores),
+        Plan(*effects[0], personal_sd, params, spread, pilot),
+        _list_sizes("subjects", _USUAL_SIZES if subjects is None else subjects),
+        [None] if trials is None else _list_sizes("trials", trials),
+        replicates,
         executor,
         None if checkpoint is None else as_path(checkpoint),
     )

@@ -8,7 +8,20 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from deltarule.cli import condition, curves, demo, fit, grammar, models, ndl, phenomena, recover, regressors, simulate
+from deltarule.cli import (
+    condition,
+    curves,
+    demo,
+    fit,
+    grammar,
+    models,
+    ndl,
+    phenomena,
+    power,
+    recover,
+    regressors,
+    simulate,
+)
 from deltarule.cli.display import showing_progress
 from deltarule.core.advice import advising_for
 from deltarule.core.errors import InputError
@@ -25,6 +38,7 @@ for command in (
     fit.fit,
     simulate.simulate,
     recover.recover,
+    power.power,
     regressors.regressors,
     models.models,
     curves.curves,

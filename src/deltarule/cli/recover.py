@@ -1,18 +1,11 @@
 """`deltarule recover`."""
 
-import shutil
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 import deltarule as dr
 from deltarule.cli.fit_options import Holding
+from deltarule.cli.long_studies import Sizes, parse_sizes, resuming
 from deltarule.cli.options import Repeated, values
-from deltarule.core.errors import InputError
-
-Sizes = Annotated[list[str] | None, Parameter(consume_multiple=True)]
-_CHECKPOINT = ".deltarule-checkpoint"
 
 
 def recover(
@@ -53,21 +46,17 @@ def recover(
         scheduler: The address of a Dask scheduler, whose workers get the studies.
         force: Replace results that are already in the folder.
     """
-    from deltarule.core.executors import connecting_to
-    from deltarule.files.saving import as_path
-
     models, played = dr.set_up(model, task, values("--set", holding.set))
     params = values("--param", param) | {fit.model: fit for fit in map(dr.load, like or ())}
     dr.Recovery.check_folder(out, force, not no_report)
-    checkpoint = as_path(out) / _CHECKPOINT
-    with connecting_to(scheduler) as executor:
+    with resuming(out, scheduler) as (checkpoint, executor):
         recovery = dr.recover(
             models,
             played,
             params,
             method,
-            _parse_sizes("--subjects", subjects) or 100,
-            _parse_sizes("--trials", trials) or None,
+            parse_sizes("--subjects", subjects) or 100,
+            parse_sizes("--trials", trials),
             seed,
             replicates=replicates,
             cores=cores,
@@ -75,13 +64,5 @@ def recover(
             checkpoint=checkpoint,
             **holding.to_keywords(),
         )
-    recovery.save(out, force, not no_report)
-    shutil.rmtree(checkpoint, ignore_errors=True)
+        recovery.save(out, force, not no_report)
     print(f"{recovery}\n\nResults are in {out}")
-
-
-def _parse_sizes(option: str, given: list[str] | None) -> list[int]:
-    words = [word.strip() for text in given or () for word in text.split(",")]
-    if not all(word.isdecimal() for word in words):
-        raise InputError(f"{option} takes whole numbers, such as {option} 50 100 200.")
-    return list(map(int, words))

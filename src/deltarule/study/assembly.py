@@ -19,6 +19,7 @@ from deltarule.language.model import flatten_entries, get_name
 from deltarule.study.fit import Fit
 from deltarule.study.records import Criteria, ReadingRecord
 from deltarule.study.regressors import MOST_TRIALS_AT_GROUP
+from deltarule.study.subject_columns import tabulate_covariates
 
 
 def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
@@ -51,6 +52,7 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
         group=_hide_intervals(estimates.group, unidentified),
         contrasts=None if estimates.contrasts is None else _hide_intervals(estimates.contrasts, unidentified),
         sessions=estimates.sessions,
+        covariates=tabulate_covariates(problem),
         medians=estimates.medians,
         evidence_terms=estimates.component and estimates.component.subjects,
         evidence_priors=estimates.component and estimates.component.priors,

@@ -55,6 +55,7 @@ class Fit(Result):
         contrasts: With a formula, the difference between every pair of groups or conditions, on the natural scale.
         sessions: With `(1|session)`, a row for each session of each subject.
         estimates: What `estimate` gives for the expressions that `dr.fit` was asked for.
+        covariates: A row for each subject: the groups and numbers that describe them in the formulas, and any `group`.
         medians: For pooled fits, draws of each group's median of each parameter, indexed by group.
         evidence_terms: For pooled fits, how each subject's evidence depends on the group, which `dr.compare` uses.
         evidence_priors: The group's priors, for the same purpose.
@@ -84,6 +85,7 @@ class Fit(Result):
     contrasts: pd.DataFrame | None = None
     sessions: pd.DataFrame | None = None
     estimates: pd.DataFrame | None = None
+    covariates: pd.DataFrame | None = None
     medians: pd.DataFrame | None = None
     evidence_terms: pd.DataFrame | None = None
     evidence_priors: pd.DataFrame | None = None
@@ -233,6 +235,7 @@ def load(source: str | os.PathLike[str]) -> Fit:
             contrasts=tables.get("contrasts"),
             sessions=tables.get("sessions"),
             estimates=tables.get("estimates"),
+            covariates=tables.get("covariates"),
             medians=tables.get("medians"),
             evidence_terms=tables.get("evidence_terms"),
             evidence_priors=tables.get("evidence_priors"),

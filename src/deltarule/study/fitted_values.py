@@ -10,6 +10,7 @@ import pandas as pd
 from deltarule.core.errors import InputError
 from deltarule.inference.estimates import Z_95
 from deltarule.language.links import Link
+from deltarule.language.model import Model, get_parameters, split_entry
 
 if TYPE_CHECKING:
     from deltarule.study.fit import Fit
@@ -53,3 +54,13 @@ def draw_parameters(fit: Fit, subjects: np.ndarray, rng: np.random.Generator) ->
                 drawn = link.natural((lower + upper + (upper - lower) * rng.normal(size=len(rows)) / Z_95) / 2)
             columns[name] = np.where(np.isfinite(upper - lower), drawn, columns[name])
     return pd.DataFrame(columns, index=range(len(subjects)))
+
+
+def pick_one_condition(params: pd.DataFrame, model: Model, rng: np.random.Generator) -> pd.DataFrame:
+    """Where a fit has a value for each condition and the model just one, each subject takes one at random."""
+    for name, (_, param) in get_parameters(model).items():
+        cells = [column for column in params if column != name == split_entry(column)[0]]
+        if cells and not (param.per or param.conditions):
+            drawn = params[cells].to_numpy()[np.arange(len(params)), rng.integers(len(cells), size=len(params))]
+            params = params.drop(columns=cells).assign(**{name: drawn})
+    return params

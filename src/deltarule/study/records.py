@@ -5,7 +5,7 @@ from typing import Any, NotRequired, TypedDict
 ARCHIVE = "fit.nc"
 # The fields of `Fit` that are saved both as CSV and in the archive. Only some fits have the optional ones.
 TABLES, OPTIONAL_TABLES = ("subjects", "group", "trials"), ("contrasts", "sessions", "estimates")
-ARCHIVED_TABLES = ("at_group", "medians", "evidence_terms", "evidence_priors")  # in the archive alone
+ARCHIVED_TABLES = ("at_group", "covariates", "medians", "evidence_terms", "evidence_priors")  # in the archive alone
 FILES = (ARCHIVE, *(f"{name}.csv" for name in TABLES))
 OPTIONAL_FILES = ("checks.csv", *(f"{name}.csv" for name in OPTIONAL_TABLES))
 

@@ -10,9 +10,6 @@ import numpy as np
 import pandas as pd
 
 from deltarule.core.errors import InputError, check_whole, join_words, suggest
-from deltarule.core.labels import to_label
-from deltarule.data import read
-from deltarule.engine.task_tracing import list_options, sort_options
 from deltarule.files.inputs import note_input
 from deltarule.inference.methods import get_method, prepare_problem
 from deltarule.inference.options import FitOptions
@@ -23,10 +20,9 @@ from deltarule.simulation.studies import SimulatedStudy, simulate_study
 from deltarule.study.checkpoints import Checkpoint, compute_fingerprint, run_resumably
 from deltarule.study.comparison import apportion_evidence
 from deltarule.study.fit import Fit
-from deltarule.study.fitted_values import draw_parameters, find_usable_subjects
+from deltarule.study.fitted_values import draw_parameters, find_usable_subjects, pick_one_condition
 from deltarule.study.recovery import Recovery
-
-MOST_STUDIES = 100_000
+from deltarule.study.simulated import MOST_STUDIES, fingerprint_study, read_simulated
 
 
 @dataclass(frozen=True)
@@ -74,7 +70,7 @@ def recover(
     }
     checkpoint = None
     if folder:
-        compiled = [_fingerprint_study(study) for study in studies.values() if study.replicate == 1]
+        compiled = [fingerprint_study(*_prepare(study)) for study in studies.values() if study.replicate == 1]
         checkpoint = Checkpoint(folder, compute_fingerprint(models, options, sources, seed, compiled))
     every = run_resumably(_run, studies, checkpoint, executor, "Recovering", list_user_classes(*models, task))
     is_estimate = every["parameter"] != ""
@@ -92,7 +88,7 @@ def _prepare(study: RecoveryJob) -> tuple[SimulatedStudy, list[Problem]]:
     params, seed = study.params, int(rng.integers(2**31))
     if isinstance(params, Fit):
         params = draw_parameters(params, rng.choice(find_usable_subjects(params), study.subjects), rng)
-        params = _pick_one_condition(params, study.models[study.simulated], rng)
+        params = pick_one_condition(params, study.models[study.simulated], rng)
     elif isinstance(params, pd.DataFrame):
         again = len(params) < study.subjects
         params = params.iloc[rng.choice(len(params), study.subjects, replace=again)].reset_index(drop=True)
@@ -100,18 +96,9 @@ def _prepare(study: RecoveryJob) -> tuple[SimulatedStudy, list[Problem]]:
     own = study.options[study.simulated]
     model = variant(study.models[study.simulated], hold=own.fixed)
     simulated = simulate_study(model, study.task, params, study.subjects, study.trials, seed, own.cores, fill=True)
-    data = read(simulated.trials)
-    if codes := _complete_options(study.task.played_by(model), simulated.trials):
-        data = read(data, options=codes)
+    data = read_simulated(simulated.trials, study.task.played_by(model))
     pairs = zip(study.models, study.options, strict=True)
     return simulated, [prepare_problem(model, data, replace(own, seed=seed)) for model, own in pairs]
-
-
-def _fingerprint_study(study: RecoveryJob) -> str:
-    """What is compiled covers whatever a `step` reads, and the trials cover whatever a task's `schedule` does."""
-    simulated, problems = _prepare(study)
-    scoring = [problem.scored.fingerprint for problem in problems]
-    return compute_fingerprint(simulated.simulation.fingerprint, scoring, simulated.trials, simulated.truth)
 
 
 def _run(study: RecoveryJob) -> pd.DataFrame:
@@ -139,23 +126,6 @@ def _run(study: RecoveryJob) -> pd.DataFrame:
     design |= {"simulated": get_name(study.models[study.simulated]), "subject": np.arange(1, len(lengths) + 1)}
     rows = pd.concat([pd.DataFrame(design | part) for part in parts], ignore_index=True)
     return rows.reindex(columns=[*design, "fitted", "score", "parameter", "true", "estimate", "lower", "upper"])
-
-
-def _pick_one_condition(params: pd.DataFrame, model: Model, rng: np.random.Generator) -> pd.DataFrame:
-    """Where a fit has a value for each condition and the model just one, each subject takes one at random."""
-    for name, (_, param) in get_parameters(model).items():
-        cells = [column for column in params if column != name == split_entry(column)[0]]
-        if cells and not (param.per or param.conditions):
-            drawn = params[cells].to_numpy()[np.arange(len(params)), rng.integers(len(cells), size=len(params))]
-            params = params.drop(columns=cells).assign(**{name: drawn})
-    return params
-
-
-def _complete_options(task: Task, table: pd.DataFrame) -> tuple[str, ...] | None:
-    """The task's options, where the choices use their codes: in a small study, some may never have been chosen."""
-    options = list_options(task)
-    is_short = "choice" in table and set(map(to_label, table["choice"].dropna().unique())) < set(options)
-    return sort_options(options) if is_short else None
 
 
 def _find_sources(models: Sequence[Model], params: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 DESIGN = ["subjects", "trials"]
+USUAL_POWER = 0.8  # that studies aim for
 
 
 def select_largest(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The figures and the page of a recovery study."""
+"""The figures of a recovery study."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ def plot_designs(recovery: Recovery, path: str | os.PathLike[str] | None = None,
     table = recovery.parameters
     along, other = DESIGN[::-1] if table["trials"].nunique() > 1 else DESIGN
     parts = list(table.groupby(["model", other], sort=False))[:_MOST_PANELS]
-    with drawing_panels(len(parts), 4.2, 3.0, path, 2, force) as axes:
+    with drawing_panels(len(parts), 5.2, 3.0, path, 2, force) as axes:
         for panel, ((model, size), rows) in zip(axes, parts, strict=True):
             panel.axhline(GOOD_CORRELATION, color=FAINT, linewidth=1)
             for at, (name, own) in enumerate(rows.sort_values(along).groupby("parameter", sort=False)):
@@ -120,9 +120,9 @@ def plot_designs(recovery: Recovery, path: str | os.PathLike[str] | None = None,
                 title=f"{shorten(model, 28)}, {size:,} {other}",
                 xlabel=along,
                 ylabel="rank correlation",
-                ylim=(0, 1.02),
+                ylim=(min(0, table["rank_correlation"].min() - 0.05), 1.02),
             )
-            panel.legend(fontsize=8, loc="lower right")
+            panel.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
     figure: Figure = axes[0].figure
     return figure
 
