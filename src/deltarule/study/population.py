@@ -54,7 +54,7 @@ class Population:
     def to_linked(self, name: str, value: object) -> float:
         link = self.links[self.names.index(name)]
         low, high = -np.inf if link.low is None else link.low, np.inf if link.high is None else link.high
-        if not isinstance(value, Real) or not low < value < high:
+        if not isinstance(value, Real) or not low < float(value) < high:
             raise InputError(f"{name} cannot be {value!r:.40} here; give a number strictly between {low} and {high}.")
         return float(link.linked(float(value)))
 
