@@ -27,6 +27,7 @@ nav:
   - Tutorial: tutorial.md
   - How to:
       - Read trial files: trial-files.md
+      - State your task's design: recipes.md
       - Fit a model: fitting.md
       - Compare groups and conditions: groups.md
       - Go from fits to a paper: workflow.md

@@ -81,3 +81,5 @@ from .study.power import Power as Power
 from .study.recovery import Recovery as Recovery
 
 __version__: str
+from .api.inspecting import inspect as inspect
+from .study.readings.inspection import Inspection as Inspection

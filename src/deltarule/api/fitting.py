@@ -24,6 +24,7 @@ from deltarule.inference.parameter_values import Params
 from deltarule.language.model import Model, variant
 from deltarule.study.fit import Fit
 from deltarule.study.fitting import fit_all
+from deltarule.study.readings.questions import check_reading
 from deltarule.study.sharing import share_options
 
 
@@ -46,6 +47,7 @@ class FitKeywords(TypedDict, total=False):
     warmup: int
     draws: int
     remedies: int
+    ask: bool
     seed: int
     cores: int | None
     executor: Any
@@ -79,6 +81,7 @@ def fit(
     warmup: int = FitOptions.warmup,
     draws: int = FitOptions.draws,
     remedies: int = FitOptions.remedies,
+    ask: bool = True,
     seed: int = 0,
     cores: int | None = None,
     executor: Any = None,
@@ -110,6 +113,8 @@ def fit(
         warmup: The draws that tune each chain, and are left out.
         draws: The draws kept from each chain.
         remedies: How often nuts may sample on, or start again with smaller steps, when its checks fail.
+        ask: First try the other readings that the trials' columns allow, and stop with a question if one fits
+            decisively better.
         seed: The same seed gives the same result, on any number of cores.
         cores: How many to use; by default, all.
         executor: A `concurrent.futures` executor or a Dask client, which gets the models or the chains.
@@ -147,7 +152,10 @@ def fit(
         cores=cores,
     )
     models = resolve_models(model)
-    fits = fit_all(models, read(data), share_options(models, options), executor)
+    trials, shares = read(data), share_options(models, options)
+    if ask:
+        check_reading(models, trials, shares)
+    fits = fit_all(models, trials, shares, executor)
     return fits if isinstance(model, list | tuple) else fits[0]
 
 

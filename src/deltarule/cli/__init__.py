@@ -14,6 +14,7 @@ from deltarule.cli import (
     demo,
     fit,
     grammar,
+    inspect,
     models,
     ndl,
     phenomena,
@@ -35,6 +36,7 @@ app = App(
 )
 for command in (
     demo.demo,
+    inspect.inspect,
     fit.fit,
     simulate.simulate,
     recover.recover,

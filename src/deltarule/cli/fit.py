@@ -17,6 +17,7 @@ def fit(
     method: str = "em",
     task: str | None = None,
     no_report: bool = False,
+    no_questions: bool = False,
     seed: int = 0,
     cores: int | None = None,
     scheduler: str | None = None,
@@ -35,6 +36,7 @@ def fit(
         method: em (empirical Bayes) or nuts (the full posterior) pool the subjects; ml and map fit each alone.
         task: What the models play in the report's predictive checks: a name, file.py:Class, or a file with a schedule.
         no_report: Leave out the report and its checks.
+        no_questions: Do not try other readings of the trials first.
         seed: The same seed gives the same result.
         cores: How many to use; by default, all.
         scheduler: The address of a Dask scheduler, whose workers get the models or the chains.
@@ -44,12 +46,13 @@ def fit(
 
     models, played = dr.set_up(model, task, values("--set", holding.set))
     options = holding.to_keywords() | grouping.to_keywords() | searching.to_keywords()
+    options |= {"seed": seed, "cores": cores}
     note_input(*data, *filter(None, [grouping.covariates]))
     dr.Analysis.check_folder(out, models, force, not no_report)
     trials = reading.read(data)
     dr.Analysis.check_folder(out, models, force, not no_report)  # now that the files of a folder or a pattern are known
     with connecting_to(scheduler) as executor:
-        fits = dr.fit(models, trials, method, seed=seed, cores=cores, executor=executor, **options)
+        fits = dr.fit(models, trials, method, ask=not no_questions, executor=executor, **options)
         analysis = dr.analyse(fits, played, checks=not no_report, executor=executor)
     analysis.save(out, force, not no_report)
     invitation = "" if no_report else f". Open {out / 'report.html'} to read them."

@@ -33,6 +33,12 @@ class Reading:
     """COLUMN=OLD:NEW,OLD:NEW: give values new codes, such as feedback=win:1,loss:0."""
     running_total: str | None = None
     """COLUMN holds the total so far, and its changes are the rewards. COLUMN=2000 gives its start."""
+    offered: Repeated = None
+    """LEFT,RIGHT: the columns of options on offer. If the choice is a side, a key or an accuracy: f=LEFT,j=RIGHT."""
+    payoffs: Repeated = None
+    """The columns with what each of those would pay, which give the reward and the forgone reward."""
+    unscored: str | None = None
+    """Trials where this holds, such as "forced == 1", teach but are not scored."""
     signed_rt: Annotated[bool, Parameter(negative="")] = False
     """A response time's sign tells the choice, and only its size the time."""
     join_rows: str | None = None
@@ -65,6 +71,9 @@ class Reading:
             derive=pairs("--derive", self.derive),
             recode=pairs("--recode", self.recode),
             running_total=self.running_total,
+            offered=self.offered,
+            payoffs=self.payoffs,
+            unscored=self.unscored,
             signed_rt=self.signed_rt,
             join_rows=self.join_rows,
             merge_ids=self.merge_ids,

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 _FLAGS = {"columns": "column", "fixed": "fix", "formulas": "formula", "params": "param", "priors": "prior"}
 _FLAGS |= {"settings": "set", "ranges": "range"}
 _ARGUMENTS_OF_READ: tuple[str, ...] = ("columns", "missing", "options", "reset", "where", "derive", "recode")
+_ARGUMENTS_OF_READ += ("offered", "payoffs", "unscored")
 _ARGUMENTS_OF_READ += ("running_total", "signed_rt", "join_rows", "merge_ids", "exclude", "as_is")
 _ARGUMENTS_OF_READ += ("encoding", "sheet", "header", "decimal", "subjects_in")
 
@@ -53,6 +54,13 @@ def spell_option(name: str, value: object = None) -> str:
     else:
         words = list(map(str, value)) if isinstance(value, list) else [str(value)]
     return " ".join(f"{flag} {quote_word(word)}" for word in words)
+
+
+def spell_options(options: Mapping[str, object]) -> str:
+    """Several arguments of `read`, as the user would type them together."""
+    if is_command_line():
+        return " ".join(spell_option(name, value) for name, value in options.items())
+    return f"dr.read(..., {', '.join(f'{name}={_spell_python(value)}' for name, value in options.items())})"
 
 
 def quote_word(word: str) -> str:

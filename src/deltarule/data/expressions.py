@@ -13,7 +13,8 @@ import pandas as pd
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.core.labels import fold_name, to_label
-from deltarule.data.levels import find_levels
+from deltarule.data.levels import find_ids, find_levels
+from deltarule.data.roles import match_spelling
 from deltarule.data.sheet import TrialSheet, match_codes
 from deltarule.files.tables.column import Cells, Floats, Indices, Mask
 
@@ -55,16 +56,16 @@ _PANDAS_SYNTAX = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`|(&&?|\|\|?|~)""")
 _LOGIC = {"&": " and ", "|": " or ", "~": " not "}
 
 
-def select_rows(sheet: TrialSheet, condition: str, derived: Mapping[str, str]) -> Mask:
+def select_rows(sheet: TrialSheet, condition: str, derived: Mapping[str, str], option: str = "where") -> Mask:
     """The rows that meet a condition, which may name columns that are still to be derived."""
-    evaluator = _Evaluator(sheet, None, condition, tuple(derived.items()))
+    evaluator = _Evaluator(_drop_future_roles(sheet), None, condition, tuple(derived.items()), option=option)
     kept: Mask = evaluator.evaluate(evaluator.compute_truth, np.ones(len(sheet), bool)) == 1
     return kept
 
 
 def derive(sheet: TrialSheet, name: str, expression: str) -> Cells:
     """A new column."""
-    evaluator = _Evaluator(sheet, name, expression, ())
+    evaluator = _Evaluator(_drop_future_roles(sheet), name, expression, ())
     column = evaluator.evaluate(evaluator.compute_column, np.ones(len(sheet), bool))
     return Cells.from_numbers(column.per_row(column.numbers)) if column.text is None else column.prune()
 
@@ -94,6 +95,7 @@ class _Evaluator:
     subject: Indices | None = None
     """Each row's subject, in a condition on subjects."""
     summaries: dict[str, Floats] = field(default_factory=dict)
+    option: str = "where"
 
     def evaluate(self, method: Callable[[ast.expr, Mask], T], rows: Mask) -> T:
         if len(self.text) > MOST_CHARACTERS:
@@ -110,7 +112,7 @@ class _Evaluator:
 
     def refuse(self, complaint: str) -> InputError:
         text = self.text[:_SHOWN_CHARACTERS]
-        option = spell_option("where", text) if self.name is None else spell_option("derive", {self.name: text})
+        option = spell_option(self.option, text) if self.name is None else spell_option("derive", {self.name: text})
         if self.subject is not None:
             option = spell_option("exclude", text)
         return InputError(f"{option}: {complaint}")
@@ -144,8 +146,8 @@ class _Evaluator:
             ):
                 column = self.compute_column(operand, rows)
                 return column.per_row(column.missing == (test == "isna"))
-            case ast.Call(func=ast.Name(id=function), args=[operand], keywords=[]) if (
-                function in _SUMMARIES and self.subject is not None
+            case ast.Call(func=ast.Name(id=function), args=[operand], keywords=[]) if function in _SUMMARIES and (
+                self.subject is not None or self.name is not None
             ):
                 return self.summaries.setdefault(ast.unparse(node), self.summarise(function, operand))
             case ast.Call(func=ast.Name(id=function), args=arguments, keywords=[]) if (
@@ -166,7 +168,9 @@ class _Evaluator:
             values = column.per_row(np.where(column.missing, np.nan, 1))
         else:
             values = inner.compute_numbers(node, rows)
-        summary: Floats = pd.Series(values).groupby(self.subject).transform(_SUMMARIES[function]).to_numpy(np.float64)
+        if (subject := self.subject) is None:
+            subject = find_ids(self.sheet.columns[self.sheet.require("subject")])[1]
+        summary: Floats = pd.Series(values).groupby(subject).transform(_SUMMARIES[function]).to_numpy(np.float64)
         return summary
 
     def check_words(self, name: str, constants: list[Any]) -> None:
@@ -271,6 +275,12 @@ class _Evaluator:
             matches |= column.missing
             return column.per_row(matches), np.zeros(len(column), bool)
         return column.per_row(matches), column.per_row(column.missing & ~matches)
+
+
+def _drop_future_roles(sheet: TrialSheet) -> TrialSheet:
+    """Until the column that is to play a role has been derived, the role means the column that it usually does."""
+    given = {role: name for role, name in sheet.given.items() if not name or match_spelling(name, sheet.columns)}
+    return replace(sheet, given=given)
 
 
 def _translate_pandas_syntax(match: re.Match[str]) -> str:

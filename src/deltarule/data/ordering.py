@@ -23,6 +23,9 @@ _PERSON = re.compile(
 _ANSWER = re.compile(r"choice|response|rating|score|value|_rt$", re.IGNORECASE)  # as in `subject_choice`
 _SHORTEST_PERSON = 5
 _WHOLE_WITH_ZEROS = re.compile(r"(\d+)[.,]0+")
+_MOST_PROBLEMS = 24
+# The least shares of rows at which the trial number, and the problem, differ from the row before.
+_SHUFFLED, _INTERLEAVED = 0.55, 0.3
 _STAGE = re.compile(r"stage|step|phase|level", re.IGNORECASE)
 _TOTALS = {case(word) for word in ("total", "totals", "sum", "mean", "average") for case in (str, str.title, str.upper)}
 
@@ -147,9 +150,36 @@ def _order_trials(sheet: TrialSheet, subject: Indices) -> Indices | None:
             if role == "block" and not repeats.any():
                 _check_blocks_are_apart(sheet, group, _number_pairs(group, codes))
     if repeats.any():
+        if sheet.given.get("stimulus") and _counts_within(sheet, sheet.require("stimulus"), keys[-1], trial):
+            return _sort_by(*keys)  # each stimulus has its own count, so only the file's order says how they were mixed
+        _ask_about_problems(sheet, _number_pairs(keys[-1], sheet.source_of), trial)
         at = int(repeats.argmax())
         raise _refuse_repeated_trial(sheet, *((at - 1, at) if order is None else order[at - 1 : at + 1]))
     return order
+
+
+def _counts_within(sheet: TrialSheet, column: str, group: Indices, trial: Indices) -> bool:
+    """Whether the trial numbers rise, in the file's order, within each value of this column."""
+    cells = sheet.columns[column]
+    own = _number_pairs(group, cells.per_row(find_levels(cells).of_entry))
+    order = np.argsort(own, kind="stable")
+    return bool(((np.diff(own[order]) > 0) | (np.diff(trial[order].astype(np.int64)) > 0)).all())
+
+
+def _ask_about_problems(sheet: TrialSheet, group: Indices, trial: Indices) -> None:
+    """Problems that are shuffled together often have a count of trials each. The stages of a trial share a number."""
+    if np.mean(mark_changes(trial)) < _SHUFFLED or not _has_repeats(group, trial):
+        return
+    for column, cells in sheet.columns.items():
+        if not 1 < len(cells.numbers) <= _MOST_PROBLEMS or _STAGE.search(column) or cells.codes is None:
+            continue
+        if np.mean(mark_changes(cells.codes)) > _INTERLEAVED and _counts_within(sheet, column, group, trial):
+            raise InputError(
+                f'{sheet.name}: the numbers in "{sheet.require("trial")}" repeat, and count up within each value of '
+                f'"{column}". Is each of those a problem of its own, such as a pair of pictures?\n'
+                f"If so, add {spell_column('stimulus', column)}. "
+                f"If not, and the file's order is right, add {spell_option('columns', {'trial': '', 'stimulus': ''})}"
+            )
 
 
 def _is_sorted_as_text(sheet: TrialSheet, role: str) -> bool:

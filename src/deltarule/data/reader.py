@@ -9,7 +9,7 @@ import numpy as np
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.core.labels import fold_name
-from deltarule.data import expressions, ordering, recoding, sources, stages, totals
+from deltarule.data import expressions, offers, ordering, recoding, sources, stages, totals
 from deltarule.data.levels import find_ids
 from deltarule.data.roles import ORDER_ROLES, STAGE_CHOICE, find_candidates, match_spelling
 from deltarule.data.settings import ReadSettings
@@ -30,6 +30,9 @@ def read(
     derive: Mapping[str, str] | None = None,
     recode: Mapping[str, Any] | None = None,
     running_total: str | Mapping[str, float | None] | None = None,
+    offered: str | Iterable[str] | Mapping[Any, str] | None = None,
+    payoffs: str | Iterable[str] | Mapping[Any, str] | None = None,
+    unscored: str | None = None,
     signed_rt: bool = False,
     join_rows: str | None = None,
     merge_ids: bool = False,
@@ -57,6 +60,11 @@ def read(
         recode: New values for a column's old ones, such as `{"feedback": {"win": 1, "loss": 0}}`.
         running_total: A column that holds the total so far, whose changes are the rewards. `{"score": 2000}` also
             gives its value before the first trial.
+        offered: The columns that name the options on offer, such as `["left", "right"]`. Where the choice is a side,
+            a key or its accuracy, the column that each code stands for: `{"f": "left", "j": "right"}`. Of two
+            options, one column will do: `{1: "correct_option"}`. `"all"` says that every option always is.
+        payoffs: The columns with what each of those would pay, from which `reward` and `forgone_reward` are made.
+        unscored: A condition, such as `"forced == 1"`, for trials that teach but are not scored; or `"none"`.
         signed_rt: Whether a response time's sign tells the choice, and only its size the time.
         join_rows: The column that tells the rows of one trial apart, such as `"stage"`. They become one row, with
             columns such as `choice1` and `choice2`.
@@ -90,6 +98,9 @@ def read(
         derive=derive,
         recode=recode,
         running_total=running_total,
+        offered=offered,
+        payoffs=payoffs,
+        unscored=unscored,
         signed_rt=signed_rt,
         join_rows=join_rows,
         merge_ids=merge_ids,
@@ -141,7 +152,11 @@ def _apply_settings(sheet: TrialSheet, settings: ReadSettings) -> TrialSheet:
     unmatched = [pair for pair in settings.missing if not _find_code([original, sheet], *pair)]
     unmatched_codes = (f"{name}={code}" if name else code for name, code in unmatched)
     sheet = replace(sheet, unmatched_codes=(*sheet.unmatched_codes, *unmatched_codes))
+    if settings.unscored not in (None, offers.NONE):
+        marked = expressions.select_rows(sheet, str(settings.unscored), {}, "unscored")
+        sheet = sheet.add_column(offers.UNSCORED, Cells.from_numbers(marked.astype(np.int8)))
     sheet = ordering.add_subject_column(sheet)
+    sheet = offers.apply_offers(sheet, settings.offered, settings.payoffs)
     return _exclude_subjects(sheet, settings.exclude) if settings.exclude else sheet
 
 

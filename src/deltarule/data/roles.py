@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from deltarule.core.labels import fold_name
 
@@ -42,7 +43,7 @@ def find_candidates(name: str, columns: Iterable[str], given: Mapping[str, str])
         return find_candidates("reward", columns, given)
     taken = {fold_name(column) for column in given.values()}
     usual = set(USUAL_NAMES.get(key, ())) - taken
-    return [column for column in columns if _fold_header(column) in usual]
+    return [column for column in columns if _list_keys(column)[1] in usual]
 
 
 def match_spelling(name: str, columns: Iterable[str]) -> list[str]:
@@ -50,9 +51,11 @@ def match_spelling(name: str, columns: Iterable[str]) -> list[str]:
     columns = list(columns)
     if name in columns:
         return [name]
-    return [column for column in columns if fold_name(name) in (fold_name(column), _fold_header(column))]
+    key = fold_name(name)
+    return [column for column in columns if key in _list_keys(column)]
 
 
-def _fold_header(column: str) -> str:
-    """The key of a name without the number that tells repeats apart, as in `choice (2)`."""
-    return fold_name(re.sub(r" \(\d+\)$", "", column))
+@lru_cache(maxsize=8192)
+def _list_keys(column: str) -> tuple[str, str]:
+    """The key of a name, and that without the number that tells repeats apart, as in `choice (2)`."""
+    return fold_name(column), fold_name(re.sub(r" \(\d+\)$", "", column))

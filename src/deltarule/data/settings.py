@@ -8,6 +8,7 @@ from typing import Any, Self
 from deltarule.core.advice import is_command_line, spell_option
 from deltarule.core.errors import InputError
 from deltarule.core.labels import to_label
+from deltarule.data.offers import parse_slots
 
 _OF_THE_FILE = ("encoding", "sheet", "header", "decimal", "subjects_in")
 
@@ -26,6 +27,9 @@ class ReadSettings:
     recode: dict[str, dict[str, str]] = field(default_factory=dict)
     running_total: dict[str, float | None] = field(default_factory=dict)
     """The column, and its value before the first trial if that was given."""
+    offered: tuple[str, ...] = ()
+    payoffs: tuple[str, ...] = ()
+    unscored: str | None = None
     signed_rt: bool = False
     join_rows: str | None = None
     merge_ids: bool = False
@@ -49,6 +53,9 @@ class ReadSettings:
             "derive": lambda value: _parse_names("derive", value, '{"reward": "gain + loss"}'),
             "recode": _parse_recode,
             "running_total": _parse_running_total,
+            "offered": parse_slots,
+            "payoffs": parse_slots,
+            "unscored": lambda value: _parse_text("unscored", value, "forced == 1"),
             "signed_rt": bool,
             "join_rows": lambda value: _parse_text("join_rows", value, "stage"),
             "merge_ids": bool,
@@ -75,6 +82,8 @@ class ReadSettings:
         for name in _OF_THE_FILE:
             if getattr(further, name) and getattr(further, name) != getattr(self, name):
                 raise InputError(f"These trials are decoded already. Give {name} when you read their file.")
+        if self.offered and (further.offered or further.payoffs):
+            raise InputError("These trials have their offers already. Give offered and payoffs together, once.")
         where = f"({self.where}) and ({further.where})" if self.where and further.where else self.where or further.where
         return replace(
             self,
@@ -86,6 +95,9 @@ class ReadSettings:
             derive=self.derive | further.derive,
             recode=self.recode | further.recode,
             running_total=self.running_total | further.running_total,
+            offered=further.offered or self.offered,
+            payoffs=further.payoffs or self.payoffs,
+            unscored=further.unscored or self.unscored,
             signed_rt=self.signed_rt or further.signed_rt,
             join_rows=further.join_rows or self.join_rows,
             merge_ids=self.merge_ids or further.merge_ids,

@@ -44,6 +44,9 @@ class TrialSheet:
     """The subjects who were left out, each with the reason."""
     unmatched_codes: tuple[str, ...] = ()
     as_is: tuple[str, ...] = ()
+    offered: tuple[str, ...] = ()
+    chosen: str | None = None
+    """A column of choices that was made from those on offer. Its values are names, and none is a code for a miss."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -124,6 +127,8 @@ class TrialSheet:
 
     def blank_missing(self, column: str, response: bool = False) -> Cells:
         """A column with the user's missing codes made missing."""
+        if column == self.chosen:
+            return self.columns[column]
         response = response or self.is_response(column)
         codes = [
             code

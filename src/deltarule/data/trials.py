@@ -1,7 +1,8 @@
 """Checked trials, in order, whose columns are converted when a model first asks for them."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import join_words, pluralise
 from deltarule.core.labels import to_label
+from deltarule.core.structure import Structure
 from deltarule.data.doubts import check_numbers
 from deltarule.data.levels import (
     LARGEST_EXACT_INTEGER,
@@ -23,6 +25,7 @@ from deltarule.data.levels import (
     mark_changes,
     parse_cues,
 )
+from deltarule.data.offers import NONE, UNSCORED
 from deltarule.data.ordering import encode_stage
 from deltarule.data.roles import ORDER_ROLES
 from deltarule.data.settings import ReadSettings
@@ -109,6 +112,11 @@ class Trials:
         return self._sheet.name
 
     @property
+    def name_without_folders(self) -> str:
+        """The same, for pages that are sent to others."""
+        return join_words((PureWindowsPath(name).name for name, _ in self._sheet.sources), most=3)
+
+    @property
     def inputs(self) -> frozenset[Path]:
         """The files that the trials were read from, which no result that is made from them will replace."""
         return self._sheet.inputs
@@ -152,6 +160,15 @@ class Trials:
     def reset(self) -> tuple[str, ...] | None:
         """The columns to reset at, if the user gave any; empty for `never`."""
         return self._settings.reset
+
+    @property
+    def structure(self) -> Structure:
+        """The columns that the user named for the offers, the unscored trials and the interleaved problems."""
+        return Structure(
+            self._sheet.offered,
+            None if self._settings.unscored in (None, NONE) else UNSCORED,
+            "stimulus" if self._sheet.given.get("stimulus") else None,
+        )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -303,6 +320,30 @@ class Trials:
         with_none = self._memoise(("with none",), lambda: frozenset(filter(self._has_level_none, self.columns)))
         return Trials(self._sheet.take(rows), self._settings, ids, offsets, order, counts, with_none)
 
+    def sample(self, subjects: int, trials: int) -> "Trials":
+        """A small data set of its own, for trial fits: the first trials of subjects from all over this one.
+
+        Args:
+            subjects: The most to take.
+            trials: The most to take of each.
+        """
+        chosen = np.unique(np.linspace(0, len(self.subjects) - 1, subjects).round().astype(np.int64))
+        lengths = np.minimum(np.diff(self.offsets)[chosen], trials)
+        offsets = np.append(0, np.cumsum(lengths))
+        rows = np.repeat(self.offsets[chosen] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        sheet = self._sheet.take(rows if self._order is None else self._order[rows]).prune()
+        settings = replace(self._settings, as_is=self.columns)  # a part may look odd where the whole does not
+        ids = tuple(self.subjects[index] for index in chosen)
+        return Trials(replace(sheet, as_is=self.columns), settings, ids, offsets, None)
+
+    def count_spellings(self, name: str) -> int:
+        """At most how many different values a column has. It takes no time, unlike `levels`.
+
+        Args:
+            name: A role or a column.
+        """
+        return len(self._sheet.columns[self.column_of(name)].numbers)
+
     def _memoise(self, key: tuple[object, ...], compute: Callable[[], T]) -> T:
         if key not in self._cache:
             self._cache[key] = compute()
@@ -354,7 +395,8 @@ class Trials:
         def compute() -> Levels:
             if column != self.column_of("subject"):
                 cells = self._sheet.blank_missing(column, response)
-                return find_levels(cells, response, not response and self._has_level_none(column))
+                folds_letters = response and column != self._sheet.chosen  # symbols t and T may both be on offer
+                return find_levels(cells, folds_letters, not response and self._has_level_none(column))
             of_entry, ids = pd.factorize(np.array(self._sheet.columns[column].spell_entries(), object), sort=True)
             return Levels(tuple(ids), np.empty(0), narrow(of_entry, len(ids)))
 

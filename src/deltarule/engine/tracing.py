@@ -71,7 +71,7 @@ class SymbolicRow:
 
     def recall(self, name: str, initial: Scalar | Array, afresh: Any) -> Scalar | Array:
         key, afresh, starts = (self.owner, name), truth(to_node(afresh)), initial.nodes
-        first = 1 if self.binding.structure.problem else 0  # the problems' axis comes before the state's own
+        first = 1 if self.binding.problem else 0  # the problems' axis comes before the state's own
         coded = [at for at, axis in enumerate(self.binding.states[name].axes, first) if isinstance(axis, str)]
         addressed = tuple(
             axis

@@ -67,10 +67,9 @@ class Binding:
         self.states, self.columns = get_declarations(model, State), get_declarations(model, Column)
         self.parameters, self.structure = get_parameters(model), get_structure(data)
         self.columns |= {name: Column(levels="option") for name in self.structure.offered}
-        if self.structure.problem:
-            self.columns.setdefault(self.structure.problem, Column())
         self.choices: dict[str, tuple[str, ...]] = {}  # the levels of each column of choices, the first first
         self.responses: set[str] = set()
+        self.own_columns: set[str] = set()  # those that `step` was seen to read under an earlier binding
         self.read: dict[str, None] = {}  # the columns that `step` has asked for, in order
         axes = [axis for state in self.states.values() for axis in state.axes]
         axes += [param.per for _, param in self.parameters.values() if isinstance(param.per, str)]
@@ -80,6 +79,12 @@ class Binding:
     @property
     def options(self) -> tuple[str, ...]:
         return self.guessed_options or self._find_options("choice")
+
+    @property
+    def problem(self) -> str | None:
+        """The column for each of whose values the states are kept apart. A model that reads it does that itself."""
+        column = self.structure.problem
+        return None if column in self._indexed or column in self.own_columns else column
 
     def levels(self, axis: str | int) -> tuple[str, ...]:
         if not isinstance(axis, str):
@@ -122,6 +127,9 @@ class Binding:
     def feed(self, column: str) -> Feed:
         """How `trial.NAME` reads this column."""
         self.data.column_of(column)
+        if column == self.problem:
+            self.own_columns.add(column)
+            raise Rebind
         self.read[column] = None
         response = column in self.responses
         if self.is_index(column):
@@ -229,11 +237,12 @@ class Binding:
 def bind_columns(model: object, data: Dataset, attempt: Callable[[Binding], Result]) -> Result:
     """The result of `attempt`, which runs `step`, under the binding that `step` itself bears out."""
     responses: set[str] = set()
+    own_columns: set[str] = set()
 
     def run(options: tuple[str, ...] | None, stand_ins: bool = False) -> Result:
         while True:
             latest[:] = [Binding(model, data, options, stand_ins)]
-            latest[0].responses = responses
+            latest[0].responses, latest[0].own_columns = responses, own_columns
             try:
                 return attempt(latest[0])
             except Rebind as correction:

@@ -51,7 +51,10 @@ def advise_numbering(name: str, header: str, words: Sequence[str]) -> str:
     word = winning[0] if is_plain else "WORD"
     recoding = spell_option("derive", {name: f"({spell_term(header)} == '{word}')"})
     counted = f'"{word}"' if is_plain else "the word of your choice"
-    return f"To count {counted} as 1 and the rest as 0, add {recoding}."
+    return (
+        f"To count {counted} as 1 and the rest as 0, add {recoding}. "
+        f"To give each word its own number, use {spell_option('recode')}."
+    )
 
 
 def _describe_coding(column: Column) -> str:

@@ -62,7 +62,7 @@ class Stepper:
             for name in self.binding.states:
                 initial = self._compute_initial(name, learner, row)
                 if problem is not None:
-                    count = len(self.binding.levels(str(self.binding.structure.problem)))
+                    count = len(self.binding.levels(str(self.binding.problem)))
                     initial = row.wrap(np.broadcast_to(initial, (count, *initial.shape)))
                 tables[name] = row.recall(name, initial, self._starts_afresh(name, row))
                 own[name] = tables[name] if problem is None else tables[name][problem].copy()
@@ -80,9 +80,10 @@ class Stepper:
 
     def _read_problem(self, row: Row) -> Quantity | None:
         """Where problems are learnt apart, each state is a table with a row for each, and `step` sees this row."""
-        if (column := self.binding.structure.problem) is None:
+        if (column := self.binding.problem) is None:
             return None
-        feed = self.binding.feed(column)
+        self.binding.read[column] = None
+        feed = Feed("index", column, self.binding.levels(column))
         row.insist(row.has(feed), partial(_explain_missing_condition, column, "what is learnt"))
         return row.read(feed)
 

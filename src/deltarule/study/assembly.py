@@ -17,6 +17,7 @@ from deltarule.inference.tables import index_subjects, restore_input_order, tabu
 from deltarule.language.declarations import Smallest
 from deltarule.language.model import flatten_entries, get_name
 from deltarule.study.fit import Fit
+from deltarule.study.readings.chance import compare_with_chance
 from deltarule.study.records import Criteria, ReadingRecord
 from deltarule.study.regressors import MOST_TRIALS_AT_GROUP
 from deltarule.study.subject_columns import tabulate_covariates
@@ -45,6 +46,8 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
     if len(trials) <= MOST_TRIALS_AT_GROUP:
         typical = restore_input_order(scored.data, _collect_model_columns(compute_trials(at_group=True)))
         at_group = typical.rename(columns=reading["model_columns"])
+    criteria = _compute_criteria(subjects, estimates, get_method(options.method).is_pooled)
+    at_chance = compare_with_chance(scored, estimates.point, criteria, reading["scored"])
     return Fit(
         model=get_name(scored.model),
         method=options.method,
@@ -59,8 +62,8 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
         draws=estimates.draws,
         trials=trials,
         at_group=at_group,
-        warnings=(*map(str, directions), *estimates.warnings, *_list_shortcomings(subjects)),
-        criteria=_compute_criteria(subjects, estimates, get_method(options.method).is_pooled),
+        warnings=(*at_chance, *map(str, directions), *estimates.warnings, *_list_shortcomings(subjects)),
+        criteria=criteria,
         reading=reading,
         settings={
             "version": version("deltarule"),
@@ -199,6 +202,7 @@ def _record_reading(scored: ScoredModel, values: TrialValues, trials_scored: int
         resets.add("session")
     return {
         "source": data.name,
+        "files": data.name_without_folders,
         "encodings": data.encodings,
         "sheets": data.sheets,
         "passed_over": data.passed_over,

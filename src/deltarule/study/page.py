@@ -149,7 +149,7 @@ def _add_methods(page: Page, analysis: Analysis) -> None:
 
 def _name_source(fit: Fit) -> str:
     """The page gets sent to others, so it leaves out the folder, whichever system's slashes that has."""
-    return PureWindowsPath(fit.reading["source"]).name
+    return fit.reading.get("files") or PureWindowsPath(fit.reading["source"]).name
 
 
 def _join_intervals(table: pd.DataFrame) -> pd.DataFrame:

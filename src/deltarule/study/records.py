@@ -8,6 +8,7 @@ TABLES, OPTIONAL_TABLES = ("subjects", "group", "trials"), ("contrasts", "sessio
 ARCHIVED_TABLES = ("at_group", "covariates", "medians", "evidence_terms", "evidence_priors")  # in the archive alone
 FILES = (ARCHIVE, *(f"{name}.csv" for name in TABLES))
 OPTIONAL_FILES = ("checks.csv", *(f"{name}.csv" for name in OPTIONAL_TABLES))
+NO_BETTER = "The model predicts the choices no better than chance"  # how that warning begins
 
 
 class Criteria(TypedDict):
@@ -25,6 +26,7 @@ class ReadingRecord(TypedDict):
     """How the trials were read."""
 
     source: str
+    files: NotRequired[str]  # the same without folders
     encodings: dict[str, str]  # of the files that were not in UTF-8
     # Fits that were saved by earlier versions lack the next five.
     sheets: NotRequired[dict[str, str]]  # by file

@@ -12,6 +12,7 @@ import pandas as pd
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import join_words, pluralise
 from deltarule.display.text import align_columns, format_interval, format_number, format_table, wrap_text
+from deltarule.study.records import NO_BETTER
 
 if TYPE_CHECKING:
     from deltarule.study.fit import Fit
@@ -39,7 +40,7 @@ def summarise_fit(fit: Fit) -> str:
         _format_estimates(fit),
         _describe_sampler(fit),
         ", ".join(f"{title} {criteria[name]:,.1f}" for name, title in _CRITERIA.items() if name in criteria),
-        "\n".join(wrap_text(f"! {warning}", "  ") for warning in fit.warnings),
+        "\n".join(wrap_text(f"! {warning}", "  ") for warning in _list_lesser_warnings(fit)),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -54,7 +55,10 @@ def summarise_fit_as_html(fit: Fit) -> str:
         f"<p><strong>{escape(fit.model)}</strong>, fitted by {fit.method_record.title}</p>",
         f"<p>{'<br>'.join(escape(line.strip()) for line in describe_reading(fit))}</p>",
         *(table.to_html(index=False, float_format=format_number, na_rep="", border=0) for table in tables),
-        *(f'<p style="border-left: 3px solid #D55E00; padding-left: .6em">{escape(text)}</p>' for text in fit.warnings),
+        *(
+            f'<p style="border-left: 3px solid #D55E00; padding-left: .6em">{escape(text)}</p>'
+            for text in _list_lesser_warnings(fit)
+        ),
     ]
     # These classes keep Jupyter from reading a name with dollar signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
@@ -62,6 +66,8 @@ def summarise_fit_as_html(fit: Fit) -> str:
 
 def list_alarms(fit: Fit) -> list[str]:
     """What makes the estimates beside the point, and so is said before them."""
+    if at_chance := [warning for warning in fit.warnings if warning.startswith(NO_BETTER)]:
+        return at_chance
     share = get_guessers(fit).get("estimate", 0.0)
     if share <= 0.5:
         return []
@@ -69,6 +75,10 @@ def list_alarms(fit: Fit) -> list[str]:
         f"Most people do not follow {fit.model}: an estimated {share:.0%} choose at random or keep to one key, and the "
         "estimates describe only the others. Check below that the trials were read as you meant, and try other models."
     ]
+
+
+def _list_lesser_warnings(fit: Fit) -> list[str]:
+    return [warning for warning in fit.warnings if not warning.startswith(NO_BETTER)]
 
 
 def get_guessers(fit: Fit) -> dict[str, float]:
@@ -147,6 +157,9 @@ def describe_reading(fit: Fit, source: str | None = None) -> list[str]:
     for column, counts in reading["chosen"].items():
         shares = (f'"{option}" {pluralise(count, "time")}' for option, count in counts.items())
         lines.append(f"  Options ({column}): {join_words(shares, most=8)}")
+    for option, title in (("offered", "On offer"), ("payoffs", "Payoffs"), ("unscored", "Learnt from, but not scored")):
+        if given := fit.settings["read"].get(option):
+            lines.append(f"  {title}: {given if isinstance(given, str) else ', '.join(given)}")
     if reading["cut_short"]:
         cuts = (f"{pluralise(count, 'trial')} by a missing {column}" for column, count in reading["cut_short"].items())
         lines.append(f"  Cut short: {join_words(cuts)}")

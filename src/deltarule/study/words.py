@@ -105,12 +105,13 @@ def list_cautions(analysis: Analysis) -> list[str]:
     whose: dict[str, list[str]] = {}
     for fit in fits:
         for warning in fit.warnings:
-            whose.setdefault(warning, []).append(fit.model)
+            if warning not in list_alarms(analysis.best):
+                whose.setdefault(warning, []).append(fit.model)
     common_last = sorted(whose.items(), key=lambda item: len(item[1]))
     sentences = [f"{join_words(models)}: {warning}" if len(fits) > 1 else warning for warning, models in common_last]
     if analysis.best_check:
         sentences += _caution_about(analysis.best_check)
-    if reading["scored"] < _LEAST_SCORED * reading["trials"]:
+    if reading["scored"] < _LEAST_SCORED * reading["trials"] and "unscored" not in analysis.best.settings["read"]:
         sentences.append(f"Only {reading['scored'] / reading['trials']:.0%} of the trials could be scored.")
     return sentences
 

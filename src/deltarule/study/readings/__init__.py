@@ -1,0 +1,1 @@
+"""Asks the data whether the task is what the model takes it for, before a fit and after it."""

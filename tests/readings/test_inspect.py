@@ -1,0 +1,68 @@
+"""`deltarule inspect` suggests a command that runs without a question."""
+
+import shlex
+
+import pytest
+from misread_studies import give_away
+
+import deltarule as dr
+
+CASES = {
+    "forced-trials": {"unscored": "forced > 0"},
+    "new-blocks-not-reset": {"reset": ["block"]},
+    "side-coded": {"offered": ["0=left", "1=right"]},
+    "offered-empty-slot": {"offered": ["left", "middle", "right"]},
+    "ts-no_state": {"derive": {"level2_choice": "level2_choice + 2 * (state == 2)"}},
+    "ts-right": {},
+}
+
+
+def follow(deltarule, *arguments):
+    status, shown, _ = deltarule("inspect", *arguments)
+    assert status == 0
+    command = shlex.split(shown.splitlines()[-1])
+    assert deltarule(*command[1:], "--method", "map", "--no-report")[::2] == (0, "")
+    return dr.load(f"results/{command[command.index('--model') + 1]}")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_suggested_command_has_the_right_reading(name, case, deltarule):
+    assert follow(deltarule, case(name)).settings["read"] == CASES[name]
+
+
+def test_it_keeps_the_options_that_were_given(case, deltarule):
+    given = ["--recode", "feedback=correct:1,wrong:0", "--where", "trial > 2", "--options", "2,1"]
+    assert follow(deltarule, case("word-reward-inverted"), *given).settings["read"] == {
+        "recode": {"feedback": {"correct": "1", "wrong": "0"}},
+        "where": "trial > 2",
+        "options": ["2", "1"],
+    }
+
+
+def test_it_says_what_would_stop_a_fit(case):
+    assert "found words (correct and wrong)" in dr.inspect(case("word-reward-inverted")).notes[0]
+
+
+def test_meanings_of_the_other_columns():
+    trials = give_away(0).assign(age=lambda table: 20 + table["subject"], lab="a")
+    inspection = dr.inspect(trials)
+    meanings = inspection.columns["meaning"]
+    assert inspection.options == {}
+    assert meanings["x0"] == "the choice, in another code"
+    assert meanings["x1"] == "follows behaviour, as accuracy does"
+    assert meanings["x2"] == "a block, phase or hidden state"
+    assert meanings["age"] == "about the subject: a group or covariate"
+    assert meanings["lab"] == "the same throughout"
+
+
+def test_a_file_without_choices():
+    inspection = dr.inspect(give_away(0, 2)[["subject", "x7"]])
+    assert 'no column "choice"' in inspection.notes[0]
+
+
+def test_every_published_file(reference_data):
+    paths = [*(reference_data / "hbayesdm").glob("*Data.txt"), *(reference_data / "choice").glob("*.gz")]
+    suggested = {path.name.split("_ex")[0]: dr.inspect(path) for path in paths}
+    assert (suggested["gng"].model, suggested["gng"].options) == ("gng_m3", {})
+    assert suggested["prl_multipleB"].options == {"reset": ("block",)}
+    assert suggested["miletic2021"].options["offered"] == {"left": "appear_left", "right": "appear_right"}
