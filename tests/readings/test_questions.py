@@ -143,6 +143,30 @@ def test_a_first_choice_given_as_its_side():
     assert eval(answer.replace("...", "sides")).numbers("choice1").tolist() == trials["choice1"].tolist()
 
 
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [
+        ("two_step", "choice1 = choice1 - 1\nchoice2 = choice2 - 1"),
+        ("two_step", "choice2 = choice2 + 2 * (state2 - 1)"),
+        ("ts_par4", "level1_choice = level1_choice - 1\nlevel2_choice = level2_choice - 1"),
+    ],
+)
+def test_two_step_choices_that_are_numbered_otherwise(model, changes):
+    trials = dr.simulate(model, subjects=3, trials=60).filter(regex="^(?!true_)")
+    renumbered = trials.eval(changes)
+    answer = re.search(r"If so, use (.*)", ask(model, renumbered))[1]
+    mended = eval(answer.replace("...", "renumbered")).table().drop(columns="subject")
+    assert mended.equals(trials.drop(columns="subject"))
+
+
+def test_symbols_that_differ_only_in_case(table):
+    trials = table("symbols-all-on-offer")
+    letters = trials.replace({"Q": "p", "S": "r", "U": "t"})
+    assert 'offered=["left", "right"]' in ask("delta", letters)
+    scores = dr.log_likelihood("delta", dr.read(letters, offered="left,right"), POINT)
+    assert scores.sum() == pytest.approx(score_plainly(trials, list_slots))
+
+
 def test_miletic_takes_two_commands(reference_data, fit):
     path = reference_data / "choice" / "miletic2021_exp1.csv.gz"
     settings = fit(path, *fit(path).splitlines()[-1].split(), "--method", "map").settings["read"]

@@ -27,6 +27,13 @@ def test_problems_are_learnt_as_by_separate_people(name, problems):
     assert score(name, trials, params, columns={"stimulus": "x"}) == pytest.approx(score(name, apart, params))
 
 
+def test_a_trial_without_its_problem_is_passed_over():
+    trials = with_gaps(interleave(0, 3, 60)[0], "x")
+    check_model("prl_rp", dr.read(trials, columns={"stimulus": "x"}))
+    expected = score("prl_rp", trials.dropna(), PRL, columns={"stimulus": "x"})
+    assert score("prl_rp", trials, PRL, columns={"stimulus": "x"}) == pytest.approx(expected)
+
+
 def test_a_model_that_reads_the_stimulus_keeps_its_own_use_of_it():
     class Scaled(dr.Model):
         value = dr.State(0.0, per="option")

@@ -3,7 +3,7 @@
 import inspect
 import itertools
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -58,16 +58,17 @@ class Stepper:
                 own[name].setflags(write=False)
             for public, (attribute, _) in self.binding.parameters.items():
                 own[attribute] = self._read_parameter(public, row, free, ())
-            problem, tables = self._read_problem(row), {}
+            problem, tables = row.read(self._problem) if self.binding.problem else None, {}
             for name in self.binding.states:
                 initial = self._compute_initial(name, learner, row)
                 if problem is not None:
-                    count = len(self.binding.levels(str(self.binding.problem)))
-                    initial = row.wrap(np.broadcast_to(initial, (count, *initial.shape)))
+                    initial = row.wrap(np.broadcast_to(initial, (len(self._problem.levels), *initial.shape)))
                 tables[name] = row.recall(name, initial, self._starts_afresh(name, row))
                 own[name] = tables[name] if problem is None else tables[name][problem].copy()
                 outcome.before[name] = own[name].copy()
             try:
+                if problem is not None and not row.has(self._problem):
+                    raise CutShort(self._problem.column)
                 learner.step(trial(outcome))
             except CutShort as cut:
                 outcome.cut_by = cut.column
@@ -78,14 +79,12 @@ class Stepper:
                 outcome.after = tables
         return outcome
 
-    def _read_problem(self, row: Row) -> Quantity | None:
+    @cached_property
+    def _problem(self) -> Feed:
         """Where problems are learnt apart, each state is a table with a row for each, and `step` sees this row."""
-        if (column := self.binding.problem) is None:
-            return None
+        column = str(self.binding.problem)
         self.binding.read[column] = None
-        feed = Feed("index", column, self.binding.levels(column))
-        row.insist(row.has(feed), partial(_explain_missing_condition, column, "what is learnt"))
-        return row.read(feed)
+        return Feed("index", column, self.binding.levels(column))
 
     def _read_parameter(self, public: str, row: Row, free: Mapping[str, Quantity], tied: tuple[str, ...]) -> Quantity:
         param = self.binding.parameters[public][1]

@@ -54,9 +54,11 @@ class Alternative:
 
 def offer_named_options(choice: Coded, slots: Sequence[Coded]) -> Alternative | None:
     """If each choice is the value of one of these columns, which hold only some of the options."""
-    codes = encode_together([choice, *slots])
-    holds, answered = codes[:, 1:] == codes[:, :1], choice.codes >= 0
-    is_never_all = (codes[:, 1:] >= 0).sum(axis=1).min() < len(choice.labels)
+    codes = encode_together(slots)
+    # As choices, T and t are read as one key, though they may be two symbols.
+    folded = encode_together([replace(own, labels=tuple(map(str.lower, own.labels))) for own in (choice, *slots)])
+    holds, answered = folded[:, 1:] == folded[:, :1], choice.codes >= 0
+    is_never_all = (codes >= 0).sum(axis=1).min() < codes.max() + 1
     if not is_never_all or holds.any(axis=1)[answered].mean() < _COVERED:
         return None
     names = tuple(slot.name for slot in slots)
@@ -64,10 +66,10 @@ def offer_named_options(choice: Coded, slots: Sequence[Coded]) -> Alternative | 
         "offered",
         names,
         f"Each choice is the value of {_quote(names, 'or')}. Were only those on offer, and not all "
-        f"{len(choice.labels)} options?",
+        f"{codes.max() + 1} options?",
         "an option on offer",
         {"offered": names},
-        {"slots": codes[:, 1:], "place": np.where(answered & holds.any(axis=1), holds.argmax(axis=1), -1)},
+        {"slots": codes, "place": np.where(answered & holds.any(axis=1), holds.argmax(axis=1), -1)},
         is_evident=True,
     )
 

@@ -38,6 +38,8 @@ def list_coding_questions(model: Model, data: Trials) -> Iterator[Question]:
                 {"derive": {header: f"2 * {spell_term(header)} - 1"}},
                 {"as_is": [header]},
             )
+    if isinstance(model, Hybrid | KnownTransitions):
+        yield from _ask_about_numbering(model, data)
     if isinstance(model, KnownTransitions) and _has_numbers(data, "level1_choice", "level2_choice"):
         second = data.numbers("level2_choice", response=True)
         if np.nanmax(second, initial=0) > 2:
@@ -69,6 +71,29 @@ def _list_binary_columns(data: Trials, *used: str) -> Iterator[tuple[str, str, n
         if len(column.labels) >= 2 and column.varies:
             label = column.labels[-1]
             yield column.name, label if label.isdigit() else repr(label), column.codes == len(column.labels) - 1
+
+
+def _ask_about_numbering(model: Model, data: Trials) -> Iterator[Question]:
+    """Choices that count from 0, or second choices that run to 4 where the model counts within the state."""
+    names = ["choice1", "choice2"] if isinstance(model, Hybrid) else ["level1_choice", "level2_choice"]
+    recodings, found = {}, []
+    for name in names:
+        if _has_numbers(data, name) and _is_open(data, name):
+            header, codes = data.column_of(name), data.levels(name, response=True)
+            if codes == ("0", "1") or (name == "level2_choice" and codes == ("0", "1", "2", "3")):
+                recodings[header] = f"{spell_term(header)} + 1"
+            elif name == "choice2" and codes == ("1", "2", "3", "4"):
+                recodings[header] = f"2 - {spell_term(header)} % 2"
+            else:
+                continue
+            found.append(f'"{header}" holds {join_words(codes)}')
+    if recodings:
+        needs = "1 or 2" if isinstance(model, Hybrid) else "counted from 1"
+        yield Question(
+            f"{'; '.join(found)}. For {get_name(model)} each choice is {needs}. Are these the same options, in order?",
+            {"derive": recodings},
+            {},
+        )
 
 
 def _ask_about_states(model: Model, data: Trials) -> Question:

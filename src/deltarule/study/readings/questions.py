@@ -18,6 +18,7 @@ from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.options import FitOptions
 from deltarule.language.model import Model, get_name, variant
 from deltarule.study.readings.codings import Question, list_coding_questions
+from deltarule.study.readings.columns import code_spare_columns
 from deltarule.study.readings.roles import guess_roles
 from deltarule.study.readings.search import (
     Finding,
@@ -44,6 +45,8 @@ def check_reading(models: Sequence[Model], data: Trials, options: Sequence[FitOp
     if not kinds or all(name in taken for name in data.columns):
         return
     sample = data.sample(MOST_SUBJECTS, MOST_TRIALS)
+    if not any(column.varies for column in code_spare_columns(sample, taken)):
+        return
     searches: dict[Use, list[Finding]] = {}
     fitted = 0
     for model, own in zip(models, options, strict=True):
