@@ -16,7 +16,7 @@ def fit(deltarule):
     def call(file, *options, model="delta"):
         arguments = ["--model", model, "--out", "o", "--force", "--no-report", "--cores", "1", *options]
         status, _, errors = deltarule("fit", file, *arguments)
-        return errors if status else dr.load(Path("o", model))
+        return errors if status else dr.load(Path("o", model.split(":")[-1]))
 
     return call
 

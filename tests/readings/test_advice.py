@@ -4,6 +4,7 @@ import re
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import deltarule as dr
@@ -22,7 +23,7 @@ def follow(fit):
     def call(trials, which=0, model="delta", *given):
         trials.to_csv("trials.csv", index=False)
         advice = list_advice(fit("trials.csv", *given, model=model))[which]
-        result = fit("trials.csv", *given, *advice, "--method", "map", model=model)
+        result = fit("trials.csv", *given, *advice, *([] if given else ["--method", "map"]), model=model)
         assert not isinstance(result, str), result
         return result
 
@@ -77,6 +78,16 @@ def test_a_time_too_short_for_the_model(follow):
     column = "RT" if "RT" in clean else "rt"
     fit = follow(clean.assign(**{column: clean[column].mask(clean.index == 5, 0.05)}), 0, "pstRT_ddm")
     assert_same_fit(fit, "pstRT_ddm", clean.drop(index=5))
+
+
+def test_a_code_among_ratings_is_made_missing(follow, tmp_path):
+    (tmp_path / "model.py").write_text(
+        "import deltarule as dr\nclass Sure(dr.Model):\n    a = dr.Param(0, None)\n"
+        "    def step(self, trial):\n        trial.observe('rating', dr.Beta(self.a, 2))\n"
+    )
+    clean = pd.DataFrame({"subject": 1, "rating": [0.2, 0.5, np.nan, 0.6, 0.4]})
+    fit = follow(clean.fillna(3), 0, "model.py:Sure", "--method", "map")
+    assert_same_fit(fit, "model.py:Sure", clean)
 
 
 def test_the_task_of_pairs_needs_the_offers(deltarule):

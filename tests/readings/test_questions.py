@@ -136,6 +136,17 @@ def test_two_step_codings_lead_to_the_rightly_coded_file(name, case, fit, answer
     assert mended.subjects["w"].to_numpy() == pytest.approx(right.subjects["w"].to_numpy(), abs=1e-4)
 
 
+def test_presses_too_fast_for_a_diffusion_model(fit, answers):
+    clean = dr.simulate("delta_ddm", subjects=4, trials=60).filter(regex="^(?!true_)")
+    is_stray = clean["trial"] == 30
+    clean.assign(rt=clean["rt"].mask(is_stray, 0.02)).to_csv("fast.csv", index=False)
+    given = ["--method", "map"]
+    yes, no = answers(fit("fast.csv", "--where", "trial > 2", model="delta_ddm"))
+    expected = dr.fit("delta_ddm", clean[~is_stray & (clean["trial"] > 2)], "map").criteria["log_likelihood"]
+    assert fit("fast.csv", *yes, *given, model="delta_ddm").criteria["log_likelihood"] == pytest.approx(expected)
+    assert fit("fast.csv", *no, *given, model="delta_ddm").subjects["non_decision_time"].max() < 0.02
+
+
 def test_a_first_choice_given_as_its_side():
     trials = dr.simulate("two_step", subjects=6).iloc[:, :7].filter(regex="^(?!true_)")
     sides = trials.assign(choice1=np.where(trials["choice1"] == trials["left_option"], 1, 2))

@@ -1,20 +1,23 @@
-"""Questions about codings that particular models are made for: signed outcomes, and the two-step task's numbers."""
+"""Questions about codings that particular models are made for: signed outcomes, times, and the two-step task."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from deltarule.catalogue.models.two_step import Hybrid, KnownTransitions
 from deltarule.core.errors import join_words, pluralise
 from deltarule.data import Trials
 from deltarule.language.codings import spell_term
-from deltarule.language.declarations import Column
-from deltarule.language.model import Model, get_declarations, get_name
+from deltarule.language.declarations import Column, Smallest
+from deltarule.language.model import Model, get_declarations, get_name, get_parameters
 from deltarule.study.readings.columns import code_spare_columns, has_few_values
 from deltarule.study.readings.search import list_taken_columns
 
+_FASTEST_DECISION = 0.15  # in seconds
+_FAST_QUANTILE, _FAST_RATIO = 0.1, 2  # a stray press takes less than half as long as a subject's fast decisions
 _FEW_CODES = 4  # two values, and codes for a miss
 _DECISIVE = 12.0  # a log-likelihood ratio: odds of 160,000 to one, which many subjects and columns do not wear down
 
@@ -38,6 +41,9 @@ def list_coding_questions(model: Model, data: Trials) -> Iterator[Question]:
                 {"derive": {header: f"2 * {spell_term(header)} - 1"}},
                 {"as_is": [header]},
             )
+    for name, (_, param) in get_parameters(model).items():
+        if isinstance(param.high, Smallest) and _has_numbers(data, param.high.column):
+            yield from _ask_about_fast_presses(data, param.high.column, name)
     if isinstance(model, Hybrid | KnownTransitions):
         yield from _ask_about_numbering(model, data)
     if isinstance(model, KnownTransitions) and _has_numbers(data, "level1_choice", "level2_choice"):
@@ -71,6 +77,22 @@ def _list_binary_columns(data: Trials, *used: str) -> Iterator[tuple[str, str, n
         if len(column.labels) >= 2 and column.varies:
             label = column.labels[-1]
             yield column.name, label if label.isdigit() else repr(label), column.codes == len(column.labels) - 1
+
+
+def _ask_about_fast_presses(data: Trials, column: str, parameter: str) -> Iterator[Question]:
+    times, header = data.numbers(column, response=True), data.column_of(column)
+    if data.is_as_is(column) or not (fast := np.flatnonzero((times > 0) & (times <= _FASTEST_DECISION))).size:
+        return
+    subject = np.arange(len(data.subjects)).repeat(np.diff(data.offsets))
+    usual = pd.Series(times).groupby(subject).quantile(_FAST_QUANTILE).to_numpy()
+    if (stray := fast[_FAST_RATIO * times[fast] < usual[subject[fast]]]).size:
+        yield Question(
+            f'"{header}" is {_FASTEST_DECISION} s or less on {pluralise(len(fast), "trial")}, such as '
+            f"{times[stray[0]]:g} at {data.locate(int(stray[0]))}. One such time holds a subject's {parameter} below "
+            "it, and distorts the other estimates. Are these presses too fast to be decisions?",
+            {"where": f"{spell_term(header)} > {_FASTEST_DECISION}"},
+            {"as_is": [header]},
+        )
 
 
 def _ask_about_numbering(model: Model, data: Trials) -> Iterator[Question]:

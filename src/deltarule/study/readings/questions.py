@@ -139,6 +139,9 @@ def _explain_lacking_roles(model: Model, data: Trials, sample: Trials, options: 
 
 def _ask(data: Trials, question: Question) -> InputError:
     lines = [wrap_text(line) for line in f"{data.name}: {question.text}".splitlines()]
-    answers: Mapping[str, Mapping[str, Any]] = {"If so": question.yes, "If it is right as it was read": question.no}
+    yes = dict(question.yes)
+    if "where" in yes and "where" in data.settings:  # it can be given only once
+        yes = merge_options([{"where": data.settings["where"]}, yes])
+    answers: Mapping[str, Mapping[str, Any]] = {"If so": yes, "If it is right as it was read": question.no}
     lines += [f"{case}, {advise('add', 'use')} {spell_options(given)}" for case, given in answers.items() if given]
     return InputError("\n".join(lines))

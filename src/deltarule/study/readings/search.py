@@ -131,7 +131,12 @@ def merge_options(parts: Sequence[Any]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for options in parts:
         for name, value in options.items():
-            merged[name] = merged.get(name, {}) | value if name in ("columns", "derive") else value
+            if name in merged and name == "where":
+                merged[name] = f"({merged[name]}) and ({value})"
+            elif name in merged and name in ("columns", "derive"):
+                merged[name] = merged[name] | value
+            else:
+                merged[name] = value
     return merged
 
 
