@@ -170,6 +170,14 @@ def test_two_step_choices_that_are_numbered_otherwise(model, changes):
     assert mended.equals(trials.drop(columns="subject"))
 
 
+def test_one_choice_that_was_not_on_offer_does_not_hide_the_offers(table):
+    trials = table("symbols-all-on-offer")
+    trials.loc[0, "choice"] = "P"
+    assert 'offered=["left", "right"]' in ask("delta", trials)
+    with pytest.raises(dr.InputError, match='found "P", which is not on offer'):
+        dr.read(trials, offered="left,right")
+
+
 def test_symbols_that_differ_only_in_case(table):
     trials = table("symbols-all-on-offer")
     letters = trials.replace({"Q": "p", "S": "r", "U": "t"})

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from misread_studies import change_sides, give_accuracy, interleave
 from support import check_model, with_gaps
 
@@ -63,6 +65,18 @@ def test_a_code_for_a_miss_may_also_be_a_pictures_name():
     assert score("delta", trials.assign(choice=missed.fillna("0")), DELTA, missing=0, **right) == pytest.approx(
         expected
     )
+
+
+PICTURES = st.permutations(["a", "A", "7", "-1", "left"])
+
+
+@given(st.lists(st.tuples(PICTURES, st.sampled_from([0, 1, 2, None])), min_size=1, max_size=12))
+def test_the_chosen_option_is_the_one_in_the_keys_slot(rows):
+    table = pd.DataFrame([[1, *shown[:3], key] for shown, key in rows], columns=["subject", "x", "y", "z", "choice"])
+    trials = dr.read(table, offered={2: "z", 0: "x", 1: "y"})
+    labels = [*trials.levels("choice"), None]
+    chosen = [labels[code] for code in trials.codes("choice", labels[:-1])]
+    assert chosen == [None if key is None else shown[key] for shown, key in rows]
 
 
 def test_accuracy_beside_the_correct_option():

@@ -99,6 +99,8 @@ def _confirm(model: Model, scored: ScoredModel, options: FitOptions, findings: S
                 totals = fit_roughly(scored) if totals is None else totals
                 other = fit_roughly(_score(model, read(sample, **stated), options))
             except InputError:
+                if alternative.is_evident:  # a stray value is in the way, which reading the trials so will point out
+                    return Question(alternative.question, alternative.options, state_plain_reading(sample, ["offered"]))
                 continue  # the model cannot take that reading
             with np.errstate(invalid="ignore"):
                 gains = np.nan_to_num(other - totals, nan=0, posinf=0, neginf=0)
