@@ -2,9 +2,11 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, cast
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar, cast
 
 from deltarule.core.errors import check_whole
 
@@ -20,6 +22,20 @@ def count_cores(cores: int | None) -> int:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     check_whole("cores", cores, 1)
     return int(cores)
+
+
+@contextmanager
+def using_one_blas_thread() -> Iterator[None]:
+    """Our matrices are small, so BLAS's own threads would only spin, on cores that the user may not have given us."""
+    with _find_thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _find_thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def run_in_threads(work: Callable[[Piece], Returned], pieces: Sequence[Piece], cores: int) -> list[Returned]:

@@ -63,14 +63,17 @@ def solve_with_objective(
         lanes["problem"] = _IDLE
         arguments = kernel.library.address("kernel"), job.address, job.size, *map(address, (taken, problems, lanes))
         steps = 1 + _TRIALS_BEFORE_TIMING * job.size // max(job.trials, 1)
+        workspace = np.empty(0, np.uint8)
         while not stop.is_set():
             began = time.perf_counter()
-            status = run_lanes.function(*arguments, steps)
+            status = run_lanes.function(*arguments, steps, address(workspace), workspace.size)
             if status == _OUT_OF_MEMORY:
                 raise MemoryError("There is not enough memory for the model's working space.")
             if status == _FINISHED:
                 return
             steps = 1 + int(steps * _PAUSE_AFTER / (time.perf_counter() - began))
+            if (tape_size := lanes["job"][0, JOB.index("tape_size")]) > workspace.size:
+                workspace = np.empty(tape_size, np.uint8)
             if report:
                 report(min(int(taken[0]), job.size) / job.size)
 
@@ -128,14 +131,15 @@ def _describe_lanes(size: int) -> np.dtype:
 
 def _emit_run_lanes(size: int) -> Function:
     """Fills the idle lanes, evaluates all, and steps each, until the queue and the lanes are empty or `steps` is up."""
-    code = Function("run_lanes", "i64", ["ptr", "ptr", "i64", "ptr", "ptr", "ptr", "i64"], size)
-    kernel, job, count, taken, problems, lanes_at, steps = code.arguments
+    code = Function("run_lanes", "i64", ["ptr", "ptr", "i64", "ptr", "ptr", "ptr", "i64", "ptr", "i64"], size)
+    kernel, job, count, taken, problems, lanes_at, steps, workspace, room = code.arguments
     lanes, width = Record(lanes_at, _describe_lanes(size)), code.whole(LANES)
     own_job, own_plan, trials, values = map(lanes.locate, ("job", "plan", "trials", "values"))
     # The queue is the job's plan. The lanes' own job is the same, but for a plan of just their lines.
     queue = job.at(JOB.index("plan"), "i64").load("ptr")
     _copy_words(job, own_job, len(JOB))
-    own_job.at(JOB.index("plan"), "i64").store(own_plan)
+    for name, own in (("plan", own_plan), ("workspace", workspace), ("room", room)):
+        own_job.at(JOB.index(name), "i64").store(own)
 
     def take_problem(lane: Value) -> Value:
         """Returns its number. With none left, the lane idles on the last line's trials, which are the fewest."""

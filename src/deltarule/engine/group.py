@@ -19,7 +19,8 @@ from deltarule.engine.recurrence import EPOCH, POSITION, Recurrence, changes_bet
 from deltarule.engine.rows import load_columns, store_columns
 
 # The job is an array of whole numbers and addresses, and so is each line of its plan.
-JOB = ("plan", "rows", "constants", "longest")
+# A caller may lend `room` bytes at `workspace` for the tape. The kernel writes how many it wanted in `tape_size`.
+JOB = ("plan", "rows", "constants", "longest", "workspace", "room", "tape_size")
 PLAN = ("slot", "subject", "first_row", "length", "first_out")
 
 _BEYOND_ANY_LENGTH = 2.0**60
@@ -41,7 +42,9 @@ class Kernel:
         self.layout, self.recurrence = layout, recurrence
         self.code = begin_kernel(lanes)
         job, self._inputs, self.out, self.out_stride, self.repeats, self._first, self._last = self.code.arguments
-        self._job = {name: job.at(at, "i64").load("i64" if name == "longest" else "ptr") for at, name in enumerate(JOB)}
+        types = {name: "i64" if name in ("longest", "room", "tape_size") else "ptr" for name in JOB}
+        self._job = {name: job.at(at, "i64").load(types[name]) for at, name in enumerate(JOB)}
+        self._tape_size = job.at(JOB.index("tape_size"), "i64")
         self.order = walk([*outputs, *recurrence.roots])
         self.varying = find_descendants(self.order, changes_between_trials)
         self.derived: set[Node] = set()  # nodes of the gradient, which need not round exactly as Python would
@@ -58,6 +61,16 @@ class Kernel:
             self._finish(1)
         self._memory.append(block)
         return block.at((0 - address) & (8 * code.lanes - 1), "i8")
+
+    def allocate_tape(self, vectors: Value) -> Value:
+        """In the caller's workspace, if it fits: the system takes longer to clear a long tape than we do to fill it."""
+        width = 8 * self.code.lanes
+        size, workspace = (vectors + 1) * width, self._job["workspace"]
+        with self.code.rarely_if(~size.equals(self._job["tape_size"])):
+            self._tape_size.store(size)
+        fits = size <= self._job["room"]
+        aligned = workspace.at((0 - workspace.cast("ptrtoint", "i64")) & (width - 1), "i8")
+        return fits.select(aligned, self.allocate(fits.select(0, vectors), zeroed=False))
 
     def allocate_table(self, name: object) -> list[Value]:
         """A zeroed table for each lane."""

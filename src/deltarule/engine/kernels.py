@@ -47,7 +47,7 @@ def emit_gradient_kernel(layout: Layout, recurrence: Recurrence, score: Node, on
     tapeable = costly | {source for source in kernel.order if source.op in ("feed", "state", "load")}
     needed = [*going_back, *(arg for part in walk(going_back, stop=tapeable) for arg in part.args)]
     taped = [part for part in dict.fromkeys(needed) if part in tapeable]
-    tape = kernel.allocate(kernel.longest * len(taped), zeroed=False)
+    tape = kernel.allocate_tape(kernel.longest * len(taped))
     adjoint_tables = {name: kernel.allocate_table(name) for name in recurrence.tables}
 
     with kernel.groups() as group:

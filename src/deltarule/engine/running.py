@@ -65,9 +65,8 @@ class Job:
         if self.trials != longest * self.size:
             plan = plan[np.argsort(-lengths, kind="stable")]  # a group takes as long as its longest subject
         self._arrays = {"plan": plan, "rows": rows, "constants": constants}
-        self._fields = np.array(
-            [longest if name == "longest" else address(self._arrays[name]) for name in JOB], np.int64
-        )
+        fields = {"longest": longest} | {name: address(array) for name, array in self._arrays.items()}
+        self._fields = np.array([fields.get(name, 0) for name in JOB], np.int64)
         self.address = address(self._fields)
 
     def run(self, kernel: Compiled, inputs: np.ndarray, out: np.ndarray, stride: int, repeats: int, cores: int) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from deltarule.core import progress
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import join_words
+from deltarule.core.parallel import using_one_blas_thread
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.scales import Scale
 
@@ -54,6 +55,7 @@ class FlatDirection:
         )
 
 
+@using_one_blas_thread()
 def find_flat_directions(scored: ScoredModel, scales: Sequence[Scale], fitted: np.ndarray) -> list[FlatDirection]:
     """A direction is flat if no trial's log probability changes along it.
 

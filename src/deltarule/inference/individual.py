@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from deltarule.core import progress
+from deltarule.core.parallel import using_one_blas_thread
 from deltarule.engine.objective import Inputs, Objective
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.estimates import Z_95
@@ -69,6 +70,7 @@ class SubjectEstimates:
     is_settled: np.ndarray  # for each subject: there is no sign that a higher maximum was missed
 
 
+@using_one_blas_thread()
 def fit_individually(
     scored: ScoredModel, scales: Sequence[Scale], log_prior: LogPrior | None, starts: int | None, seed: int
 ) -> SubjectEstimates:
