@@ -1,10 +1,11 @@
 """Empirical Bayes (after Huys et al., 2011), with the uncertainty of the group's parameters carried through."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from deltarule.core import progress
+from deltarule.core.parallel import using_one_blas_thread
 from deltarule.inference.pooled.expectation import DRAWS_A_COEFFICIENT, UnitSampler
 from deltarule.inference.pooled.gaussians import Gaussians, Sites
 from deltarule.inference.pooled.importance import IMPOSSIBLE, Likelihoods
@@ -18,7 +19,7 @@ from deltarule.inference.pooled.unit_posteriors import UnitPosteriors, infer_uni
 _FIRST_SD, _FIRST_MINOR_SD, _COMMON_SD = 0.5, 0.25, 0.05  # between subjects; of anything else; from a common peak
 _FIRST_LOG_ODDS = -2.0  # of guessing
 _FIRST_STEPS = 3
-_SWEEPS = 3  # of the sessions' sites, when only they have new trials
+_SWEEPS = 3  # E steps, when the group is held
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Empirical:
         return self.model.subject_sites.update(self.model.subject_cavities)
 
 
+@using_one_blas_thread()
 def fit_empirically(problem: PooledProblem, lengths: np.ndarray | None = None) -> Empirical:
     """With `lengths`, to only that many of each subject's trials."""
     hierarchy, seed = problem.hierarchy, problem.options.seed
@@ -59,6 +61,26 @@ def fit_empirically(problem: PooledProblem, lengths: np.ndarray | None = None) -
     return Empirical(
         coefficients, spreads, model, units, model.log_density - posterior.log_density(typical), mode, ceilings
     )
+
+
+def refit_at_draws(
+    problem: PooledProblem, start: Empirical, coefficients: np.ndarray, spreads: np.ndarray
+) -> Empirical:
+    """The sites and the evidence where a sampler's draws (draws, size) lie, in case `em` did not get there.
+
+    The evidence is then by Laplace's method with the draws' covariance (Lewis & Raftery, 1997).
+    """
+    hierarchy, sampler, count = problem.hierarchy, make_sampler(problem), start.mode.count
+    centre, typical, sites = coefficients.mean(axis=0), spreads.mean(axis=0), start.model.sites
+    for _ in range(_SWEEPS):
+        model = MixedModel(hierarchy, typical, sites, centre, problem.guessing, is_held=True)
+        sites = sampler.update_sites(model.cavities, sites, count)
+    units = infer_units(sampler, hierarchy, model.cavities, sites, count)
+    sites = sites.match_evidence(model.cavities, units.log_evidence)
+    model = MixedModel(hierarchy, typical, sites, centre, problem.guessing, is_held=True)
+    covariance = np.atleast_2d(np.cov(np.hstack([coefficients[:, : hierarchy.n_fixed], spreads]).T))
+    evidence = model.log_likelihood + model.log_prior + np.linalg.slogdet(2 * np.pi * covariance)[1] / 2
+    return replace(start, coefficients=coefficients, spreads=spreads, model=model, units=units, log_evidence=evidence)
 
 
 def score_later_trials(problem: PooledProblem, lengths: np.ndarray) -> np.ndarray:

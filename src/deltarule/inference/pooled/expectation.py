@@ -29,13 +29,21 @@ class UnitSampler:
         self.likelihoods, self.seed, self.size = likelihoods, seed, likelihoods.objective.size
         self.everyone = np.arange(len(likelihoods.is_empty))
         self.chains = Chains(likelihoods, len(self.everyone), self.size)
+        self.work = likelihoods.objective.everyone.trials * self.size  # of one draw for everyone, roughly
         self._uses = 0
 
     def draw(
-        self, units: np.ndarray, cavities: Gaussians, expected: Gaussians, count: int, gradients: bool, use: Consumer
+        self,
+        units: np.ndarray,
+        cavities: Gaussians,
+        expected: Gaussians,
+        count: int,
+        gradients: bool,
+        use: Consumer,
+        all_hard: bool = False,
     ) -> None:
         """Hand `use` the draws of a few units at a time, on all cores. A unit that proves hard is handed over anew."""
-        is_hard = self.chains.is_running.copy()
+        is_hard = self.chains.is_running | all_hard
 
         def by_importance(some: np.ndarray, offers: Draws, proposal: Proposal, _: np.random.Generator) -> None:
             is_hard[some] = offers.ess < _HARD_SHARE * count

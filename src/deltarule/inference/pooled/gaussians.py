@@ -128,7 +128,7 @@ class Sites:
 
         Also x's posterior covariance, without the excess.
         """
-        identity = np.eye(self.shift.shape[1])
+        identity = np.eye(self.shift.shape[-1])
         root = np.linalg.cholesky(identity + factor.mT @ self.precision @ factor)
         half = np.linalg.solve(root, factor.mT)
         reduced, shift = half @ self.precision, multiply(half, self.shift)

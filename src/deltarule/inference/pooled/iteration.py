@@ -14,12 +14,13 @@ from deltarule.inference.pooled.expectation import DRAWS_A_COEFFICIENT, UnitSamp
 from deltarule.inference.pooled.gaussians import Gaussians
 from deltarule.inference.pooled.mixed_model import MixedModel
 
-MOST_STEPS = 50
+MOST_STEPS = 30
 # In posterior standard deviations.
 SETTLED, PRECISE = 0.12, 0.1
 _NOISE_ALLOWED = 2.0  # a move within this many of its standard errors may be noise
 _NEARLY_SETTLED = 0.7
-_MOST_GROWTH, _MOST_EFFORT = 4, 64  # of the draws, in one step and in all
+_MOST_GROWTH, _MARGIN = 4, 1.4  # of the draws in one step, and beyond what the error seems to need
+_EFFORTS, _CHEAP = (4, 32), 4e8  # they may grow by the first factor, or by the second within this much work a step
 _DRAWS_IN_ALL = 8192  # with few units less of the error cancels, and more draws cost little
 _LONGEST_STEP = 0.7  # of a spread, in one M step
 _NEWTON_STEPS = 3
@@ -46,6 +47,7 @@ def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:
     """Steps that keep their direction gain momentum, and lose it when they overshoot (O'Donoghue & Candès, 2015)."""
     least = DRAWS_A_COEFFICIENT * sampler.size
     usual = max(2 * least, _round_count(_DRAWS_IN_ALL / len(sampler.everyone)))
+    most = _round_count(np.clip(_CHEAP / sampler.work / usual, *_EFFORTS) * usual)
     count = last_count = least
     last, cavities, position, last_move = model, model.cavities, _locate(model), np.zeros_like(_locate(model))
     for step in range(1, MOST_STEPS + 1):
@@ -66,9 +68,10 @@ def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:
             if not (np.abs(move[is_moving]) > _NEARLY_SETTLED).any() or step >= MOST_STEPS // 4:
                 count = usual
         elif not is_moving.any():
-            if error < PRECISE or count >= _MOST_EFFORT * usual:
+            wanted = count * (error / PRECISE) ** 2
+            if wanted <= count or count == most:
                 return Mode(new, count, error, step)
-            count = _round_count(count * np.clip(1.3 * (error / PRECISE) ** 2, 1.5, _MOST_GROWTH))
+            count = min(_round_count(np.clip(_MARGIN * wanted, _MARGIN * count, _MOST_GROWTH * count)), most)
         momentum = _choose_momentum(move[is_moving], last_move[is_moving])
         model, cavities, position = target, target.cavities, _locate(target) + momentum * velocity * sds
         if momentum:

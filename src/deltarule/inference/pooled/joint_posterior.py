@@ -104,10 +104,18 @@ class JointPosterior:
         return np.concatenate([coefficients[: self.hierarchy.n_fixed], spreads])
 
     def compute_group(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The reverse of `locate_group`, with the draws in the first axes."""
-        spreads = self._convert_spreads(list(np.moveaxis(positions[..., : self.common], -1, 0)), float)[0]
-        stacked = np.moveaxis(np.reshape(spreads, (-1, *positions.shape[:-1])), 0, -1)
-        return positions[..., : self.hierarchy.n_fixed], stacked
+        """Every coefficient and spread, from positions with the draws in their first axes."""
+        hierarchy, flat = self.hierarchy, positions.reshape(-1, self.size)
+        common = list(flat[:, : self.common].T)
+        coefficients, spreads = common[: hierarchy.n_fixed], self._convert_spreads(common, float)[0]
+        for at, (clusters, site) in enumerate(zip(hierarchy.clusters, self.reference.clusters, strict=True)):
+            units = np.unique(clusters.members[self.problem.units.subjects], return_index=True)[1]
+            normals = flat[:, self._places[units, self.common + at]].T
+            coefficients += list(self._place_cluster(clusters, site, common, spreads, normals, _take_rows(units))[0])
+        first, second = (
+            np.moveaxis(np.reshape(own, (len(own), *positions.shape[:-1])), 0, -1) for own in (coefficients, spreads)
+        )
+        return first, second
 
     def compute_coefficients(self, positions: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For a few units at a time: which, and their subjects' and their own draws (units, draws, coefficients)."""

@@ -13,6 +13,7 @@ from scipy import special
 from deltarule.inference.pooled.gaussians import Gaussians, Sites, clip_eigenvalues, multiply, symmetrise
 from deltarule.inference.pooled.hierarchy import Hierarchy
 from deltarule.inference.pooled.levels import Level
+from deltarule.inference.pooled.units import Units
 from deltarule.rules import Quantity
 
 _STEP = 1e-3  # for the priors' derivatives
@@ -24,6 +25,19 @@ _LEAST_INFORMATION = 0.1
 _NEWTON_STEPS, _HALVINGS, _SOLVED = 12, 6, 0.01  # the last is a gain in log density
 
 
+def fold_sessions(sites: Sites, loadings: np.ndarray, units: Units) -> Sites:
+    precision, excess = (loadings.mT @ own @ loadings for own in (sites.precision, sites.excess))
+    return Sites(*map(units.sum_by_subject, (precision, multiply(loadings.mT, sites.shift), sites.height, excess)))
+
+
+def mix_classes(evidence: np.ndarray, rival: np.ndarray | None, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From each subject's log evidence in the two classes: that in either, and the probability of the rival's."""
+    if rival is None:
+        return evidence, np.zeros_like(evidence)
+    either = np.logaddexp(evidence, rival + log_odds) - np.logaddexp(0, log_odds)
+    return either, special.expit(rival + log_odds - evidence)
+
+
 class Sessions:
     """The sessions' sites with their own effects integrated out, and folded into a site for each subject."""
 
@@ -32,12 +46,7 @@ class Sessions:
         self.units, self.loadings = hierarchy.units, hierarchy.loadings
         self.factor = hierarchy.sessions.compute_factor(spreads)
         self.sites = sites.integrate(self.factor)[0]
-        self.folded = Sites(
-            self.units.sum_by_subject(self.loadings.mT @ self.sites.precision @ self.loadings),
-            self.units.sum_by_subject(multiply(self.loadings.mT, self.sites.shift)),
-            self.units.sum_by_subject(self.sites.height),
-            self.units.sum_by_subject(self.loadings.mT @ self.sites.excess @ self.loadings),
-        )
+        self.folded = fold_sessions(self.sites, self.loadings, self.units)
 
     def predict(self, subjects: Gaussians) -> Gaussians:
         """The posterior of each session's expected coefficients, from the subjects' posteriors."""
@@ -52,7 +61,8 @@ class Sessions:
 class MixedModel:
     """The group at fixed `spreads`, with its coefficients integrated out by Laplace's method, starting from `near`.
 
-    `rival` is each subject's log evidence in the rival class, if there is one.
+    `rival` is each subject's log evidence in the rival class, if there is one. With `is_held`, the coefficients stay
+    at `near`.
 
     Attributes:
         shares: Each subject's probability of following the model.
@@ -65,7 +75,13 @@ class MixedModel:
     """
 
     def __init__(
-        self, hierarchy: Hierarchy, spreads: np.ndarray, sites: Sites, near: np.ndarray, rival: np.ndarray | None
+        self,
+        hierarchy: Hierarchy,
+        spreads: np.ndarray,
+        sites: Sites,
+        near: np.ndarray,
+        rival: np.ndarray | None,
+        is_held: bool = False,
     ) -> None:
         self.hierarchy, self.spreads, self.sites, self.rival, self._near = hierarchy, spreads, sites, rival, near
         self._flat_design = hierarchy.design.reshape(-1, hierarchy.n_coefficients)
@@ -74,7 +90,11 @@ class MixedModel:
         self.factor = hierarchy.subjects.compute_factor(spreads)
         self.of_mean, self._within = self.subject_sites.integrate(self.factor)
         self.prior = self._expand_prior()
-        self._maximise()
+        if is_held:
+            self._move_to(near)
+            self._measure_curvature()
+        else:
+            self._maximise()
 
     def refit(self, spreads: np.ndarray | None = None, sites: Sites | None = None) -> "MixedModel":
         spreads = self.spreads if spreads is None else spreads
@@ -106,12 +126,16 @@ class MixedModel:
         return float(self._log_likelihood + (volume - precisions @ effects**2) / 2)
 
     @property
+    def log_prior(self) -> float:
+        terms = self.hierarchy.score_coefficients(list(self.coefficients))
+        return float(sum(terms) + sum(self.hierarchy.score_spreads(list(self.spreads))))
+
+    @property
     def log_density(self) -> float:
         """Of the data and these spreads."""
-        hierarchy, fixed = self.hierarchy, slice(self.hierarchy.n_fixed)
-        priors = hierarchy.score_coefficients(list(self.coefficients)) + hierarchy.score_spreads(list(self.spreads))
+        fixed = slice(self.hierarchy.n_fixed)
         volume = np.linalg.slogdet(2 * np.pi * self.covariance[fixed, fixed])[1]
-        return float(self.log_likelihood + sum(priors) + volume / 2)
+        return float(self.log_likelihood + self.log_prior + volume / 2)
 
     @cached_property
     def gradient(self) -> np.ndarray:
@@ -124,12 +148,8 @@ class MixedModel:
         return self.of_mean.evaluate(self._predict(self.coefficients))[0]
 
     def mix(self, evidence: np.ndarray, rival: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """From each subject's log evidence in the two classes: that in either, and the probability of the rival's."""
-        if rival is None:
-            return evidence, np.zeros(len(evidence))
-        log_odds = self.hierarchy.guessing_design @ self.coefficients
-        either = np.logaddexp(evidence, rival + log_odds) - np.logaddexp(0, log_odds)
-        return either, special.expit(rival + log_odds - evidence)
+        """`mix_classes`, at these coefficients."""
+        return mix_classes(evidence, rival, self.hierarchy.guessing_design @ self.coefficients)
 
     def differentiate(self, information: bool = True) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gradient of the spreads' log posterior, a positive estimate of its curvature, and subjects' scores."""

@@ -54,6 +54,7 @@ class Sampled:
 
     positions: np.ndarray
     coefficients: np.ndarray
+    spreads: np.ndarray
     group: GroupDraws
     subject_draws: dict[str, np.ndarray]
     subjects: Summaries
@@ -187,6 +188,7 @@ def _check_chains(posterior: JointPosterior, chains: Sequence[Chain], acceptance
     return Sampled(
         positions=positions,
         coefficients=coefficients,
+        spreads=spreads,
         group=group,
         subject_draws={name: np.moveaxis(own, 0, -1) for name, own in zip(names, draws, strict=True)},
         subjects=subjects,

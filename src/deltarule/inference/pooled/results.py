@@ -12,18 +12,20 @@ from deltarule.engine.scoring import TrialValues
 from deltarule.inference.estimates import Estimates
 from deltarule.inference.pooled import group_tables
 from deltarule.inference.pooled.components import describe_component
-from deltarule.inference.pooled.em import Empirical
+from deltarule.inference.pooled.em import Empirical, refit_at_draws
 from deltarule.inference.pooled.gaussians import multiply
 from deltarule.inference.pooled.hierarchy import GUESSING_PRIOR, RATIO_PRIOR, Hierarchy, to_slice
 from deltarule.inference.pooled.iteration import MOST_STEPS
 from deltarule.inference.pooled.joint_posterior import JointPosterior
 from deltarule.inference.pooled.nuts import Sampled
+from deltarule.inference.pooled.pointwise import compute_pointwise
 from deltarule.inference.pooled.problem import PooledProblem
 from deltarule.inference.pooled.summaries import Summaries
 from deltarule.inference.pooled.unit_posteriors import summarise_subjects
 from deltarule.inference.tables import index_subjects
 
 _FEW_MEMBERS = 5
+_DISAGREEMENT = 1.0  # posterior standard deviations
 _GUESSING_DRAWS = 1000
 
 
@@ -44,8 +46,15 @@ def collect_em(problem: PooledProblem, empirical: Empirical) -> Estimates:
 
 
 def collect_nuts(posterior: JointPosterior, empirical: Empirical, sampled: Sampled) -> Estimates:
-    """The evidence stays em's, since a sampler gives none."""
+    """A sampler gives no evidence, so that stays `em`'s, unless the draws show that `em` was wrong."""
     problem, (chains, length, size) = posterior.problem, sampled.positions.shape
+    coefficients, spreads = (
+        own.reshape(chains * length, own.shape[2]) for own in (sampled.coefficients, sampled.spreads)
+    )
+    theirs, ours = np.hstack([empirical.coefficients, empirical.spreads]), np.hstack([coefficients, spreads])
+    if (np.abs(theirs.mean(axis=0) - ours.mean(axis=0)) > _DISAGREEMENT * ours.std(axis=0)).any():
+        empirical = refit_at_draws(problem, empirical, coefficients, spreads)
+    pointwise = compute_pointwise(problem.hierarchy, empirical.model.sites, problem.guessing, coefficients, spreads)
     estimates = _collect(
         problem, empirical, sampled.coefficients, sampled.group, sampled.subjects, sampled.sessions, sampled.unit_means
     )
@@ -61,7 +70,11 @@ def collect_nuts(posterior: JointPosterior, empirical: Empirical, sampled: Sampl
         group=estimates.group.assign(**vars(sampled.of_group)),
         columns=columns,
         warnings=sampled.list_problems() + estimates.warnings,
-        draws={"posterior": draws, "sample_stats": sampled.statistics},
+        draws={
+            "posterior": draws,
+            "sample_stats": sampled.statistics,
+            "log_likelihood": {"responses": pointwise.reshape(chains, length, -1)},
+        },
         sampler={
             "chains": chains,
             "draws": length,

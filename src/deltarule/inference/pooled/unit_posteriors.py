@@ -21,7 +21,8 @@ from deltarule.inference.pooled.summaries import (
 
 WANTED_ESS, LEAST_ESS, MOST_PARETO_K = 200, 100, 0.7
 _FEWEST_DRAWS = 512
-_ROUNDS, _GROWTH = 4, 3
+_ROUNDS, _GROWTH = 3, 3
+_FEW = 0.05  # if no more units than this share are then still unreliable, they get long chains
 _EVIDENCE_ERROR = 0.5  # of the whole log evidence
 _SUBJECT_DRAWS, _SUBJECTS_AT_A_TIME = 1024, 64
 
@@ -46,7 +47,7 @@ def infer_units(
     sampler: UnitSampler, hierarchy: Hierarchy, cavities: Gaussians, sites: Sites, sites_count: int
 ) -> UnitPosteriors:
     """The sites, from `sites_count` draws each, give a first estimate of the evidence to measure the error against."""
-    units, count = sampler.everyone, max(_FEWEST_DRAWS, sites_count)
+    units, count = sampler.everyone, max(_FEWEST_DRAWS, 2 * sites_count)
     names, compute = name_subject_quantities(hierarchy), compute_subject_quantities
     if hierarchy.units.column:
         names, compute = [block.name for block in hierarchy.blocks], compute_session_quantities
@@ -62,7 +63,7 @@ def infer_units(
         result.pareto_k[some] = estimate_pareto_k(draws.weights) if draws.gradients is None else np.nan
         result.summaries.fill(some, compute(hierarchy, draws.points, some), draws.weights)
 
-    for _ in range(_ROUNDS):
+    for turn in range(_ROUNDS):
         earlier = evidence[units]
         sampler.draw(units, cavities, expected, count, False, summarise)
         change = np.minimum(np.abs(evidence[units] - earlier), 1e3)
@@ -70,8 +71,10 @@ def infer_units(
         counts[units], count = count, _GROWTH * count
         is_wanting = (result.ess < WANTED_ESS) | ~result.is_reliable
         if result.evidence_variance.sum() > _EVIDENCE_ERROR**2:
-            is_wanting |= 1 / result.ess >= np.mean(1 / result.ess)
+            is_wanting |= result.ess < np.quantile(result.ess, 1 / _GROWTH ** (turn + 1))
         units = np.flatnonzero(is_wanting)
+    if len(units := np.flatnonzero(~result.is_reliable)) <= _FEW * len(counts) + 1:
+        sampler.draw(units, cavities, expected, count, False, summarise, all_hard=True)
     return result
 
 
