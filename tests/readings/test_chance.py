@@ -9,7 +9,7 @@ from misread_studies import change_sides, give_away
 import deltarule as dr
 
 
-@pytest.mark.parametrize("method", ["map", "ml"])
+@pytest.mark.parametrize("method", ["em", "map", "ml"])
 def test_inverted_rewards(method, table, tmp_path):
     trials = table("word-reward-inverted")
     fit = dr.fit("delta", trials.assign(feedback=trials["feedback"] == "wrong"), method)

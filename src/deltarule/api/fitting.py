@@ -108,11 +108,12 @@ def fit(
         equal_spreads: Take the spread between subjects to be the same in every group.
         estimate: Expressions for `Fit.estimate`, whose results are then summarised and saved with the fit.
         by: Parameters that differ between a subject's conditions, and the column that gives those.
-        starts: For ml and map, the searches that each subject gets. The default grows with the number of parameters.
+        starts: For ml and map, the searches in each round. The default grows with the number of parameters.
         chains: For nuts.
         warmup: The draws that tune each chain, and are left out.
         draws: The draws kept from each chain.
-        remedies: How often nuts may sample on, or start again with smaller steps, when its checks fail.
+        remedies: How often a fit that fails its checks is tried again: em hands over to nuts, and nuts samples on or
+            takes smaller steps.
         ask: First try the other readings that the trials' columns allow, and stop with a question if one fits
             decisively better.
         seed: The same seed gives the same result, on any number of cores.

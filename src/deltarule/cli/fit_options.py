@@ -66,7 +66,7 @@ class Grouping:
 @dataclass(frozen=True)
 class Searching:
     starts: int | None = None
-    """For ml and map, the searches for each subject; by default, twice the number of parameters and one more."""
+    """For ml and map, the searches in each round; by default one for each pair of parameters, from 2 to 21."""
     chains: int | None = None
     """For nuts; by default 4."""
     warmup: int | None = None
@@ -74,7 +74,7 @@ class Searching:
     draws: int | None = None
     """The draws kept from each chain; by default 1000."""
     remedies: int | None = None
-    """How often nuts may sample on or start again when its checks fail; by default 3."""
+    """How often a fit that fails its checks is tried again (em by nuts, nuts for longer); by default 3."""
 
     def to_keywords(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}

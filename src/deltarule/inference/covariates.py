@@ -137,7 +137,7 @@ class Covariates:
             if theirs.is_unique and ours.is_unique:
                 rows = np.where(rows < 0, theirs.get_indexer(ours), rows)
         labels: np.ndarray = np.array([*holder.levels(name), ""], object)[np.append(_find_ranges(holder, name)[1], -1)]
-        return np.take(labels, rows)
+        return np.asarray(labels[rows])
 
 
 def _find_ranges(data: Trials, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -38,5 +38,6 @@ class Estimates:
     medians: pd.DataFrame | None = None  # draws, indexed by group
     component: Component | None = None
     tested: list[tuple[str, str]] = field(default_factory=list)  # the parameters and terms that formulas asked about
+    method: str | None = None  # the one that made them, if the one asked for handed over
     # Where parameters change within subjects in ways that `point` cannot hold. It takes whether to use the group's.
     compute_trials: Callable[[bool], TrialValues] | None = None

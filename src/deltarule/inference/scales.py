@@ -152,7 +152,7 @@ def _fit_common_values(
     def average_values(points: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             values: np.ndarray = objective.values(repeat_for_all(points), subjects).mean(axis=0)
-        return np.nan_to_num(values, nan=-np.inf, neginf=-np.inf)
+        return np.where(np.isnan(values), -np.inf, values)
 
     count = min(_CANDIDATES_PER_PARAMETER * len(links), _MOST_CANDIDATES)
     cube = draw_quasi_random(count, len(links), np.random.default_rng(0))

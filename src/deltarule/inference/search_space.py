@@ -98,7 +98,7 @@ class SearchSpace:
                 positions[..., column] = np.arcsinh(np.sinh(x) * factors)
             elif not link.is_bounded:
                 positions[..., column] = np.sign(x) * np.log1p(np.expm1(np.abs(x)) * factors)
-        return np.clip(positions, *self.limits)
+        return np.asarray(np.clip(positions, *self.limits))
 
     def _logit(self, share: np.ndarray) -> np.ndarray:
         return np.asarray(np.log((share + self.softness) / (1 - share + self.softness)))

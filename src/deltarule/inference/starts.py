@@ -33,7 +33,7 @@ class Starts:
         cube = draw_quasi_random(count * self.candidates, self.size, self.rng)
         candidates = self._repeat_for_all(self.space.spread_starts(cube[cube[:, 0].argsort()]))
         values = self._evaluate(candidates)
-        return _keep_best(candidates, values, count), np.isneginf(values).any(axis=1)
+        return _keep_best(candidates, values, count), np.asarray(np.isneginf(values).any(axis=1))
 
     def draw_extreme(self, count: int) -> np.ndarray:
         """On bounds and at large weights: a tiny rate with a huge temperature, or a hard rule with lapses."""

@@ -50,7 +50,7 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
     at_chance = compare_with_chance(scored, estimates.point, criteria, reading["scored"])
     return Fit(
         model=get_name(scored.model),
-        method=options.method,
+        method=estimates.method or options.method,
         subjects=subjects,
         group=_hide_intervals(estimates.group, unidentified),
         contrasts=None if estimates.contrasts is None else _hide_intervals(estimates.contrasts, unidentified),

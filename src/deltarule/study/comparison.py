@@ -48,6 +48,8 @@ def compare_fits(fits: Sequence[Fit], later_trials: bool = True, executor: Any =
     best = int(evidence.sum(axis=0).argmax())
     table["difference"], table["difference_se"] = _subtract_best(evidence * (1 if fits[0].is_pooled else -2), best)
 
+    table["converged"] = [fit.subjects.loc[order, "converged"].mean() for fit in fits]
+
     held_out = {}
     if fits[0].is_pooled:
         held_out["held_out_subjects"] = [fit.subjects["log_evidence"] for fit in fits]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from deltarule.study.fit import Fit
 
 _MORE_TERMS = "The table of the group also has each group's own spread, and the terms allowed for on other parameters."
+_LEAST_CONVERGED = 0.5  # of the subjects; a pooled fit whose group has not settled has none
 _CRITERIA = {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC", "log_evidence": "log evidence"}
 
 
@@ -170,6 +171,12 @@ def describe_reading(fit: Fit, source: str | None = None) -> list[str]:
     return lines
 
 
+def describe_unconverged(comparison: pd.DataFrame) -> str:
+    """A sentence on the models whose place in the order cannot be trusted, if there are any."""
+    names = comparison.index[comparison["converged"] < _LEAST_CONVERGED]
+    return f"Do not rely on this order: the fit of {join_words(names)} did not converge." if len(names) else ""
+
+
 def summarise_comparison(table: pd.DataFrame) -> str:
     criterion = "log_evidence" if table["log_evidence"].notna().all() else "bic"
     columns = ["n_parameters", criterion, "difference", "difference_se", "frequency"]
@@ -178,4 +185,4 @@ def summarise_comparison(table: pd.DataFrame) -> str:
         ends = table[["frequency_lower", "frequency_upper"]].itertuples(index=False)
         shown["its 95% interval"] = [f"{lower:.2f} to {upper:.2f}" for lower, upper in ends]
     shown["protected_exceedance"] = table["protected_exceedance"].round(3)
-    return f"Models, best first\n\n{format_table(shown)}"
+    return "\n\n".join(filter(None, ["Models, best first", format_table(shown), describe_unconverged(table)]))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from deltarule.core.errors import join_words, pluralise
 from deltarule.display.text import format_interval, format_number
-from deltarule.study.summary import get_guessers, list_alarms
+from deltarule.study.summary import describe_unconverged, get_guessers, list_alarms
 
 if TYPE_CHECKING:
     from deltarule.study.analysis import Analysis
@@ -198,6 +198,8 @@ def _describe_ranking(comparison: pd.DataFrame) -> str:
     )
     if abs(second["difference"]) < 2 * np.hypot(first["log_evidence_error"], second["log_evidence_error"]):
         text += " Their order is within the Monte Carlo error, and may change with the seed."
+    if doubt := describe_unconverged(comparison):
+        text += f" {doubt}"
     lower, upper = first["frequency_lower"], first["frequency_upper"]
     if upper - lower < _WIDEST_SHARE:
         text += f" An estimated {first['frequency']:.0%} of people follow it (95% interval {lower:.0%} to {upper:.0%})."

@@ -22,18 +22,30 @@ from deltarule.language.failures import list_user_classes
 from deltarule.language.model import Model
 
 _GROUP_OPTIONS = ("formulas", "reference", "covariates", "shared", "correlate", "guessers", "equal_spreads", "estimate")
+MOST_WORK_HANDED_OVER = 400_000  # trials, times the coefficients that each depends on
+_REMEDIES_AFTER_HANDING_OVER = 1
 
 
-def _estimate_by_em(problem: PooledProblem, _executor: object) -> Estimates:
+def _estimate_by_em(problem: PooledProblem, executor: Any) -> Estimates:
+    """Where `em` does not settle, the remedy is `nuts`, if the study is small enough for that to take minutes."""
     if not problem.scored.names:
         return _score_without_parameters(problem)
-    return collect_em(problem, em.fit_empirically(problem))
+    empirical, remedies = em.fit_empirically(problem), problem.options.remedies
+    work = len(problem.scored.data) * problem.hierarchy.local_size
+    if empirical.mode.converged or not remedies or work > MOST_WORK_HANDED_OVER:
+        return collect_em(problem, empirical)
+    estimates = _sample_from(empirical, problem, executor, min(remedies - 1, _REMEDIES_AFTER_HANDING_OVER))
+    handed_over = "Empirical Bayes did not settle, so these estimates come from the slower method nuts."
+    return replace(estimates, method="nuts", warnings=[*estimates.warnings, handed_over])
 
 
 def _estimate_by_nuts(problem: PooledProblem, executor: Any) -> Estimates:
     if not problem.scored.names:
         return _score_without_parameters(problem)
-    empirical = em.fit_empirically(problem)
+    return _sample_from(em.fit_empirically(problem), problem, executor, problem.options.remedies)
+
+
+def _sample_from(empirical: em.Empirical, problem: PooledProblem, executor: Any, remedies: int) -> Estimates:
     posterior = JointPosterior(problem, Reference.take_from(problem, empirical))
 
     def run(plans: Sequence[ChainPlan]) -> list[Chain]:
@@ -42,7 +54,8 @@ def _estimate_by_nuts(problem: PooledProblem, executor: Any) -> Estimates:
         jobs = [(problem.model, problem.scored.data, problem.options, posterior.reference, plan) for plan in plans]
         return run_jobs(_run_chain_elsewhere, jobs, executor, "Sampling", list_user_classes(problem.model))
 
-    return collect_nuts(posterior, empirical, sample_posterior(posterior, empirical, run, problem.options))
+    sampled = sample_posterior(posterior, empirical, run, replace(problem.options, remedies=remedies))
+    return collect_nuts(posterior, empirical, sampled)
 
 
 def _run_chain_elsewhere(
@@ -68,7 +81,7 @@ EM = Method(
     name="em",
     title="empirical Bayes, subjects pooled",
     is_pooled=True,
-    options=(*PRIOR_OPTIONS, *_GROUP_OPTIONS),
+    options=(*PRIOR_OPTIONS, *_GROUP_OPTIONS, "remedies"),
     prose=(
         "Subjects' parameters were taken to be normal on the link scale, and estimated with the group's by empirical "
         "Bayes (after Huys et al., 2011), with each subject's posterior found by importance sampling or, where that "

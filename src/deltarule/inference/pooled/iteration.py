@@ -16,7 +16,7 @@ from deltarule.inference.pooled.mixed_model import MixedModel
 
 MOST_STEPS = 30
 # In posterior standard deviations.
-SETTLED, PRECISE = 0.12, 0.1
+SETTLED, PRECISE, _MOST_ERROR = 0.12, 0.1, 0.3
 _NOISE_ALLOWED = 2.0  # a move within this many of its standard errors may be noise
 _NEARLY_SETTLED = 0.7
 _MOST_GROWTH, _MARGIN = 4, 1.4  # of the draws in one step, and beyond what the error seems to need
@@ -40,7 +40,7 @@ class Mode:
 
     @property
     def converged(self) -> bool:
-        return self.steps <= MOST_STEPS
+        return self.steps <= MOST_STEPS and self.error <= _MOST_ERROR
 
 
 def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:

@@ -203,6 +203,8 @@ class MixedModel:
             height = reached
             if is_last:
                 break
+        if self.rival is not None:  # a cavity takes a subject's share out of the information, so both must be current
+            self._measure_curvature()
 
     def _move_to(self, coefficients: np.ndarray) -> float:
         """Returns the log density there, but for a constant."""

@@ -15,7 +15,6 @@ from deltarule.inference.pooled.components import describe_component
 from deltarule.inference.pooled.em import Empirical, refit_at_draws
 from deltarule.inference.pooled.gaussians import multiply
 from deltarule.inference.pooled.hierarchy import GUESSING_PRIOR, RATIO_PRIOR, Hierarchy, to_slice
-from deltarule.inference.pooled.iteration import MOST_STEPS
 from deltarule.inference.pooled.joint_posterior import JointPosterior
 from deltarule.inference.pooled.nuts import Sampled
 from deltarule.inference.pooled.pointwise import compute_pointwise
@@ -40,7 +39,10 @@ def collect_em(problem: PooledProblem, empirical: Empirical) -> Estimates:
     estimates = _collect(problem, empirical, empirical.coefficients, group, subjects, sessions, units.moments.mean)
     warnings = estimates.warnings
     if not empirical.mode.converged:
-        unsettled = f"The group's estimates had not settled after {MOST_STEPS} steps. Do not report them; try nuts."
+        unsettled = (
+            "The group's estimates had not settled. Do not report them. Simplify the model, or try "
+            f"{spell_option('method', 'nuts')}, which is slower."
+        )
         warnings = [unsettled, *warnings]
     return replace(estimates, converged=converged, columns=estimates.columns | checks, warnings=warnings)
 

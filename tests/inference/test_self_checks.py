@@ -1,0 +1,112 @@
+"""How `em` checks itself, and what `nuts` gives ArviZ."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import deltarule as dr
+from deltarule.inference.methods import pooled
+from deltarule.inference.pooled import expectation, iteration
+from deltarule.inference.pooled.draws import estimate_pareto_k
+
+
+class Level(dr.Model):
+    level = dr.Param(unit="none")
+
+    def step(self, trial):
+        trial.observe("y", dr.Normal(self.level, 1.0))
+
+
+class Signed(dr.Model):
+    """A negative rate with a high temperature does much what a positive one does with a low one."""
+
+    rate = dr.Param(-1, 1)
+    beta = dr.Param(0, None, unit="1/reward")
+    value = dr.State(0.0, per="option")
+
+    def step(self, trial):
+        choice = trial.choose(self.beta * self.value)
+        self.value[choice] += self.rate * (trial.reward - self.value[choice])
+
+
+@pytest.fixture(scope="module")
+def y():
+    rng = np.random.default_rng(0)
+    return rng.normal(1, 1, (30, 1)) + rng.normal(size=(30, 4))
+
+
+@pytest.fixture(scope="module")
+def table(y):
+    return pd.DataFrame({"subject": np.arange(len(y)).repeat(y.shape[1]), "y": y.ravel()})
+
+
+@pytest.fixture
+def unsettled(monkeypatch):
+    monkeypatch.setattr(iteration, "MOST_STEPS", 1)
+
+
+def test_em_finds_the_better_of_two_modes():
+    """A grid over shared parameters puts 0.9998 of the posterior on a negative rate."""
+    fit = dr.fit(Signed, Path(__file__).with_name("two_modes.csv"), ask=False)
+    assert fit.group["estimate"][0] < 0
+    assert fit.subjects["log_likelihood"].sum() > len(fit.trials) * np.log(0.5) + 5
+
+
+def test_an_unsettled_fit_hands_over_to_nuts(table, unsettled):
+    fit = dr.fit(Level, table)
+    assert fit.method == "nuts"
+    assert "did not settle" in fit.warnings[-1]
+    assert fit.subjects["converged"].all()
+    assert fit.group["estimate"][0] == pytest.approx(table["y"].mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("why", ["no remedies", "too large"])
+def test_otherwise_it_is_marked_and_so_is_its_place_in_a_comparison(table, monkeypatch, why):
+    sound = dr.fit(Level, table, fixed={"level": 1})
+    monkeypatch.setattr(iteration, "MOST_STEPS", 1)
+    if why == "too large":
+        monkeypatch.setattr(pooled, "MOST_WORK_HANDED_OVER", len(table) - 1)
+    fit = dr.fit(Level, table, remedies=0 if why == "no remedies" else 3)
+    assert fit.method == "em"
+    assert "had not settled" in fit.warnings[0]
+    assert not fit.subjects["converged"].any()
+    assert dr.compare([fit, sound])["converged"].tolist() == [0, 1]
+
+
+def test_chains_serve_where_importance_sampling_does_not(table, monkeypatch):
+    usual = dr.fit(Level, table)
+    monkeypatch.setattr(expectation, "_HARD_SHARE", 2.0)
+    monkeypatch.setattr(expectation, "_EASY_SHARE", 3.0)
+    by_chains = dr.fit(Level, table, remedies=0)
+    assert not by_chains.subjects["level"].equals(usual.subjects["level"])
+    np.testing.assert_allclose(by_chains.subjects["level"], usual.subjects["level"], atol=0.1)
+    np.testing.assert_allclose(by_chains.group["estimate"], usual.group["estimate"], atol=0.05)
+
+
+@pytest.mark.parametrize("shape", [0.2, 0.5, 0.9])
+def test_pareto_k_is_arvizs(shape):
+    from arviz_stats.base import array_stats
+
+    weights = stats.genpareto.rvs(shape, size=(20, 2000), random_state=np.random.default_rng(1))
+    ours = estimate_pareto_k(weights / weights.sum(axis=1, keepdims=True))
+    np.testing.assert_allclose(ours, array_stats.psislw(-np.log(weights), axis=-1)[1], atol=0.03)
+    assert ours.mean() == pytest.approx(shape, abs=0.1)
+
+
+def test_arviz_leaves_subjects_out(y, table, tmp_path):
+    import arviz
+
+    dr.fit(Level, table, method="nuts", chains=2, draws=500, remedies=0).save(tmp_path)
+    opened = arviz.from_netcdf(tmp_path / "fit.nc")
+    mean, sd = (opened.posterior[name].to_numpy()[..., np.newaxis] for name in ("level_median", "level_sd"))
+    averages, trials = y.mean(axis=1), y.shape[1]
+    within = stats.norm.logpdf(y, averages[:, np.newaxis]).sum(axis=1) + np.log(2 * np.pi / trials) / 2
+    exact = within + stats.norm.logpdf(averages, mean, np.sqrt(sd**2 + 1 / trials))
+    np.testing.assert_allclose(opened.log_likelihood["responses"], exact, atol=0.05)
+    loo = arviz.loo(opened, pointwise=True)
+    by_weights = np.log(1000) - special.logsumexp(-exact, axis=(0, 1))
+    np.testing.assert_allclose(loo.loo_i if arviz.__version__ < "1" else loo.elpd_i, by_weights, atol=0.05)
+    assert loo.pareto_k.max() < 0.7
