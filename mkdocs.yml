@@ -27,6 +27,8 @@ nav:
   - Tutorial: tutorial.md
   - How to:
       - Read trial files: trial-files.md
+      - Read other formats: file-formats.md
+      - Restate trials: restating-trials.md
       - State your task's design: recipes.md
       - Fit a model: fitting.md
       - Compare groups and conditions: groups.md
@@ -46,6 +48,7 @@ nav:
       - Commands and functions: reference.md
       - Python: api.md
       - Models: models.md
+      - The group model: methods.md
       - Conditioning phenomena: phenomena.md
       - Theorems: theorems.md
       - The GLA and SGA: gla-and-sga.md
