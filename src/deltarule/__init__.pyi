@@ -70,6 +70,7 @@ from .study.check import Check as Check
 from .study.figures.checks import plot_check as plot_check
 from .study.figures.estimates import plot_comparison as plot_comparison
 from .study.figures.estimates import plot_contrasts as plot_contrasts
+from .study.figures.estimates import plot_covariates as plot_covariates
 from .study.figures.estimates import plot_subjects as plot_subjects
 from .study.figures.power import plot_power as plot_power
 from .study.figures.recovery import plot_confusion as plot_confusion

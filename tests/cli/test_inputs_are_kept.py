@@ -26,6 +26,7 @@ WEIGHTS = "constraint,weight\nA,1\nB,2\n"
 EVENTS = "cues\toutcomes\na_b\tx\nb_c\ty\n"
 
 FIT, RECOVER = "--method map --no-report --out out", "--method map --subjects 3 --no-report --out out"
+POWER = "--between learning_rate=0.1 --subjects 4 --replicates 1 --no-report --out out"
 GRAMMAR = "--no-report --out out"
 PATHS = ("path", "roundabout path", "symbolic link", "hard link")
 # The command, the file that it would write, what that file holds, and the ways in which {} can name it.
@@ -40,6 +41,7 @@ CASES = [
     (f"recover --model delta --task {{}} {RECOVER}", "out/parameters.csv", SCHEDULE, PATHS),
     (f"recover --model {{}}:Mine --task bandit {RECOVER}", "out/estimates.csv", MODEL, ".py"),
     (f"recover --model delta --like {{}} {RECOVER}", "out/parameters.csv", TRIALS, ("fit",)),
+    (f"power --model delta --task {{}} {POWER}", "out/power.csv", SCHEDULE, PATHS[:1]),
     ("regressors {} --name error --format csv --out out", "out/regressors.csv", TRIALS, ("fit",)),
     ("regressors {} --name error --out out", "out/sub-a/func/sub-a_task-learning_events.tsv", TRIALS, ("fit",)),
     ("curves --outcomes {} --out out/curves.csv", "out/curves.csv", "reward\n1\n0\n1\n", PATHS),

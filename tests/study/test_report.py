@@ -1,15 +1,24 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import deltarule as dr
+from deltarule.catalogue.descriptions import headline
+from deltarule.catalogue.registry import MODELS
+from deltarule.inference.methods import METHODS
+from deltarule.study import methods_text, references, words
+from deltarule.study.digests import tabulate_effects
 
 IDS = ["<b>x", "=1+1", "$a^$", "plain"]
 # Opens the report in a frame as narrow as a phone, and notes what the browser made of it.
@@ -94,9 +103,9 @@ def test_in_a_browser_it_fits_a_phone_asks_for_nothing_and_prints(study):
     dom = chromium("--allow-file-access-from-files", "--dump-dom", (study / "probe.html").as_uri())
     seen = json.loads(re.search(r"<pre>(.*)</pre>", dom)[1])
     assert (seen["overflow"], seen["requests"], seen["headings"][0]) == (0, 0, "Findings")
-    assert seen["images"] == [True] * 6
+    assert seen["images"] == [True] * 5
     chromium(f"--print-to-pdf={study / 'report.pdf'}", (study / "report.html").as_uri())
-    assert (study / "report.pdf").read_bytes().count(b"/Subtype /Image") >= 6
+    assert (study / "report.pdf").read_bytes().count(b"/Subtype /Image") >= 4
 
 
 def test_a_thousand_subjects_stay_under_five_megabytes(tmp_path):
@@ -108,7 +117,7 @@ def test_a_thousand_subjects_stay_under_five_megabytes(tmp_path):
 
 def test_a_loaded_fit_has_a_report_too(study, tmp_path):
     dr.load(study / "delta").report(tmp_path / "again.html")
-    assert "no predictive check" in Path(tmp_path / "again.html").read_text("utf-8")
+    assert "one step ahead" in Path(tmp_path / "again.html").read_text("utf-8")
 
 
 def test_a_fit_and_a_check_save_their_pages_when_asked(tmp_path):
@@ -119,3 +128,99 @@ def test_a_fit_and_a_check_save_their_pages_when_asked(tmp_path):
     assert tmp_path / "report.html" in fit.save(tmp_path, report=True)
     fit.save(tmp_path, force=True)
     assert not (tmp_path / "report.html").exists()  # it would describe the earlier fit
+
+
+def write_trials(path):
+    trials = dr.simulate("delta", "reversing_bandit", subjects=12, trials=60)
+    people = trials["subject"].astype(int)
+    trials.assign(group=np.where(people % 2, "a", "b"), age=20 + people).to_csv(path, index=False)
+
+
+def test_the_command_in_the_report_repeats_the_analysis(deltarule, tmp_path):
+    write_trials("my trials.csv")
+    options = ["--where", "trial > 3", "--exclude", "age > 31", "--set", "forget_chosen=after"]
+    options += ["--model", "delta+forgetting", "--fix", "forgetting=0.1", "--formula", "learning_rate ~ group + age"]
+    assert deltarule("fit", tmp_path / "my trials.csv", *options, "--no-guessers", "--out", "first")[0] == 0
+    text = Tags(Path("first/report.html").read_text("utf-8")).text
+    assert str(tmp_path) not in text
+    for phrase in ("kept the trials where trial > 3", "excluded 1 subject for whom age > 31", "forget_chosen = after"):
+        assert phrase in text
+    assert re.search(r"(?s)value \+= rate.*the share of an error.*a \(n = 6\).*fitted trend.*Rank correlations", text)
+    command = shlex.split(re.search(r"deltarule fit .*", text)[0])
+    assert deltarule(*command[1:-1], "second", "--no-report")[0] == 0
+    assert len({Path(folder, "delta+forgetting", "group.csv").read_bytes() for folder in ("first", "second")}) == 1
+
+
+def test_the_call_in_the_report_repeats_the_analysis(deltarule):
+    write_trials("trials.csv")
+    trials = dr.read("trials.csv", where="trial > 3", derive={"reward": "2 * reward"}, exclude="age > 31")
+    model = dr.variant(dr.model("delta+forgetting", forget_chosen="after"), "mine", hold={"forgetting": 0.2})
+    priors = {"learning_rate": dr.Beta(2.123456, 2)}
+    fits = dr.fit([model, "random"], trials, priors=priors, formulas="learning_rate ~ group", guessers=False, seed=4)
+    first, names = dr.analyse(fits, dr.task("bandit", reverse_every=40)), {}
+    exec(first.call, names)
+    pd.testing.assert_frame_equal(names["analysis"].comparison, first.comparison)
+    pd.testing.assert_frame_equal(names["analysis"].best_check.table, first.best_check.table)
+
+
+def test_whatever_a_model_or_a_method_cites_is_there_in_full():
+    texts = [headline(factory()) for factory in MODELS.values()] + [method.prose for method in METHODS.values()]
+    texts.append(re.sub(r'"\n +f?"', "", Path(methods_text.__file__).read_text("utf-8")))
+    for text in texts:
+        years = re.findall(r", (\d{4})(?=[,;)])", text)
+        assert {own["year"] for own in references.find_references(text).values()} == set(years), text
+    found = references.find_references("(Wilson & Collins, 2025; Pearce, 1987, 1994)")
+    assert list(found) == ["pearce1987", "pearce1994"]
+
+
+@pytest.mark.parametrize(
+    ("model", "key", "part"),
+    [
+        ("pearce_hall", "li2011", "Li, J., Schiller, D., Schoenbaum, G., Phelps, E. A., & Daw, N. D. (2011). Differ"),
+        ("confirmation_bias", "palminteri2017", "Palminteri, S., Lefebvre"),
+        ("risk_sensitive", "niv2012", "Journal of Neuroscience, 32, 551-562."),
+        ("delta_from_half", "wilson2019", "eLife, 8, e49547."),
+        ("delta_choice_kernel", "wilson2019", "eLife, 8, e49547."),
+    ],
+)
+def test_a_model_cites_its_own_paper_and_not_its_familys(model, key, part, tmp_path):
+    fit = dr.fit(model, dr.simulate("delta", "bandit", subjects=2, trials=20), method="map")
+    analysis = dr.analyse(fit, checks=False)
+    analysis.save(tmp_path, report=False)
+    assert "Rescorla" not in analysis.methods
+    assert f"@article{{{key},\n  author = {{" in (tmp_path / "references.bib").read_text("utf-8")
+    assert part in references.format_reference(references.find_references(analysis.methods)[key])
+
+
+def test_findings_weigh_held_out_trials_against_the_ranking(study):
+    analysis = dr.analyse([dr.load(study / name) for name in ("delta", "random")], checks=False)
+
+    def describe(difference, error):
+        columns = {"held_out_trials": [0, difference], "held_out_trials_difference": [0, difference]}
+        table = analysis.comparison.assign(**columns, held_out_trials_difference_se=[0, error])
+        return words.list_findings(replace(analysis, comparison=table))[0]
+
+    assert "its lead is clear" in describe(-50, 10)
+    assert "do not tell it from random" in describe(-5, 10)
+    assert re.match(r"The evidence is mixed.*random predicts held-out trials better, by 1,255", describe(1255, 100))
+    assert "clear" not in describe(1255, 100) + describe(-5, 10)
+
+
+def test_one_marginal_contrast_among_many_is_not_called_a_difference(study):
+    fit = dr.load(study / "delta")
+    estimates = np.array([1.9601, 4.0, *np.linspace(0, 1, 10)])
+    contrasts = fit.contrasts.iloc[[0] * 12].assign(estimate=estimates, lower=estimates - 1.96, upper=estimates + 1.96)
+    fit = replace(fit, contrasts=contrasts.assign(parameter=[f"p{at}" for at in range(12)]))
+    expected = np.minimum(2 * stats.norm.sf(estimates[:2]) * [11, 12], 1)
+    assert tabulate_effects(fit)["adjusted"][:2].tolist() == pytest.approx(expected, rel=1e-3)
+    findings = " ".join(words.list_findings(dr.analyse(fit, checks=False)))
+    assert re.search(r"p1 differs by group.*p0 may differ by group.*Among 12 effects", findings)
+
+
+def test_subjects_are_drawn_by_group_and_against_a_covariate(tmp_path):
+    write_trials(tmp_path / "trials.csv")
+    fit = dr.fit("delta", tmp_path / "trials.csv", formulas="learning_rate ~ group + age", guessers=False)
+    lines = {line.get_label(): line for line in dr.plot_covariates(fit).axes[0].lines}
+    assert lines[" b"].get_xdata().tolist() == [22, 24, 26, 28, 30, 32]
+    assert lines[" b"].get_ydata().tolist() == fit.subjects["learning_rate"].iloc[1::2].tolist()
+    assert lines[" a"].get_color() != lines[" b"].get_color()

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from deltarule.catalogue.lookup import resolve_model
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError
 from deltarule.inference.options import names_published_priors
 from deltarule.language.distributions import parse_distribution
 from deltarule.language.model import Model
+from deltarule.study.recipes import build_model
 
 # A class, an instance, a catalogue name ("delta"), one with parameters freed ("delta+lapse"), or "file.py:Class".
 AnyModel: TypeAlias = Model | type[Model] | str
@@ -24,7 +24,7 @@ def list_models(given: AnyModel | Sequence[AnyModel]) -> list[Any]:
 
 
 def resolve_models(given: AnyModel | Sequence[AnyModel]) -> list[Model]:
-    return [resolve_model(model) for model in list_models(given)]
+    return [build_model(model) for model in list_models(given)]
 
 
 def list_texts(name: str, given: object) -> tuple[str, ...]:

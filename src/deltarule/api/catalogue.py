@@ -16,6 +16,7 @@ from deltarule.core.routing import route_options
 from deltarule.display.text import align_columns
 from deltarule.language import model as language
 from deltarule.language.model import Model, Task, list_free_parameters
+from deltarule.study.recipes import build_model, build_task, vary_model
 
 
 def model(name: AnyModel, /, **settings: Any) -> Model:
@@ -32,7 +33,7 @@ def model(name: AnyModel, /, **settings: Any) -> Model:
         >>> dr.model("igt_orl", payscale=100).payscale
         100.0
     """
-    return resolve_model(name, settings)
+    return build_model(name, settings)
 
 
 def task(name: Any, /, **settings: Any) -> Task:
@@ -50,7 +51,7 @@ def task(name: Any, /, **settings: Any) -> Task:
         >>> dr.simulate("delta", three_arms)["choice"].nunique()
         3
     """
-    return resolve_task(name, settings)
+    return build_task(name, settings)
 
 
 def set_up(
@@ -79,7 +80,7 @@ def set_up(
     names, settings = list_models(models), check_dict("settings", settings, {"payscale": 100})
     takers = [list_settings(name, Model) for name in names]
     built = [
-        resolve_model(name, {key: value for key, value in settings.items() if key in taker})
+        build_model(name, {key: value for key, value in settings.items() if key in taker})
         for name, taker in zip(names, takers, strict=True)
     ]
     source = built[0].usual_task if task is None and usual_task else task
@@ -87,7 +88,7 @@ def set_up(
     of_task = route_options(spell_option("settings"), settings, takers)[-1]
     if source is None:
         return built, None
-    return built, build_usual_task(built[0], of_task) if task is None else resolve_task(task, of_task)
+    return built, build_usual_task(built[0], of_task) if task is None else build_task(task, of_task)
 
 
 def variant(
@@ -121,9 +122,9 @@ def variant(
     """
     if not isinstance(name, str | None):
         raise InputError(f'name is {name!r:.60}; give text. To free parameters, write free=["lapse"].')
-    return language.variant(
-        resolve_model(model),
-        name,
+    return vary_model(
+        build_model(model),
+        name=name,
         free=list_texts("free", free),
         hold=check_dict("hold", hold, {"learning_rate": 0.3}),
         by=check_conditions(by),

@@ -46,11 +46,12 @@ def predictive_check(
     statistics: Statistic | Mapping[str, Statistic] | None = None,
     simulations: int | None = None,
     seed: int = 0,
+    one_step: bool = False,
 ) -> Check:
-    """Simulate the study many times from a fit, and compare learning curves, repeated choices and choice shares.
+    """Simulate the study many times from a fit, and compare its choices, times or ratings with the real ones.
 
     Args:
-        fit: What `dr.fit` returned. A loaded fit holds no model to simulate.
+        fit: What `dr.fit` returned. Or what `dr.load` did, if the model is from the catalogue.
         task: What the model plays. By default it is the trials' own schedule, if they say what every option would have
             paid; or else the task that a catalogue model was made for. Without either, it is only one step ahead.
         by: A column that sorts subjects into groups; by default the first in a formula, or `group`.
@@ -58,6 +59,7 @@ def predictive_check(
             of the real or of a simulated study at a time.
         simulations: How many studies; by default from 20 to 200, fewer for larger ones.
         seed: The same seed gives the same result.
+        one_step: Draw each response from the subject's real history, whether or not the task is known.
 
     Returns:
         The observed summaries beside the simulated ones.
@@ -74,7 +76,7 @@ def predictive_check(
         raise InputError(f"statistics is {statistics!r:.60}; give a function of the trials, or a dict of them by name.")
     if not isinstance(by, str | None):
         raise InputError(f'by is {by!r:.60}; give the name of one column, such as "group".')
-    return check_predictions(fit, task, by=by, statistics=named, simulations=simulations, seed=seed)
+    return check_predictions(fit, task, by=by, statistics=named, simulations=simulations, seed=seed, one_step=one_step)
 
 
 def analyse(fits: Fit | Sequence[Fit], task: Any = None, *, checks: bool = True, executor: Any = None) -> Analysis:

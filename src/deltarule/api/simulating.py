@@ -19,6 +19,7 @@ from deltarule.inference.parameter_values import Params
 from deltarule.simulation import studies
 from deltarule.study.fit import Fit
 from deltarule.study.power import Power
+from deltarule.study.recipes import build_task
 from deltarule.study.recovery import Recovery
 
 _USUAL_SIZES = (30, 60, 120)
@@ -117,7 +118,7 @@ def recover(
     return recovering.recover(
         learners,
         share_options(learners, options),
-        choose_task(task, learners[0]),
+        choose_task(None, learners[0]) if task is None else build_task(task),
         parse_params(params),
         _list_sizes("subjects", subjects),
         [None] if trials is None else _list_sizes("trials", trials),
@@ -202,7 +203,7 @@ def power(
     learner, (stated, is_published) = resolve_model(model), split_priors(priors)
     return estimate_power(
         learner,
-        choose_task(task, learner),
+        choose_task(None, learner) if task is None else build_task(task),
         FitOptions("em", check_dict("fixed", fixed, example), stated, is_published, seed=seed, cores=cores),
         Plan(*effects[0], personal_sd, params, spread, pilot),
         _list_sizes("subjects", _USUAL_SIZES if subjects is None else subjects),

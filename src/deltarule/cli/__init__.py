@@ -26,6 +26,7 @@ from deltarule.cli import (
 from deltarule.cli.display import showing_progress
 from deltarule.core.advice import advising_for
 from deltarule.core.errors import InputError
+from deltarule.core.invocation import recording_command
 from deltarule.files.inputs import recording_inputs
 
 app = App(
@@ -65,7 +66,7 @@ def run(arguments: Sequence[str]) -> int:
     """The exit status: 2 for bad input, 130 after Ctrl-C."""
     try:
         command, bound, _ = app.parse_args(list(arguments), exit_on_error=False, print_error=False)
-        with advising_for(command_line=True), recording_inputs(), showing_progress():
+        with advising_for(command_line=True), recording_inputs(), recording_command(arguments), showing_progress():
             command(*bound.args, **bound.kwargs)
     except (InputError, CycloptsError) as error:
         print(f"deltarule: {error}", file=sys.stderr)

@@ -3,7 +3,8 @@
 import base64
 import io
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
@@ -41,6 +42,17 @@ class Page:
 
     def paragraph(self, text: str) -> None:
         self.parts.append({"kind": "paragraph", "text": text})
+
+    def code(self, text: str) -> None:
+        """Equations, a command or a program, with its spacing kept."""
+        self.parts.append({"kind": "code", "text": text})
+
+    @contextmanager
+    def folding(self, title: str) -> Iterator[None]:
+        """What is added within the block opens when the title is clicked."""
+        self.parts.append({"kind": "fold", "text": title})
+        yield
+        self.parts.append({"kind": "end of fold"})
 
     def points(self, texts: Iterable[str]) -> None:
         self.parts.append({"kind": "points", "texts": list(texts)})

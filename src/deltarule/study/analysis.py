@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -16,8 +18,13 @@ from deltarule.files.saving import Writer
 from deltarule.language.model import Model, get_name
 from deltarule.study.check import Check
 from deltarule.study.comparison import compare_fits, label_fits
+from deltarule.study.methods_text import describe_methods
 from deltarule.study.predictive import check_predictions
-from deltarule.study.records import FILES, OPTIONAL_FILES
+from deltarule.study.recipes import build_task, get_recipe
+from deltarule.study.records import FILES, OPTIONAL_FILES, Recipe
+from deltarule.study.references import find_references, format_bibtex
+from deltarule.study.repeating import spell_analysis
+from deltarule.study.restoring import find_model
 from deltarule.study.summary import summarise_comparison
 
 if TYPE_CHECKING:
@@ -25,16 +32,18 @@ if TYPE_CHECKING:
     from deltarule.study.fit import Fit
 
 MOST_CHECKED = 2
+_BIBLIOGRAPHY = "references.bib"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis(Result):
-    """What `deltarule fit` prints and saves: a folder for each fit, `comparison.csv` and `report.html`.
+    """What `deltarule fit` prints and saves: a folder for each fit, `comparison.csv`, `references.bib` and a report.
 
     Attributes:
         fits: By model, best first.
         comparison: The table of `dr.compare`.
-        checks: The predictive checks of the best two models, by model. Loaded fits have none.
+        checks: The predictive checks of the best two models, by model. A loaded fit has one if it is the catalogue's.
+        task: How the task for the checks was named, if it was.
 
     Example:
         >>> fits = dr.fit(["random", "delta"], dr.simulate("delta", subjects=5), method="map")
@@ -45,6 +54,7 @@ class Analysis(Result):
     fits: Mapping[str, Fit]
     comparison: pd.DataFrame
     checks: Mapping[str, Check]
+    task: Recipe | None = None
 
     @property
     def best(self) -> Fit:
@@ -55,6 +65,16 @@ class Analysis(Result):
     def best_check(self) -> Check | None:
         """Its predictive check, if it has one."""
         return self.checks.get(self.comparison.index[0])
+
+    @cached_property
+    def methods(self) -> str:
+        """A paragraph for a paper. `references.bib` has what it cites."""
+        return describe_methods(self)
+
+    @property
+    def call(self) -> str | None:
+        """The command or the Python that repeats the analysis. Fits that were saved by version 0.1.0 have none."""
+        return spell_analysis(list(self.fits.values()), self.task)
 
     @staticmethod
     def check_folder(
@@ -70,7 +90,7 @@ class Analysis(Result):
         """
         names = [model if isinstance(model, str) else get_name(model) for model in models]
         files, optional = ([f"{name}/{file}" for name in names for file in own] for own in (FILES, OPTIONAL_FILES))
-        check_results_folder(folder, ["comparison.csv", *files], optional, force, report)
+        check_results_folder(folder, ["comparison.csv", _BIBLIOGRAPHY, *files], optional, force, report)
 
     def summary(self) -> str:
         """What the command line prints. The best fit is last, and so still on the screen."""
@@ -90,7 +110,8 @@ class Analysis(Result):
         of_fits = {
             f"{model}/{name}": write for model, fit in self.fits.items() for name, write in fit._list_files().items()
         }
-        return of_fits | super()._list_files()
+        bibliography = partial(Path.write_bytes, data=format_bibtex(find_references(self.methods)).encode())
+        return of_fits | super()._list_files() | {_BIBLIOGRAPHY: bibliography}
 
     def _build_page(self) -> Page:
         from deltarule.study.page import build_page
@@ -101,12 +122,13 @@ class Analysis(Result):
 @recording_inputs()
 def analyse_fits(fits: Sequence[Fit], task: Any = None, with_checks: bool = True, executor: Any = None) -> Analysis:
     note_input(*(path for fit in fits for path in fit.inputs))
+    task = None if task is None else build_task(task)
     comparison = compare_fits(fits, executor=executor)
     by_label = dict(zip(label_fits(fits), fits, strict=True))
     ranked = {label: by_label[label] for label in comparison.index}
     checks = {
         label: check_predictions(fit, task, seed=fit.settings["seed"])
         for label, fit in list(ranked.items())[:MOST_CHECKED]
-        if with_checks and fit.origin
+        if with_checks and find_model(fit)
     }
-    return Analysis(ranked, comparison, checks)
+    return Analysis(ranked, comparison, checks, None if task is None else get_recipe(task))

@@ -53,6 +53,7 @@ def _migrate(records: dict[str, Any], tables: Mapping[str, pd.DataFrame]) -> dic
     """Supply what earlier versions did not save. A change that they could not read also raises `FORMAT_VERSION`."""
     records.setdefault("inputs", [])
     records["reading"].setdefault("encodings", {})
+    records["settings"] = {"conditions": {}, "summary": "", "meanings": {}} | records["settings"]
     group = tables["group"]  # format 1 allowed for no terms unasked, so every coefficient was tested
     is_effect = ~group["term"].astype(str).str.fullmatch(r"median|sd|sd_within|Intercept|correlation\[.*")
     records["settings"].setdefault("tested", group.loc[is_effect, ["parameter", "term"]].to_numpy().tolist())

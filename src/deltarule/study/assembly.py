@@ -71,11 +71,14 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
             "parameters": scored.names,
             "bounds": [[_record_bound(end) for end in (e.param.low, e.param.high)] for e in scored.binding.free],
             "description": inspect.cleandoc(type(scored.model).__doc__ or ""),
+            "summary": vars(scored.model).get("_summary", ""),
+            "meanings": {name: param.meaning for name, (_, param) in scored.binding.parameters.items()},
             "unidentified": flat,
             "held": _list_held(scored),
             "fixed": {
                 name: x if isinstance(x, str) else float(x) for name, x in flatten_entries(options.fixed).items()
             },
+            "conditions": {entry.parameter: list(entry.param.conditions) for entry in scored.binding.free},
             "priors": estimates.priors,
             "formulas": problem.formulas,
             "tested": [list(effect) for effect in estimates.tested],
@@ -168,11 +171,9 @@ def _compute_criteria(subjects: pd.DataFrame, estimates: Estimates, is_pooled: b
 
 def _list_held(scored: ScoredModel) -> dict[str, float | str]:
     entries = [entry for name in scored.binding.parameters for entry in scored.binding.entries(name)]
-    return {
-        entry.name: entry.held if isinstance(entry.held, str | int | float) else "tied"
-        for entry in entries
-        if entry.held is not None
-    }
+    public = {attribute: name for name, (attribute, _) in scored.binding.parameters.items()}
+    held = {entry.name: getattr(entry.held, "attribute", entry.held) for entry in entries if entry.held is not None}
+    return {name: public.get(value, value) if isinstance(value, str) else float(value) for name, value in held.items()}
 
 
 def _measure_rewards(scored: ScoredModel) -> dict[str, list[float]]:

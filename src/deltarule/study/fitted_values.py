@@ -33,6 +33,11 @@ def find_usable_subjects(fit: Fit) -> np.ndarray:
     return usable
 
 
+def list_links(fit: Fit) -> list[Link]:
+    """Each parameter's, by its own range. A bound that the data gave is left open."""
+    return [Link(*(None if isinstance(end, str) else end for end in ends)) for ends in fit.settings["bounds"]]
+
+
 def draw_parameters(fit: Fit, subjects: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
     """A row for each of these positions: a draw from that subject's posterior, or from an unpooled fit the estimates.
 

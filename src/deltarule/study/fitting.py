@@ -18,6 +18,7 @@ from deltarule.study.assembly import assemble_fit
 from deltarule.study.estimating import estimate_expressions, evaluate_expression
 from deltarule.study.fit import Fit
 from deltarule.study.origin import Origin
+from deltarule.study.repeating import record_call
 
 
 def fit_all(models: Sequence[Model], data: Trials, options: Sequence[FitOptions], executor: Any = None) -> list[Fit]:
@@ -31,7 +32,9 @@ def fit_all(models: Sequence[Model], data: Trials, options: Sequence[FitOptions]
     else:
         results = run_jobs(_fit_elsewhere, jobs, executor, "Fitting models", list_user_classes(*models))
     return [
-        replace(fit, origin=Origin(*job, point), inputs=list_inputs())
+        replace(
+            fit, settings=fit.settings | {"call": record_call(*job)}, origin=Origin(*job, point), inputs=list_inputs()
+        )
         for (fit, point), job in zip(results, jobs, strict=True)
     ]
 

@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+import re
+import textwrap
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from deltarule.core.errors import join_words, pluralise
+from deltarule.core.errors import pluralise
 from deltarule.display.page import Page
 from deltarule.display.text import format_interval
 from deltarule.study import words
+from deltarule.study.digests import (
+    correlate_estimates,
+    find_followers,
+    list_covariate_effects,
+    tabulate_group_medians,
+    tabulate_parameters,
+)
 from deltarule.study.figures.checks import plot_check
-from deltarule.study.figures.estimates import plot_comparison, plot_contrasts, plot_subjects
+from deltarule.study.figures.estimates import plot_comparison, plot_contrasts, plot_covariates, plot_subjects
+from deltarule.study.references import find_references, format_bibtex, format_reference
 from deltarule.study.summary import describe_reading, select_main_terms
 
 if TYPE_CHECKING:
@@ -21,7 +31,7 @@ if TYPE_CHECKING:
     from deltarule.study.fit import Fit
 
 _MOST_PARAMETERS = 10  # in the table of subjects
-_IN_FULL = 2  # the best models get figures and a table of subjects; the rest, their group's estimates
+_HELD_OUT_TRIALS = ["held_out_trials_difference", "held_out_trials_difference_se"]
 _HEADS = {
     "n_parameters": "parameters",
     "aic": "AIC",
@@ -44,15 +54,14 @@ def build_page(analysis: Analysis) -> Page:
     subtitle = f"{_name_source(best)}: {pluralise(len(best.subjects), 'subject')}, fitted by {best.method_record.title}"
     page = Page(f"Fit of {best.model if count == 1 else pluralise(count, 'model')}", subtitle)
     # The sections, in order. One that does not apply adds nothing.
-    for add_section in (_add_findings, _add_reading, _add_comparison, _add_estimates, _add_checks, _add_methods):
+    for add_section in (_add_findings, _add_reading, _add_comparison, _add_best, _add_others, _add_methods):
         add_section(page, analysis)
     return page
 
 
 def build_check_page(check: Check) -> Page:
     page = Page(f"Predictive check of {check.model}")
-    page.figure(plot_check(check), check.verdict())
-    page.table(check.table, folded="Every summary")
+    _add_check(page, check)
     return page
 
 
@@ -82,69 +91,136 @@ def _add_comparison(page: Page, analysis: Analysis) -> None:
         )
         for name in shown
     }
-    for columns, caption in _TABLES.items():
-        if len(own := shown.columns[shown.columns.str.fullmatch(columns)]):
-            page.table(shown[own].rename(columns=heads), caption)
-    page.points(text for column, text in words.CRITERIA.items() if column in shown)
-
-
-def _add_estimates(page: Page, analysis: Analysis) -> None:
-    for place, fit in enumerate(analysis.fits.values()):
-        _add_fit(page, fit, in_full=place < _IN_FULL)
-
-
-def _add_fit(page: Page, fit: Fit, in_full: bool) -> None:
-    names = fit.settings["parameters"]
-    page.heading(f"Estimates: {fit.model}")
-    if not names:
-        page.paragraph("It has no free parameters.")
-        return
-    pooled = (
-        "The median is on the natural scale. The spread between subjects (sd) and coefficients are on the link scale."
+    criterion = "log_evidence" if analysis.best.is_pooled else "bic"
+    main = shown.filter(["n_parameters", criterion, "difference", "difference_se", *_HELD_OUT_TRIALS, "frequency"])
+    page.table(
+        main.rename(columns=heads | {_HELD_OUT_TRIALS[0]: "difference on held-out trials"}),
+        "Differences are from the first model. For BIC lower is better; for the others, higher.",
     )
-    main = select_main_terms(fit)
+    with page.folding("Every criterion, and what each leaves out"):
+        for columns, caption in _TABLES.items():
+            if len(own := shown.columns[shown.columns.str.fullmatch(columns)]):
+                page.table(shown[own].rename(columns=heads), caption)
+        page.points(text for column, text in words.CRITERIA.items() if column in shown)
+
+
+def _add_best(page: Page, analysis: Analysis) -> None:
+    best = analysis.best
+    page.heading(f"The model: {best.model}")
+    _add_model(page, best)
+    if best.settings["parameters"]:
+        page.heading("Estimates")
+        _add_estimates(page, best)
+        _add_subjects(page, best)
+    page.heading("Predictive check")
+    if analysis.best_check:
+        _add_check(page, analysis.best_check)
+    elif best.origin:
+        page.paragraph("None was run.")
+    else:
+        page.paragraph("There is no predictive check here: a loaded fit has one only if its model is the catalogue's.")
+
+
+def _add_others(page: Page, analysis: Analysis) -> None:
+    if others := list(analysis.fits.items())[1:]:
+        page.heading("The other models")
+    for label, fit in others:
+        with page.folding(label):
+            _add_model(page, fit)
+            if fit.settings["parameters"]:
+                _add_estimates(page, fit)
+            if label in analysis.checks:
+                _add_check(page, analysis.checks[label])
+
+
+def _add_model(page: Page, fit: Fit) -> None:
+    """From the class's docstring: its first paragraph, and the indented ones, which hold equations."""
+    headline, *paragraphs = re.split(r"\n\n(?:Args|Example):\n", fit.settings["description"])[0].split("\n\n")
+    if text := fit.settings["summary"] or " ".join(headline.split()):
+        page.paragraph(text)
+    if equations := [textwrap.dedent(text) for text in paragraphs if text.startswith(" ")]:
+        page.code("\n\n".join(equations))
+    if len(parameters := tabulate_parameters(fit)):
+        page.table(parameters)
+    if notes := [" ".join(text.split()) for text in paragraphs if not text.startswith(" ")]:
+        with page.folding("More on the model"):
+            for note in notes:
+                page.paragraph(note)
+
+
+def _add_estimates(page: Page, fit: Fit) -> None:
+    main, medians = select_main_terms(fit), tabulate_group_medians(fit)
+    if len(medians):
+        page.table(medians, "Each group's median, with its 95% interval.")
+    if fit.contrasts is not None and len(fit.contrasts):
+        page.figure(plot_contrasts(fit), "Differences between medians, with 95% intervals.")
+        page.table(_join_intervals(fit.contrasts), folded="Every contrast")
+    if fit.estimates is not None:
+        page.table(_join_intervals(fit.estimates), "Functions of the typical subject's parameters.")
+    # What the medians and the contrasts have shown is not shown again.
+    main = main[~main["term"].str.fullmatch(r"Intercept|(median|share)\[.*|[^:]*\[T\.[^:]*")]
+    pooled = (
+        "The median is in the parameter's own units. Spreads (sd) and coefficients are on its link scale: by default "
+        "the logit between two bounds, and the logarithm beside one."
+    )
     page.table(_join_intervals(main), pooled if fit.is_pooled else "The median of the subjects' own estimates.")
     if len(main) < len(fit.group):
         others = _join_intervals(fit.group.drop(main.index))
-        page.table(others, folded="Each group's own spread, and the terms that were allowed for")
-    if fit.estimates is not None:
-        page.table(_join_intervals(fit.estimates), "Functions of the typical subject's parameters.")
-    if not in_full:
-        return
-    if fit.contrasts is not None and len(fit.contrasts):
-        page.figure(plot_contrasts(fit), "Differences between medians, on the natural scale, with 95% intervals.")
-        page.table(_join_intervals(fit.contrasts), folded="Every contrast")
-    caption = "Each subject's estimate and 95% interval; the orange line is the group's median."
+        page.table(others, pooled, folded="Every other coefficient and spread")
+
+
+def _add_subjects(page: Page, fit: Fit) -> None:
+    caption = "Each subject's estimate and 95% interval; the line is the median of all."
+    if not find_followers(fit).all():
+        caption += " Crosses are probable guessers, whose values mean little."
     if fit.is_pooled:
-        caption += " Pooled estimates are drawn towards the group, so test group differences with a formula and not"
-        caption += " on these."
+        caption += " Pooled estimates are drawn towards their group, so test differences with a formula, not on these."
     page.figure(plot_subjects(fit), caption)
-    columns = [*names[:_MOST_PARAMETERS], "log_likelihood", "n_trials", "probability_guessing", "converged", "note"]
-    page.table(fit.subjects.filter(columns), folded="Every subject")
+    if list_covariate_effects(fit):
+        caption = "Pooled estimates are drawn towards the fitted trend, so it looks tighter here than it is."
+        page.figure(plot_covariates(fit), caption)
+    if len(correlations := correlate_estimates(fit)):
+        page.table(
+            correlations.map(lambda r: "" if pd.isna(r) else f"{r:z.2f}"),
+            "Rank correlations between subjects' estimates. They mix true correlations with trade-offs between "
+            "parameters; a fit with correlations estimates the true ones.",
+        )
+    names = fit.settings["parameters"][:_MOST_PARAMETERS]
+    subjects = fit.subjects.filter([*names, "log_likelihood", "n_trials", "probability_guessing", "converged", "note"])
+    if fit.covariates is not None:
+        subjects = pd.concat([fit.covariates, subjects], axis=1)
+    passed = f"The estimates passed their numerical checks for {fit.subjects['converged'].sum():,} of them."
+    page.table(subjects, passed, folded="Every subject")
     if fit.sessions is not None:
         ends = fit.sessions.columns.str.endswith(("_lower", "_upper"))
         page.table(fit.sessions.loc[:, ~ends], folded="Every session")
 
 
-def _add_checks(page: Page, analysis: Analysis) -> None:
-    page.heading("Checks")
-    for check in analysis.checks.values():
-        page.heading(f"{'Predictive check' if check.simulations else 'One step ahead'}: {check.model}", level=3)
-        page.figure(plot_check(check), check.verdict())
-    if not analysis.best.origin:
-        page.paragraph("A loaded fit holds no model to simulate, so there is no predictive check of it here.")
-    converged = (f"{fit.subjects['converged'].sum():,} in {fit.model}" for fit in analysis.fits.values())
-    page.paragraph(
-        f"Of {pluralise(len(analysis.best.subjects), 'subject')}, the estimates passed their numerical checks for "
-        f"{join_words(converged)}."
+def _add_check(page: Page, check: Check) -> None:
+    page.paragraph(check.verdict())
+    page.figure(
+        plot_check(check),
+        "Means over subjects. One point in twenty may leave its range by chance; a check fails only on misses that "
+        "are too large for chance, given the number of points.",
     )
+    page.table(check.table, folded="Every summary")
 
 
 def _add_methods(page: Page, analysis: Analysis) -> None:
     page.heading("Methods")
-    paragraph, references = words.describe_methods(analysis)
-    page.paragraph(paragraph)
-    page.points(references)
+    page.paragraph(analysis.methods)
+    priors = [(label, *item) for label, fit in analysis.fits.items() for item in fit.settings["priors"].items()]
+    if priors:
+        caption = "NAME:sd is the prior of a spread, and NAME:effects that of a coefficient, both on the link scale."
+        page.grid(["model", "parameter", "prior"], priors, caption, folded="The priors")
+    if references := find_references(analysis.methods):
+        page.heading("References", level=3)
+        page.points(map(format_reference, references.values()))
+        with page.folding("As BibTeX"):
+            page.code(format_bibtex(references))
+    if analysis.call:
+        page.heading("To repeat this analysis", level=3)
+        page.code(analysis.call)
 
 
 def _name_source(fit: Fit) -> str:

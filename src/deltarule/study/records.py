@@ -9,6 +9,7 @@ ARCHIVED_TABLES = ("at_group", "covariates", "medians", "evidence_terms", "evide
 FILES = (ARCHIVE, *(f"{name}.csv" for name in TABLES))
 OPTIONAL_FILES = ("checks.csv", *(f"{name}.csv" for name in OPTIONAL_TABLES))
 NO_BETTER = "The model predicts the choices no better than chance"  # how that warning begins
+CURVE = "by trial"  # how the name of a learning curve ends, among the checks
 
 
 class Criteria(TypedDict):
@@ -45,6 +46,25 @@ class ReadingRecord(TypedDict):
     model_columns: dict[str, str]  # the column of `Fit.trials` for each of the model's values
 
 
+class Recipe(TypedDict):
+    """How a model or a task was made."""
+
+    name: str  # as it was given, such as "delta+lapse" or "mine.py:Mine"; or its class's
+    is_code: bool  # whether it was given as a class or an instance
+    is_instance: bool  # if so, its settings are not known
+    settings: dict[str, Any]
+    variants: list[dict[str, Any]]  # the arguments of each `dr.variant`, in turn
+
+
+class Call(TypedDict):
+    """What repeats a fit, with `FitSettings.read`."""
+
+    command: list[str]  # the words after `deltarule`; none in Python
+    files: list[str]  # of the trials
+    model: Recipe
+    options: dict[str, Any]  # the arguments of `dr.fit`
+
+
 class FitSettings(TypedDict):
     """How the model was fitted."""
 
@@ -52,13 +72,17 @@ class FitSettings(TypedDict):
     seed: int
     parameters: list[str]
     bounds: list[list[float | str | None]]  # text is a bound that depends on the data
-    description: str
+    description: str  # of the model's class
+    summary: str  # of this member of its family, if it has its own
+    meanings: dict[str, str]  # by parameter
     unidentified: list[str]
     held: dict[str, float | str]
     fixed: dict[str, float | str]  # those of them that the user held
+    conditions: dict[str, list[str]]  # by parameter, the columns in whose cells it is reported
     priors: dict[str, str]
     formulas: list[str]
     tested: list[list[str]]  # the parameter and the term of each coefficient that a formula asked about
     shared: list[str]
     sampler: dict[str, float]
     read: dict[str, Any]  # the arguments of `dr.read`
+    call: NotRequired[Call]  # fits that were saved by earlier versions lack it

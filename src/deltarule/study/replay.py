@@ -18,9 +18,9 @@ def tabulate_by_role(data: Trials, names: list[str]) -> pd.DataFrame:
 
 
 class Replay(Task):
-    """Each simulated subject gets the trials of one real subject, in `subjects`, by position."""
+    """Each simulated subject gets the trials of one real player, in `players`, by position in `offsets`."""
 
-    def __init__(self, data: Trials, binding: Binding, subjects: np.ndarray) -> None:
+    def __init__(self, data: Trials, binding: Binding, offsets: np.ndarray, players: np.ndarray) -> None:
         self.payoffs = find_payoff_columns(data, binding)
         self.response = next(iter(binding.choices), "")
         self.options = binding.options if binding.choices else 2
@@ -32,9 +32,9 @@ class Replay(Task):
         table = table.assign(**{f"_pays_{at}": data.numbers(name) for at, name in enumerate(self.payoffs)})
         if data.reset is not None:
             table = table.assign(session=np.cumsum(data.resets()))
-        lengths = np.diff(data.offsets)[subjects]
-        rows = np.repeat(data.offsets[subjects] - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
-        self.planned = table.take(rows).assign(subject=np.arange(len(subjects)).repeat(lengths))
+        lengths = np.diff(offsets)[players]
+        rows = np.repeat(offsets[players] - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+        self.planned = table.take(rows).assign(subject=np.arange(len(players)).repeat(lengths))
 
     def schedule(self, subjects: int | None, trials: int | None, rng: np.random.Generator) -> pd.DataFrame:
         return self.planned

@@ -1,9 +1,7 @@
-"""A study's findings and methods, in sentences."""
+"""A study's findings, in sentences."""
 
 from __future__ import annotations
 
-import platform
-import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +9,7 @@ import pandas as pd
 
 from deltarule.core.errors import join_words, pluralise
 from deltarule.display.text import format_interval, format_number
+from deltarule.study.digests import tabulate_effects
 from deltarule.study.summary import describe_unconverged, get_guessers, list_alarms
 
 if TYPE_CHECKING:
@@ -19,27 +18,11 @@ if TYPE_CHECKING:
     from deltarule.study.fit import Fit
 
 _MOST_CONTRASTS = 8
-_MISFIT = 0.25  # the share of a check's summaries that may miss before it is a warning
-_MISFIT_OF_ONE_KIND = 0.5  # the same among the summaries of one kind, such as a learning curve
+_LEVEL, _STRONG = 0.05, 0.01  # for the adjusted p of an effect
 _WIDEST_SHARE = 0.3  # of an interval for a share of people that is put into words
+_HELD_OUT = {"held_out_trials": "held-out trials", "held_out_subjects": "held-out subjects"}
 _LEAST_SCORED = 0.9
 _CLEAR_LEAD = {"log evidence": 3, "BIC": 6}  # either is a Bayes factor of about 20
-_REFERENCES = {
-    "Barr": "Barr, D. J., Levy, R., Scheepers, C., & Tily, H. J. (2013). Random effects structure for confirmatory "
-    "hypothesis testing: keep it maximal. Journal of Memory and Language, 68, 255-278.",
-    "Piray": "Piray, P., Dezfouli, A., Heskes, T., Frank, M. J., & Daw, N. D. (2019). Hierarchical Bayesian inference "
-    "for concurrent model fitting and comparison for group studies. PLoS Computational Biology, 15, e1007043.",
-    "Zorowitz": "Zorowitz, S., Solis, J., Niv, Y., & Bennett, D. (2023). Inattentive responding can induce spurious "
-    "associations between task behaviour and symptom measures. Nature Human Behaviour, 7, 1667-1681.",
-    "Rigoux": "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). Bayesian model selection for group "
-    "studies - revisited. NeuroImage, 84, 971-985.",
-    "Stephan": "Stephan, K. E., Penny, W. D., Daunizeau, J., Moran, R. J., & Friston, K. J. (2009). Bayesian model "
-    "selection for group studies. NeuroImage, 46, 1004-1017.",
-    "Vehtari": "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021). Rank-normalization, "
-    "folding, and localization: an improved R-hat. Bayesian Analysis, 16, 667-718.",
-    "Wilson": "Wilson, R. C., & Collins, A. G. E. (2019). Ten simple rules for the computational modeling of "
-    "behavioral data. eLife, 8, e49547.",
-}
 # What each of the comparison's figures is, and what it leaves out.
 CRITERIA = {
     "log_evidence": (
@@ -95,8 +78,8 @@ def list_findings(analysis: Analysis) -> list[str]:
             f"{guessers['lower']:.0%} to {guessers['upper']:.0%}); here, probably {pluralise(count, 'subject')}. The "
             "estimates describe the others."
         )
-    if check and check.simulations:
-        sentences.append(check.verdict())
+    if check:
+        sentences.append(f"{'One step ahead' if check.is_one_step else 'Playing the task'}, {check.describe_result()}")
     return sentences
 
 
@@ -117,72 +100,14 @@ def list_cautions(analysis: Analysis) -> list[str]:
 
 
 def _caution_about(check: Check) -> list[str]:
-    if not check.simulations:
-        return [check.note]
-    misses = check.misses.groupby("check", sort=False).size()
-    shares = misses / check.table.groupby("check", sort=False).size()
-    misses_many = len(check.misses) > max(1, _MISFIT * len(check.table))
-    if not misses_many and not (shares[misses.index[misses > 1]] > _MISFIT_OF_ONE_KIND).any():
+    if check.is_other_task:
+        return [f"The predictive check is of little use. {check.doubt}"]
+    if not check.failures:
         return []
-    names = join_words(name.removesuffix(" after") for name in shares.index[shares > _MISFIT])
-    return [f"{check.model} does not reproduce some of what people did: {names}. See the predictive check."]
-
-
-def describe_methods(analysis: Analysis) -> tuple[str, list[str]]:
-    """A paragraph, and the references for the methods that it names."""
-    fits, best, check = analysis.fits.values(), analysis.best, analysis.best_check
-    settings, method = best.settings, best.method_record
-    models = join_words((fit.model + _find_citation(fit) for fit in fits), most=30)
-    data = f"{pluralise(best.reading['scored'], 'trial')} of {pluralise(len(best.subjects), 'subject')}"
-    sentences = [f"We fitted {models} to {data}.", method.prose]
-    if sampler := settings["sampler"]:
-        sentences.append(
-            f"In {pluralise(int(sampler['chains']), 'chain')} of {sampler['draws']:,} draws, R-hat (Vehtari et al., "
-            f"2021) was at most {sampler['r_hat']:.3f}, the bulk effective sample size at least "
-            f"{sampler['ess']:,.0f}, and there were {pluralise(int(sampler['divergences']), 'divergence')}."
-        )
-    if settings["formulas"]:
-        sentences.append(f"The mixed model was {'; '.join(settings['formulas'])}.")
-    sentences += _describe_group_model(best)
-    if priors := "; ".join(f"{name} ~ {prior}" for name, prior in settings["priors"].items()):
-        sentences.append(f"The priors for {best.model} were {priors}.")
-    if len(fits) > 1:
-        sentences.append(f"Models were ranked by {'log evidence' if best.is_pooled else 'summed BIC'}.")
-        if analysis.comparison["frequency_lower"].notna().all():
-            sentences.append("Their shares of people came from a mixture of them (after Piray et al., 2019).")
-        else:
-            sentences.append("They were compared as random effects (Stephan et al., 2009; Rigoux et al., 2014).")
-    if check and check.simulations:
-        sentences.append(
-            f"We checked the model against {check.simulations} studies simulated from its fit (Wilson & Collins, 2019)."
-        )
-    sentences.append(
-        f"Intervals are 95%. We used deltarule {settings['version']} with seed {settings['seed']} "
-        f"(Python {platform.python_version()}, NumPy {np.__version__})."
-    )
-    paragraph = " ".join(sentences)
-    cited = [reference for author, reference in _REFERENCES.items() if author in paragraph]
-    return paragraph, sorted([*method.references, *cited])
-
-
-def _describe_group_model(fit: Fit) -> list[str]:
-    sentences, terms = [], fit.group["term"]
-    if terms.str.endswith("|subject)").any():
-        sentences.append("Terms that changed within subjects had random slopes (Barr et al., 2013).")
-    if terms.str.match(r"sd\[|log_sd").any():
-        sentences.append("The spreads between subjects were allowed to differ with the terms that described them.")
-    if get_guessers(fit):
-        sentences.append(
-            "People who chose at random or kept to one key were a latent class, and the estimates describe the others "
-            "(see Zorowitz et al., 2023)."
-        )
-    return sentences
-
-
-def _find_citation(fit: Fit) -> str:
-    """The citation in the first paragraph of the model's docstring, as ` (Author, year)`."""
-    headline = " ".join(fit.settings["description"].split("\n\n")[0].split())
-    return "".join(re.findall(r" \([^()]*\d{4}\w?\)", headline)[:1])
+    return [
+        f"{check.model} does not reproduce all that people did, so its parameters may be absorbing something else. See "
+        "the predictive check, and try models that could produce what it misses."
+    ]
 
 
 def _describe_ranking(comparison: pd.DataFrame) -> str:
@@ -192,40 +117,73 @@ def _describe_ranking(comparison: pd.DataFrame) -> str:
     lead = f"by {format_number(abs(second['difference']))} in {criterion}"
     if np.isfinite(second["difference_se"]):
         lead += f" (standard error {format_number(second['difference_se'])})"
-    verdict = "which is a clear lead" if is_clear else "which is too little to choose between them"
-    text = (
-        f"Of {len(comparison)} models, {best} accounts best for the data. It is ahead of {runner_up} {lead}, {verdict}."
-    )
+    rivals = _describe_rivals(comparison)
+    if not is_clear:
+        text = f"{best} is ahead of {runner_up} {lead}, which is too little to choose between them."
+    elif rivals:
+        text = f"The evidence is mixed. Of {len(comparison)} models, {best} ranks first, ahead of {runner_up} {lead}."
+    else:
+        text = f"Of {len(comparison)} models, {best} accounts best for the data: it is ahead of {runner_up} {lead}."
+    text = " ".join([text, *rivals, *(_describe_support(comparison) if is_clear and not rivals else [])])
     if abs(second["difference"]) < 2 * np.hypot(first["log_evidence_error"], second["log_evidence_error"]):
         text += " Their order is within the Monte Carlo error, and may change with the seed."
     if doubt := describe_unconverged(comparison):
         text += f" {doubt}"
     lower, upper = first["frequency_lower"], first["frequency_upper"]
     if upper - lower < _WIDEST_SHARE:
-        text += f" An estimated {first['frequency']:.0%} of people follow it (95% interval {lower:.0%} to {upper:.0%})."
+        share = f"an estimated {first['frequency']:.0%} of people (95% interval {lower:.0%} to {upper:.0%})"
+        text += f" Of these models, {best} is the one for {share}."
     elif not np.isnan(lower):
-        text += " The data leave open what share of people follow it."
+        text += " The data leave open what share of people each model suits."
     return text
 
 
-def _describe_effects(fit: Fit) -> list[str]:
-    if fit.contrasts is None:
+def _describe_rivals(comparison: pd.DataFrame) -> list[str]:
+    """A sentence for each kind of held-out data that another model clearly predicts better than the first does."""
+    sentences = []
+    for name in comparison.columns.intersection(list(_HELD_OUT)):
+        rival = comparison[name].idxmax()
+        gain, error = comparison.loc[rival, [f"{name}_difference", f"{name}_difference_se"]]
+        if gain > 2 * error:
+            sentences.append(
+                f"But {rival} predicts {_HELD_OUT[name]} better, by {format_number(gain)} in log probability (standard "
+                f"error {format_number(error)})."
+            )
+    return sentences
+
+
+def _describe_support(comparison: pd.DataFrame) -> list[str]:
+    if "held_out_trials" not in comparison:
         return []
-    overall = fit.contrasts[fit.contrasts["given"] == ""].dropna(subset="lower")
-    rows = [(f"{row.parameter} differs by {row.factor}: {row.contrast} is", row) for row in overall.itertuples()]
-    factors = "|".join(map(re.escape, fit.contrasts["factor"].unique()))
-    is_contrast = re.compile(rf"((C|factor)\(`?)?({factors})`?\)?(\[[^\]]*\])?").fullmatch
-    tested = {(name, term) for name, term in fit.settings["tested"] if not is_contrast(term)}
-    slopes = [row for row in fit.group.dropna(subset="lower").itertuples() if (row.parameter, row.term) in tested]
-    rows += [(f"{row.parameter} changes with {row.term}: on the link scale its coefficient is", row) for row in slopes]
-    clear = [(text, row) for text, row in rows if row.lower > 0 or row.upper < 0]
-    sentences = [
-        f"{text} {format_number(row.estimate)} (95% interval {format_interval(row.lower, row.upper)})."
-        for text, row in clear[:_MOST_CONTRASTS]
-    ]
-    if len(clear) < len(rows):
-        sentences.append(
-            f"{len(rows) - len(clear)} of {pluralise(len(rows), 'effect')} in the formulas could be zero, going by "
-            "their intervals. The intervals are not adjusted for their number."
+    others = comparison.iloc[1:]
+    is_behind = -others["held_out_trials_difference"] > 2 * others["held_out_trials_difference_se"]
+    if is_behind.all():
+        return ["It also predicts held-out trials clearly best, so its lead is clear."]
+    return [f"Held-out trials do not tell it from {join_words(others.index[~is_behind], last='or')}."]
+
+
+def _describe_effects(fit: Fit) -> list[str]:
+    """Clear effects first. An interval that only just excludes zero, or one of many that does, is not called one."""
+    effects = tabulate_effects(fit)
+    if effects.empty:
+        return []
+    sentences, apart = [], effects[(effects["lower"] > 0) | (effects["upper"] < 0)].sort_values("adjusted")
+    for row in apart.head(_MOST_CONTRASTS).itertuples():
+        is_slope, is_clear = pd.isna(row.contrast), row.adjusted < _LEVEL
+        verb, preposition = ("change", f"with {row.term}") if is_slope else ("differ", f"by {row.factor}")
+        measure = "on the link scale its coefficient" if is_slope else row.contrast
+        text = (
+            f"{row.parameter} {f'{verb}s' if is_clear else f'may {verb}'} {preposition}: {measure} is "
+            f"{format_number(row.estimate)} (95% interval {format_interval(row.lower, row.upper)})."
         )
+        if not is_clear and len(effects) > 1:
+            text += f" Among {len(effects)} effects, that could well be chance."
+        elif row.adjusted > _STRONG:
+            text += " The evidence is modest."
+        sentences.append(text)
+    if len(apart) > _MOST_CONTRASTS:
+        sentences.append(f"{len(apart) - _MOST_CONTRASTS} more intervals exclude zero; the tables below have them.")
+    if len(apart) < len(effects):
+        which = f"{len(effects) - len(apart)} of the {len(effects)} effects" if len(effects) > 1 else "the effect"
+        sentences.append(f"For {which} in the formulas, the interval includes zero. That does not show there is none.")
     return sentences

@@ -13,17 +13,20 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from deltarule.core.errors import InputError, pluralise
 from deltarule.display.result import check_result
 from deltarule.display.style import FAINT, INK, PALETTE, drawing, drawing_panels, shorten
+from deltarule.study.digests import find_followers, list_covariate_effects
+from deltarule.study.subject_columns import find_grouping
 
 if TYPE_CHECKING:
     from deltarule.study.fit import Fit
 
 _MOST_PANELS, _MOST_NAMED, _MOST_DRAWN = 12, 20, 400
-_MOST_CONTRASTS = 15
+_MOST_CONTRASTS, _MOST_SCATTERED = 15, 2000
+_CROWD = 150  # with more subjects, points are smaller
 _WIDE_RATIO = 8  # of the largest estimate to the median, from which an axis is logarithmic
 
 
 def plot_subjects(fit: Fit, path: str | os.PathLike[str] | None = None, force: bool = False) -> Figure:
-    """Each subject's estimates and intervals, in order of size, with the group's median and its interval.
+    """Each subject's estimates and intervals, in order of size, coloured by group, with the median of all.
 
     Args:
         fit: What `dr.fit` or `dr.load` returned.
@@ -42,17 +45,18 @@ def plot_subjects(fit: Fit, path: str | os.PathLike[str] | None = None, force: b
     if not names:
         raise InputError(f"{fit.model} has no free parameters, so there is nothing to draw.")
     medians = fit.group[fit.group["term"] == "median"].set_index("parameter")
-    with drawing_panels(len(names), 4.2, 2.7, path, 2 if len(names) in (2, 4) else 3, force) as axes:
+    columns = 2 if len(names) in (1, 2, 4) else 3
+    with drawing_panels(len(names), 4.2 if columns == 2 else 3.2, 2.6, path, columns, force) as axes:
         for panel, name in zip(axes, names, strict=True):
             rows = fit.subjects[np.isfinite(fit.subjects[name])].sort_values(name)
             places = np.unique(np.linspace(0, len(rows) - 1, min(len(rows), _MOST_DRAWN)).round().astype(int))
             shown = rows.iloc[places]
             panel.vlines(places + 1, shown[f"{name}_lower"], shown[f"{name}_upper"], color=FAINT, linewidth=0.8)
-            panel.plot(places + 1, shown[name], "o", markersize=3.5 if len(rows) < 80 else 1.8, color=PALETTE[0])
+            _draw_subjects(panel, fit, pd.Series(places + 1, shown.index), shown[name])
             if name in medians.index and np.isfinite(medians.loc[name, "estimate"]):
-                panel.axhline(medians.loc[name, "estimate"], color=PALETTE[1], linewidth=1)
+                panel.axhline(medians.loc[name, "estimate"], color=INK, linewidth=1)
                 if np.isfinite(ends := medians.loc[name, ["lower", "upper"]].to_numpy(float)).all():
-                    panel.axhspan(*ends, color=PALETTE[1], alpha=0.15, linewidth=0)
+                    panel.axhspan(*ends, color=INK, alpha=0.1, linewidth=0)
             _scale_axis(panel, shown[name], shown[f"{name}_lower"], shown[f"{name}_upper"])
             unbounded = int(np.isinf(fit.subjects[name]).sum())
             panel.set_title(shorten(name))
@@ -61,6 +65,39 @@ def plot_subjects(fit: Fit, path: str | os.PathLike[str] | None = None, force: b
             )
             if len(rows) <= _MOST_NAMED:
                 panel.set_xticks(places + 1, [shorten(subject, 10) for subject in shown.index], rotation=90, fontsize=8)
+        _add_legend(axes)
+    figure: Figure = axes[0].figure
+    return figure
+
+
+def plot_covariates(fit: Fit, path: str | os.PathLike[str] | None = None, force: bool = False) -> Figure:
+    """Subjects' estimates against each number, such as an age or a score, that a formula tested them on.
+
+    Args:
+        fit: A fit with a formula that names a number which describes subjects.
+        path: A `.png`, `.svg` or `.pdf` file to save it as. An earlier figure of that name is replaced.
+        force: Replace any other file of that name too.
+
+    Returns:
+        The Matplotlib figure.
+
+    Example:
+        >>> trials = dr.simulate("delta", "bandit", subjects=10)
+        >>> trials["age"] = 20 + trials["subject"].astype(int)
+        >>> figure = dr.plot_covariates(dr.fit("delta", trials, formulas="learning_rate ~ age"), "figure.png")
+    """
+    check_result(fit, "Fit", "dr.fit")
+    if fit.covariates is None or not (pairs := list_covariate_effects(fit)[:_MOST_PANELS]):
+        raise InputError('This fit tested no number that describes subjects. Give it a formula such as "~ age".')
+    rows = fit.subjects.iloc[:: 1 + len(fit.subjects) // _MOST_SCATTERED]
+    with drawing_panels(len(pairs), 4.2, 2.8, path, 2, force) as axes:
+        for panel, (name, column) in zip(axes, pairs, strict=True):
+            numbers, lower, upper = fit.covariates.loc[rows.index, column], rows[f"{name}_lower"], rows[f"{name}_upper"]
+            panel.vlines(numbers, lower, upper, color=FAINT, linewidth=0.6)
+            _draw_subjects(panel, fit, numbers, rows[name])
+            _scale_axis(panel, rows[name], lower, upper)
+            panel.set(title=shorten(name), xlabel=shorten(column))
+        _add_legend(axes)
     figure: Figure = axes[0].figure
     return figure
 
@@ -125,6 +162,23 @@ def plot_comparison(
         right.hlines(range(len(comparison)), comparison["frequency_lower"], comparison["frequency_upper"], color=INK)
         right.set(xlim=(0, 1), xlabel=f"estimated share of people, among {pluralise(len(comparison), 'model')}")
     return figure
+
+
+def _draw_subjects(panel: Any, fit: Fit, across: pd.Series, up: pd.Series) -> None:
+    """Points in their groups' colours, and crosses for those who probably guessed."""
+    grouping, follows = find_grouping(fit.covariates), find_followers(fit)[up.index]
+    size = 3.5 if len(up) < _CROWD else 2
+    for at, group in enumerate([None] if grouping is None else grouping.cat.categories):
+        is_member = pd.Series(True, up.index) if grouping is None else grouping[up.index] == group
+        style = {"color": PALETTE[at % len(PALETTE)], "label": None if group is None else f" {shorten(group, 20)}"}
+        panel.plot(across[is_member & follows], up[is_member & follows], "o", markersize=size, **style)
+        panel.plot(across[is_member & ~follows], up[is_member & ~follows], "x", markersize=4, color=style["color"])
+
+
+def _add_legend(axes: list[Any]) -> None:
+    handles, labels = axes[0].get_legend_handles_labels()
+    if handles:
+        axes[0].figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 4), markerscale=2)
 
 
 def _draw_forest(panel: Any, labels: Any, estimates: pd.Series, lower: pd.Series, upper: pd.Series) -> None:
