@@ -44,7 +44,7 @@ def stickiness_in_a_messy_study(rng, is_true):
 
 
 def ratings(rng, is_true):
-    """20 people rate the cues of negative patterning, and the compound falls 2 points below `rescorla_wagner`."""
+    """`rescorla_wagner` is fitted to 20 people who, as in `unique_cue`, can learn negative patterning."""
     cues, seed = np.tile(["A", "B", "AB", "C"], 10), draw_seed(rng)
 
     class Patterning(dr.Task):
@@ -52,16 +52,15 @@ def ratings(rng, is_true):
             return pd.DataFrame({"cues": cues, "reward": np.isin(cues, ["A", "B"]).astype(int)})
 
     truth = {"salience": dr.Beta(4, 12), "baseline": dr.Normal(1, 0.5), "sensitivity": dr.Normal(8, 1), "noise": 1.5}
-    trials = dr.simulate("rescorla_wagner", Patterning, truth, subjects=20, seed=seed)
-    if not is_true:
-        trials["rating"] -= (trials["cues"] == "AB") * trials["trial"] / len(cues) * 2
+    model, truth = ("rescorla_wagner", truth) if is_true else ("unique_cue", truth | {"configural_salience": 0.3})
+    trials = dr.simulate(model, Patterning, truth, subjects=20, seed=seed)
     return dr.fit("rescorla_wagner", trials), None
 
 
 def response_times(rng, is_true):
-    """20 people's choices of the worse option take a quarter longer than the diffusion model allows."""
+    """20 people's choices of the worse option take 40% longer than the diffusion model allows."""
     trials = dr.simulate("delta_ddm", "bandit", subjects=20, trials=TRIALS, seed=draw_seed(rng))
-    trials["rt"] *= np.where((trials["choice"] == 1) & (not is_true), 1.25, 1)
+    trials["rt"] *= np.where((trials["choice"] == 1) & (not is_true), 1.4, 1)
     return dr.fit("delta_ddm", trials, method="map"), "bandit"
 
 

@@ -1,10 +1,15 @@
+import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import deltarule as dr
+from deltarule.study.bids import make_labels
 
 
 @pytest.fixture(scope="module")
@@ -72,3 +77,62 @@ def test_bad_requests_write_nothing(fit, deltarule, options, message):
     fit.save("fit")
     status, _, errors = deltarule("regressors", "fit", *options, "--out", "events")
     assert (status, message in errors, Path("events").exists()) == (2, True, False)
+
+
+def fit_scans(ids=("a",), **columns):
+    table = pd.DataFrame({"choice": [1, 2, 1, 1], "reward": [1, 0, 1, 0], "onset": [0.0, 5, 0, 5], "run": [1, 1, 2, 2]})
+    return dr.fit("delta", pd.concat([table.assign(subject=one, **columns) for one in ids]), method="map")
+
+
+@pytest.mark.parametrize(
+    ("runs", "expected"),
+    [
+        (["pre", "pre", "post", "post"], ["1", "2"]),
+        ([1.5, 1.5, 0.5, 0.5], ["2", "1"]),
+        (["run-03", "run-03", "run-07", "run-07"], ["03", "07"]),
+        ([4.0, 4.0, 2.0, 2.0], ["4", "2"]),
+    ],
+)
+def test_runs_are_whole_numbers(runs, expected, tmp_path):
+    paths = fit_scans(run=runs).save_events(tmp_path, "error")
+    assert [path.name for path in paths[:2]] == [f"sub-a_task-learning_run-{run}_events.tsv" for run in expected]
+
+
+def test_a_missing_duration_keeps_its_trial_and_a_sidecar_describes_the_columns(tmp_path):
+    fit = fit_scans(duration=[1, np.nan, 2, 2])
+    path = fit.save_events(tmp_path, "error", centre=False)[0]
+    rows = [line.split("\t") for line in path.read_bytes().decode().split("\n")]
+    assert rows[3:] == [["5", "n/a", "trial", "1.0"], ["5", "n/a", "error", "0.0"], [""]]
+    sidecar = json.loads((tmp_path / "task-learning_events.json").read_text())
+    assert (list(sidecar), list(sidecar["trial_type"]["Levels"])) == (rows[0], ["trial", "error"])
+    with pytest.raises(dr.InputError, match=r"Row 2 .* has no duration.*duration=0"):
+        fit.save_events(tmp_path / "fsl", "error", "fsl")
+    assert len(np.loadtxt(fit.save_events(tmp_path / "fsl", "error", "fsl", duration=0)[0])) == 2
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [({"duration": [1, 1, -1, 1]}, "Row 3 .* found -1"), ({"run": [1, 1, np.nan, 2]}, 'Row 3 .* has no "run"')],
+)
+def test_impossible_events_are_refused(columns, message, tmp_path):
+    with pytest.raises(dr.InputError, match=message):
+        fit_scans(**columns).save_events(tmp_path, "error")
+    assert not list(tmp_path.iterdir())
+
+
+def test_ids_in_any_script_can_be_found_again(tmp_path):
+    ids = ["Иван", "Мария", "李", "José", "p_2", "p2", "sub-01"]
+    fit_scans(ids).save_events(tmp_path, "error")
+    table = pd.read_csv(tmp_path / "code" / "task-learning_labels.csv", dtype=str).query("entity == 'sub'")
+    labels = dict(zip(table["original"], table["label"], strict=True))
+    assert list(labels) == ids
+    assert [labels[one] for one in ("José", "p2", "sub-01")] == ["Jose", "p2", "01"]
+    assert {path.name for path in tmp_path.glob("sub-*")} == {f"sub-{label}" for label in labels.values()}
+    assert len(set(labels.values())) == len(ids)
+
+
+@given(st.sets(st.text(min_size=1, max_size=4) | st.text("aAé_-1", min_size=1, max_size=3), max_size=12))
+def test_labels_are_alphanumeric_and_distinct_in_any_case(ids):
+    labels = make_labels("sub", ids).values()
+    assert all(re.fullmatch("[A-Za-z0-9]+", label) for label in labels)
+    assert len({label.casefold() for label in labels}) == len(ids)

@@ -164,6 +164,7 @@ class Fit(Result):
             folder: It is made if need be. Files in it that deltarule did not write are never replaced.
             names: States, or values that `step` recorded.
             format: "bids" events files or "fsl" three-column files, for each subject and run; or one "csv" table.
+                The first two come with a table of the labels that ids got in the files' names.
             at: Use each "subject"'s own estimates, or the "group"'s for everyone.
             onset: The column of times, in seconds from the start of each run.
             duration: A column or a number of seconds; by default the column `duration`, or 0.

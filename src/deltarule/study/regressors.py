@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,11 +18,14 @@ from deltarule.core.labels import fold_name
 from deltarule.core.numbers import check_number
 from deltarule.files.csv import write_csv
 from deltarule.files.saving import Writer
+from deltarule.study.bids import make_labels, number_runs, tabulate_labels, write_sidecar
 
 if TYPE_CHECKING:
     from deltarule.study.fit import Fit
 
 MOST_TRIALS_AT_GROUP = 2_000_000
+_EVENTS = "trial"  # the regressor of the events themselves
+Labels = Mapping[str, tuple[str, Mapping[object, str]]]  # by BIDS entity: its column, and each value's label
 
 
 def tabulate_regressors(fit: Fit, names: str | Sequence[str], at: str) -> pd.DataFrame:
@@ -62,43 +66,89 @@ def list_regressor_files(
     if form == "csv":
         return {"regressors.csv": partial(write_csv, values)}
     values = values[[name for name in values if name in fit.reading["model_columns"]]]
+    timing, task = _read_timing(fit, onset, duration), make_labels("task", [task])[task]
+    is_event = values.notna().any(axis=1) & timing["onset"].notna()
+    if form == "fsl" and (lacking := is_event & timing["duration"].isna()).any():
+        raise InputError(
+            f"{_locate(fit, lacking)} has no duration, and FSL's files cannot say so. Fill it in, or give one for all "
+            f"trials, as in {spell_option('duration', 0)}."
+        )
+    kinds, labels = _name_kinds(list(values)), _label_entities(fit, _find_entities(fit, timing["onset"]), is_event)
+    texts = {}
+    for stem, rows in _split_runs(fit, labels, task):
+        # The events themselves get a regressor too, or a modulator would take the credit for their mean response.
+        events = {_EVENTS: timing.iloc[rows][is_event.iloc[rows]].assign(modulation=1.0)}
+        for name, kind in kinds.items():
+            own = timing.iloc[rows].assign(modulation=values[name].iloc[rows]).dropna(subset=["onset", "modulation"])
+            events[kind] = own.assign(modulation=own["modulation"] - own["modulation"].mean()) if centre else own
+        texts |= _format_fsl(stem, events) if form == "fsl" else _format_bids(stem, events)
+    if form == "bids":
+        estimates = "each subject's own estimates" if at == "subject" else "the group's medians"
+        described = {
+            kind: f"The value {name} of the model {fit.model}, at {estimates}." for name, kind in kinds.items()
+        }
+        height = f"The regressor's height{', less its mean in the run' if centre else ''}; for {_EVENTS}, always 1."
+        texts[f"task-{task}_events.json"] = write_sidecar({_EVENTS: "The events themselves.", **described}, height)
+    files: dict[str, Writer] = {name: partial(Path.write_bytes, data=text.encode()) for name, text in texts.items()}
+    table = tabulate_labels({entity: own for entity, (_, own) in labels.items()})
+    # BIDS leaves the folder `code` to its users.
+    return files | {f"{'code/' if form == 'bids' else ''}task-{task}_labels.csv": partial(write_csv, table)}
+
+
+def _format_fsl(stem: Path, events: Mapping[str, pd.DataFrame]) -> dict[str, str]:
+    texts = {}
+    for kind, own in events.items():
+        text = own.sort_values("onset").to_csv(sep="\t", header=False, index=False, lineterminator="\n")
+        texts[f"{stem.name}_{kind}.txt"] = text or "0\t0\t0\n"
+    return texts
+
+
+def _format_bids(stem: Path, events: Mapping[str, pd.DataFrame]) -> dict[str, str]:
+    table = pd.concat([own.assign(trial_type=kind) for kind, own in events.items()]).sort_values("onset", kind="stable")
+    table = table[["onset", "duration", "trial_type", "modulation"]]
+    return {f"{stem.as_posix()}_events.tsv": table.to_csv(sep="\t", index=False, na_rep="n/a", lineterminator="\n")}
+
+
+def _name_kinds(names: Sequence[str]) -> dict[str, str]:
+    """Each value's trial type, which is also part of a file's name."""
+    kinds = {name: re.sub(r"\W+", "_", name.replace("[-", "[minus_")).strip("_") for name in names}
+    taken = Counter(kind.casefold() for kind in [_EVENTS, *kinds.values()])
+    if alike := [name for name, kind in kinds.items() if taken[kind.casefold()] > 1]:
+        raise InputError(
+            f'{join_words(alike)} would share the name "{kinds[alike[0]]}" with another regressor. Record it under '
+            f"another name, or use {spell_option('format', 'csv')}."
+        )
+    return kinds
+
+
+def _read_timing(fit: Fit, onset: str, duration: str | float | None) -> pd.DataFrame:
     if duration is None:
         duration = _find_column(fit, "duration") or 0.0
     if not isinstance(duration, str):
         check_number("duration", duration, 0)
     lasting = _read_seconds(fit, duration, "duration") if isinstance(duration, str) else duration
     timing = pd.DataFrame({"onset": _read_seconds(fit, str(onset), "onset"), "duration": lasting})
-    files = {}
-    for stem, rows in _split_runs(fit, timing["onset"], _make_label(str(task))):
-        events = {name: timing.iloc[rows].assign(modulation=own.iloc[rows]).dropna() for name, own in values.items()}
-        happened = timing.iloc[rows][values.iloc[rows].notna().any(axis=1)].dropna()
-        if centre:
-            events = {
-                name: own.assign(modulation=own["modulation"] - own["modulation"].mean())
-                for name, own in events.items()
-            }
-        # The events themselves get a regressor too, or a modulator would take the credit for their mean response.
-        events = {"trial": happened.assign(modulation=1.0)} | {
-            re.sub(r"\W+", "_", name).strip("_"): own for name, own in events.items()
-        }
-        if form == "fsl":
-            for name, own in events.items():
-                text = own.sort_values("onset").to_csv(sep="\t", header=False, index=False, lineterminator="\n")
-                files[Path(f"{stem.name}_{name}.txt")] = text or "0\t0\t0\n"
-        else:
-            table = pd.concat([own.assign(trial_type=name) for name, own in events.items()]).sort_values(
-                "onset", kind="stable"
-            )
-            table = table[["onset", "duration", "trial_type", "modulation"]]
-            files[stem.with_name(f"{stem.name}_events.tsv")] = table.to_csv(sep="\t", index=False, lineterminator="\n")
-    return {path.as_posix(): partial(Path.write_text, data=text, encoding="utf-8") for path, text in files.items()}
+    if (is_negative := timing["duration"] < 0).any():
+        value = timing["duration"][is_negative].iloc[0]
+        raise InputError(
+            f'{_locate(fit, is_negative)}, column "{duration}": found {value:g}, but a duration cannot be negative. If '
+            f"it marks a missing value, fit again with {spell_option('missing', {duration: f'{value:g}'})}."
+        )
+    return timing
 
 
-def _split_runs(fit: Fit, onsets: pd.Series, task: str) -> Iterator[tuple[Path, np.ndarray]]:
-    """Each run's BIDS path, without its ending, and its rows. Blocks count as runs if their clocks start again."""
+def _locate(fit: Fit, is_wrong: pd.Series) -> str:
+    row, columns = int(is_wrong.to_numpy().argmax()), fit.reading["columns"]
+    roles = [role for role in ("subject", "session", "block", "trial") if role in columns]
+    where = ", ".join(f"{role} {fit.trials[columns[role]].iloc[row]}" for role in roles)
+    return f"Row {row + 1:,} of the fit's trials ({where})"
+
+
+def _find_entities(fit: Fit, onsets: pd.Series) -> dict[str, str]:
+    """The columns of subjects, sessions and runs. Blocks count as runs if their clocks start again."""
     columns = fit.reading["columns"]
-    keys = {"sub": columns["subject"], "ses": columns.get("session"), "run": _find_column(fit, "run")}
-    keys = {key: name for key, name in keys.items() if name}
+    named = {"sub": columns["subject"], "ses": columns.get("session"), "run": _find_column(fit, "run")}
+    keys = {key: name for key, name in named.items() if name}
 
     def has_restarts() -> bool:
         order = fit.trials.assign(onset=onsets).dropna(subset="onset")
@@ -116,21 +166,30 @@ def _split_runs(fit: Fit, onsets: pd.Series, task: str) -> Iterator[tuple[Path, 
         raise InputError(
             "The onsets start again within a subject. Add a column called run that says which scan each is from."
         )
-    seen: dict[str, object] = {}
-    for key, rows in fit.trials.groupby(list(keys.values()), observed=True, sort=False).indices.items():
-        given = dict(zip(keys, key if isinstance(key, tuple) else (key,), strict=True))
-        parts = {
-            name: f"{name}-{_make_label(re.sub(f'(?i)^{name}[-_]', '', str(value).removesuffix('.0')))}"
-            for name, value in given.items()
-        }
-        folders = [parts[name] for name in ("sub", "ses") if name in parts]
-        stem = Path(*folders, "func", "_".join([*folders, f"task-{task}", *([parts["run"]] if "run" in parts else [])]))
-        if seen.setdefault(stem.name.casefold(), key) != key:
-            raise InputError(
-                f"{key!r} and {seen[stem.name.casefold()]!r} would both be {stem.name}, as BIDS keeps only letters and "
-                "digits."
-            )
-        yield stem, rows
+    return keys
+
+
+def _label_entities(fit: Fit, keys: Mapping[str, str], is_event: pd.Series) -> Labels:
+    labels = {}
+    for entity, column in keys.items():
+        if (lacking := fit.trials[column].isna() & is_event).any():
+            raise InputError(f'{_locate(fit, lacking)} has no "{column}", so it belongs in no file. Fill it in.')
+        values = list(fit.trials[column].dropna().unique())
+        if pd.api.types.is_numeric_dtype(fit.trials[column]):
+            values.sort()
+        labels[entity] = column, number_runs(values) if entity == "run" else make_labels(entity, values)
+    return labels
+
+
+def _split_runs(fit: Fit, labels: Labels, task: str) -> Iterator[tuple[Path, np.ndarray]]:
+    """Each run's BIDS path, without its ending, and its rows."""
+    runs = fit.trials.groupby([column for column, _ in labels.values()], observed=True, sort=False)
+    for key, rows in runs.indices.items():
+        values = dict(zip(labels, key if isinstance(key, tuple) else (key,), strict=True))
+        parts = {entity: f"{entity}-{labels[entity][1][value]}" for entity, value in values.items()}
+        folders = [parts[entity] for entity in ("sub", "ses") if entity in parts]
+        name = "_".join([*folders, f"task-{task}", *([parts["run"]] if "run" in parts else [])])
+        yield Path(*folders, "func", name), rows
 
 
 def _find_column(fit: Fit, name: str) -> str | None:
@@ -145,8 +204,6 @@ def _read_seconds(fit: Fit, name: str, option: str) -> pd.Series:
         )
     if not pd.api.types.is_numeric_dtype(fit.trials[column]):
         raise InputError(f'The column "{column}" has words in it, and should hold seconds.')
+    if np.isinf(fit.trials[column]).any():
+        raise InputError(f'{_locate(fit, np.isinf(fit.trials[column]))}, column "{column}": the time is infinite.')
     return fit.trials[column]
-
-
-def _make_label(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]", "", text) or "x"
