@@ -64,6 +64,8 @@ def _compare_rewards(real: History, played: History, binding: Binding) -> str | 
     known, cells, counts = np.unique(cells, return_inverse=True, return_counts=True)
     expected, residuals = np.bincount(cells, played.rewards[rows]) / counts, np.zeros(len(played.data))
     residuals[rows] = played.rewards[rows] - expected[cells]
+    kinds = known[cells] // length  # some options pay far more erratically than others
+    variances = np.bincount(kinds, residuals[rows] ** 2) / np.maximum(np.bincount(kinds), 1)
     previous, chosen = played.previous, played.responses[column]
     products = (residuals * residuals[previous])[(previous >= 0) & (chosen == chosen[previous])]
     if products.sum() > _CLEAR * np.sqrt((products**2).sum()):
@@ -72,12 +74,15 @@ def _compare_rewards(real: History, played: History, binding: Binding) -> str | 
     rows, cells = place(real, real.rewards)
     places = np.searchsorted(known, cells).clip(max=len(known) - 1)
     rows, cells, places = (own[known[places] == cells] for own in (rows, cells, places))
+    if not len(rows):
+        return None
     paid, due = real.rewards[rows], expected[places]
     for stages in (1, _STAGES):
         groups = cells // length * stages + cells % length * stages // length
         count = np.maximum(np.bincount(groups), 1)
         gaps = np.bincount(groups, paid - due) / count
-        limits = np.maximum(_CLEAR * (paid - due).std() / np.sqrt(count), _LARGE * paid.std())
+        spreads = np.sqrt(np.maximum(variances[np.arange(len(count)) // stages], (paid - due).var()))
+        limits = np.maximum(_CLEAR * spreads / np.sqrt(count), _LARGE * paid.std())
         if (abs(gaps) > limits).any():
             worst = int((abs(gaps) - limits).argmax())
             own, option = groups == worst, options[worst // stages % len(options)]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from deltarule.core.errors import join_words, pluralise
 from deltarule.display.text import format_interval, format_number
-from deltarule.study.digests import tabulate_effects
+from deltarule.study.digests import find_followers, tabulate_effects
 from deltarule.study.summary import describe_unconverged, get_guessers, list_alarms
 
 if TYPE_CHECKING:
@@ -72,12 +72,14 @@ def list_findings(analysis: Analysis) -> list[str]:
             f"For {row.group}, {row.expression} is {format_number(row.estimate)} (95% interval {interval})."
         )
     if guessers := get_guessers(best):
-        count = int((best.subjects["probability_guessing"] > 0.5).sum())
-        sentences.append(
-            f"An estimated {guessers['estimate']:.0%} of people choose at random or keep to one key (95% interval "
-            f"{guessers['lower']:.0%} to {guessers['upper']:.0%}); here, probably {pluralise(count, 'subject')}. The "
-            "estimates describe the others."
-        )
+        interval = f"95% interval {guessers['lower']:.0%} to {guessers['upper']:.0%}"
+        if count := int((~find_followers(best)).sum()):
+            sentences.append(
+                f"An estimated {guessers['estimate']:.0%} of people choose at random or keep to one key ({interval}); "
+                f"here, probably {pluralise(count, 'subject')}. The estimates describe the others."
+            )
+        else:
+            sentences.append(f"Nobody seems to have chosen at random or kept to one key ({interval} of people).")
     if check:
         sentences.append(f"{'One step ahead' if check.is_one_step else 'Playing the task'}, {check.describe_result()}")
     return sentences

@@ -47,6 +47,8 @@ def plot_check(check: Check, path: str | os.PathLike[str] | None = None, force: 
             draw = _draw_curves if name.endswith(CURVE) else _draw_bars
             for at, group in enumerate(groups):
                 draw(panel, rows[rows["group"] == group], list(rows["level"].unique()), at, len(groups))
+            if name == "share of choices":
+                panel.set_xlabel("option")
             title = shorten(name[:1].upper() + name[1:], 60) + (" (fails)" if name in failures else "")
             panel.set_title(textwrap.fill(title, 36), fontsize=9.5, fontweight="bold" if name in failures else None)
         simulated = "simulated one step ahead" if check.is_one_step else "simulated"
@@ -79,7 +81,8 @@ def _draw_bars(panel: Any, rows: pd.DataFrame, levels: list[str], at: int, group
     is_crowded = len(levels) > _MOST_UPRIGHT
     labels = [shorten(level, 14) if is_crowded else textwrap.fill(shorten(level, 24), 11) for level in levels]
     panel.set_xticks(range(len(levels)), labels, rotation=90 if is_crowded else 0, fontsize=8)
-    panel.set_xlim(-0.6, len(levels) - 0.4)
+    margin = 0.6 if len(levels) > 1 else 1.2
+    panel.set_xlim(-margin, len(levels) - 1 + margin)
 
 
 def _pick_colour(at: int) -> str:
