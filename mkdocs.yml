@@ -33,7 +33,12 @@ nav:
       - Fit a model: fitting.md
       - Compare groups and conditions: groups.md
       - Go from fits to a paper: workflow.md
+      - Compare models: comparing.md
+      - Check a model: checking.md
+      - Recover parameters: recovery.md
       - Plan a study: power.md
+      - Make regressors for fMRI: regressors.md
+      - Run on a cluster: cluster.md
       - Write a model: writing-models.md
       - Simulate a task: tasks.md
       - Draw learning curves: learning-curves.md

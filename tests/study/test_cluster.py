@@ -50,6 +50,10 @@ def test_results_equal_the_local_ones_even_when_a_worker_is_killed(deltarule, tm
         trials["odd"] = trials["subject"].astype(int) % 2
         pd.testing.assert_frame_equal(*(dr.fit(models[0], trials, executor=e, **nuts).group for e in (None, client)))
 
+        plan = {"between": {"rate": 0.2}, "subjects": 6, "trials": 30, "replicates": 2}
+        powers = (dr.power(models[0], "bandit", executor=e, **plan).studies for e in (None, client))
+        pd.testing.assert_frame_equal(*powers, check_exact=True)
+
         def kill_a_busy_worker():
             while not (busy := [address for address, tasks in client.processing().items() if tasks]):
                 time.sleep(0.01)

@@ -213,7 +213,7 @@ def test_the_two_step_figure_on_published_data(reference_data):
     assert stay["level"].tolist() == ["rewarded, common", "rewarded, rare", "unrewarded, common", "unrewarded, rare"]
     assert stay["observed"].tolist() == pytest.approx([0.746, 0.701, 0.628, 0.684], abs=0.001)
     assert stay["simulated"].tolist() == pytest.approx(stay["observed"].tolist(), abs=0.04)
-    assert dr.plot_check(check).axes[-1].get_title("left").startswith("Repeating the first choice after")
+    assert "epeating the first choice" in dr.plot_check(check).axes[-1].get_title("left")
 
 
 def test_a_task_that_does_not_suit_is_refused(trials):

@@ -95,7 +95,7 @@ class Fit(Result):
 
     @property
     def method_record(self) -> Method[Any]:
-        """The method's title, its sentences for a paper and their references."""
+        """The method's title, and its sentences for a paper."""
         from deltarule.inference.methods import get_method
 
         return get_method(self.method)

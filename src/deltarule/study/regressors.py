@@ -74,7 +74,7 @@ def list_regressor_files(
             f"trials, as in {spell_option('duration', 0)}."
         )
     kinds, labels = _name_kinds(list(values)), _label_entities(fit, _find_entities(fit, timing["onset"]), is_event)
-    texts = {}
+    texts: dict[str, str] = {}
     for stem, rows in _split_runs(fit, labels, task):
         # The events themselves get a regressor too, or a modulator would take the credit for their mean response.
         events = {_EVENTS: timing.iloc[rows][is_event.iloc[rows]].assign(modulation=1.0)}

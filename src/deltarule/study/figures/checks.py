@@ -49,7 +49,7 @@ def plot_check(check: Check, path: str | os.PathLike[str] | None = None, force: 
                 draw(panel, rows[rows["group"] == group], list(rows["level"].unique()), at, len(groups))
             if name == "share of choices":
                 panel.set_xlabel("option")
-            title = shorten(name[:1].upper() + name[1:], 60) + (" (fails)" if name in failures else "")
+            title = shorten(f"Fails: {name}" if name in failures else name[:1].upper() + name[1:], 70)
             panel.set_title(textwrap.fill(title, 36), fontsize=9.5, fontweight="bold" if name in failures else None)
         simulated = "simulated one step ahead" if check.is_one_step else "simulated"
         keys: list[Any] = [
