@@ -1,6 +1,6 @@
 """Simulated studies that are easy to misread, and others whose columns only seem to call for another reading.
 
-The learner is written out in NumPy, and the columns' names give nothing away.
+The learner is written out in NumPy, and the columns' names give nothing away, but for `block` and `trial`.
 """
 
 import numpy as np
@@ -65,6 +65,23 @@ def start_new_games(seed, subjects=10, trials=120, **learner):
     rates = np.random.default_rng(seed).random((subjects, game[-1] + 1, 2))[:, game]
     choice, reward = play(rates, seed, starts=np.arange(trials) % 10 == 0, **learner)
     return tabulate(x=game, choice=choice, reward=reward), {"reset": ("x",)}
+
+
+def count_within_blocks(trials, length):
+    """With the columns of a task that has a break after every `length` trials."""
+    position = trials.groupby("subject").cumcount()
+    return trials[["subject", "choice", "reward"]].assign(block=position // length, trial=position % length)
+
+
+def announce_new_games(seed, subjects=10, trials=120, **learner):
+    return count_within_blocks(start_new_games(seed, subjects, trials, **learner)[0], 10), {"reset": ("block",)}
+
+
+def take_breaks(seed, subjects=10, trials=120, **learner):
+    """Learning carries on through blocks that count their own trials. For every other seed they end at a reversal."""
+    reversing = draw_reversals(np.random.default_rng(seed), subjects, trials)[1]
+    choice, reward = play(reversing if seed % 2 else np.broadcast_to([0.7, 0.3], reversing.shape), seed, **learner)
+    return count_within_blocks(tabulate(choice=choice, reward=reward), 20)
 
 
 def force_some(seed, subjects=10, trials=120, **learner):

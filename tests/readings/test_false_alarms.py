@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from misread_studies import MISREAD, give_away
+from misread_studies import MISREAD, give_away, take_breaks
 from published_readings import list_readings
 
 import deltarule as dr
@@ -36,6 +36,12 @@ def test_a_models_own_simulation(name):
 @pytest.mark.parametrize("subjects", [1, 4, 24])
 def test_columns_that_give_away_the_choice_or_the_hidden_state(learner, subjects):
     check("delta", give_away(subjects, subjects, **learner))
+
+
+@pytest.mark.parametrize("learner", [{"learning_rate": 0.1}, {"inverse_temperature": 2}, {"inverse_temperature": 0}])
+@pytest.mark.parametrize("seed", range(4))
+def test_blocks_that_restart_the_count_but_not_the_learning(learner, seed):
+    check("delta", take_breaks(seed, 4 if seed < 2 else 24, **learner))
 
 
 def test_a_hidden_reversal_is_no_new_game_for_a_model_that_learns_too_slowly():

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from misread_studies import MISREAD, change_sides, interleave, start_new_games
+from misread_studies import MISREAD, announce_new_games, change_sides, interleave, start_new_games
 
 import deltarule as dr
 from deltarule.core.advice import spell_options
@@ -76,6 +76,17 @@ def ask(model, trials, **options):
 def test_columns_are_found_whatever_they_are_called(make, seed):
     trials, right = make(seed)
     assert f"If so, use {spell_options(right)}" in ask("delta", trials)
+
+
+@pytest.mark.parametrize("learner", [{"learning_rate": 0.1}, {"inverse_temperature": 2}], ids=str)
+def test_blocks_that_restart_the_count_need_less_evidence(learner):
+    def is_asked(trials):
+        return dr.inspect(trials).options == {"reset": ("block",)}
+
+    studies = [announce_new_games(seed, **learner)[0] for seed in range(6)]
+    announced = sum(map(is_asked, studies))
+    assert announced >= 5 and announced > sum(is_asked(study.drop(columns="trial")) for study in studies)
+    assert 'reset=["block"]' in ask("delta", studies[0])
 
 
 class Own(dr.Model):

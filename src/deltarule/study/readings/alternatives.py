@@ -8,7 +8,7 @@ import numpy as np
 
 from deltarule.core.errors import join_words
 from deltarule.language.codings import spell_term
-from deltarule.study.readings.columns import ACCURACY, FORCED, FREE, Coded
+from deltarule.study.readings.columns import ACCURACY, FORCED, FREE, GAME, Coded
 from deltarule.study.readings.slots import encode_together, list_matchings
 
 _MOST_OF_A_KIND = 6
@@ -38,6 +38,7 @@ class Alternative:
         options: The arguments of `read` that state it.
         changes: The fields of `Reading` that it replaces.
         is_evident: The columns' names or values show it, so that little or no gain in fit is asked of it.
+        is_announced: They make it likely, so that a smaller gain will do.
     """
 
     kind: str
@@ -47,6 +48,7 @@ class Alternative:
     options: Mapping[str, Any]
     changes: Mapping[str, np.ndarray] = field(repr=False)
     is_evident: bool = False
+    is_announced: bool = False
 
     def apply(self, reading: Reading) -> Reading:
         return replace(reading, **self.changes)
@@ -81,12 +83,16 @@ def list_alternatives(
     scheduled: list[Coded],
     kinds: Collection[str],
     resets: Sequence[str],
+    recounts: np.ndarray,
 ) -> list[Alternative]:
-    """Those of these kinds. `resets` are the columns at which learning starts afresh already."""
+    """Those of these kinds.
+
+    `resets` are the columns at which learning starts afresh already, and `recounts` is true where the trial numbers do.
+    """
     makers: dict[str, Callable[[], Iterator[Alternative]]] = {
         "offered": lambda: _list_offers(choice, slot_sets, scheduled),
         "stimulus": lambda: map(_learn_apart, (column for column in scheduled if column.is_interleaved)),
-        "reset": lambda: _list_resets(base, scheduled, resets),
+        "reset": lambda: _list_resets(base, scheduled, resets, recounts),
         "unscored": lambda: _list_forced_trials(base, scheduled),
     }
     alternatives = []
@@ -149,9 +155,11 @@ def _learn_apart(column: Coded) -> Alternative:
     )
 
 
-def _list_resets(base: Reading, scheduled: Sequence[Coded], resets: Sequence[str]) -> Iterator[Alternative]:
+def _list_resets(
+    base: Reading, scheduled: Sequence[Coded], resets: Sequence[str], recounts: np.ndarray
+) -> Iterator[Alternative]:
     seen = {base.starts.tobytes()}
-    for column in scheduled:
+    for column in sorted(scheduled, key=lambda column: not GAME.search(column.name)):
         starts = base.starts | column.changes
         if column.is_slow and starts.tobytes() not in seen:
             seen.add(starts.tobytes())
@@ -162,6 +170,7 @@ def _list_resets(base: Reading, scheduled: Sequence[Coded], resets: Sequence[str
                 "a new game, in which learning starts afresh",
                 {"reset": (*resets, column.name)},
                 {"starts": starts},
+                is_announced=bool(GAME.search(column.name) and recounts[column.changes].all()),
             )
 
 

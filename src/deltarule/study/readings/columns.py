@@ -17,6 +17,7 @@ from deltarule.data import Trials
 FORCED = re.compile(r"forced?|instruct|guided", re.I)
 FREE = re.compile(r"free", re.I)
 ACCURACY = re.compile(r"(.*[\W_])?(acc(uracy|urate)?|(is_?)?corr(ect)?)", re.I)
+GAME = re.compile(r"game|block|round|run|episode|problem|casino", re.I)
 OUTCOME = re.compile(r"reward|outcome|feedback|pay|points|score|gain|loss|win|won", re.I)
 TIME = re.compile(r"(^|[\W_])rt|time($|[\W_])|latency|onset|duration", re.I)
 _BEHAVIOUR = re.compile(r"switch|stay|success|accura|(^|[\W_])acc$|prev|last", re.I)

@@ -21,6 +21,7 @@ from deltarule.study.readings.codings import Question, list_coding_questions
 from deltarule.study.readings.columns import code_spare_columns
 from deltarule.study.readings.roles import guess_roles
 from deltarule.study.readings.search import (
+    EVIDENT_GAIN,
     Finding,
     Use,
     describe_use,
@@ -104,7 +105,8 @@ def _confirm(model: Model, scored: ScoredModel, options: FitOptions, findings: S
                 continue  # the model cannot take that reading
             with np.errstate(invalid="ignore"):
                 gains = np.nan_to_num(other - totals, nan=0, posinf=0, neginf=0)
-            if not (alternative.is_evident or is_decisive(gains, len(scored.names), len(sample))):
+            is_likely = alternative.is_evident or (alternative.is_announced and gains.sum() > EVIDENT_GAIN)
+            if not (is_likely or is_decisive(gains, len(scored.names), len(sample))):
                 continue
             totals, gain, learner = other, float(gains.sum()), get_name(model)
         kept.append(finding)
@@ -142,7 +144,7 @@ def _explain_lacking_roles(model: Model, data: Trials, sample: Trials, options: 
 def _ask(data: Trials, question: Question) -> InputError:
     lines = [wrap_text(line) for line in f"{data.name}: {question.text}".splitlines()]
     yes = dict(question.yes)
-    if "where" in yes and "where" in data.settings:  # it can be given only once
+    if "where" in yes and "where" in data.settings:  # `read` takes only one condition
         yes = merge_options([{"where": data.settings["where"]}, yes])
     answers: Mapping[str, Mapping[str, Any]] = {"If so": yes, "If it is right as it was read": question.no}
     lines += [f"{case}, {advise('add', 'use')} {spell_options(given)}" for case, given in answers.items() if given]

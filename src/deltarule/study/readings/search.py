@@ -17,7 +17,9 @@ KINDS = ("offered", "stimulus", "reset", "unscored")
 # A gain in log-likelihood is decisive if it passes a fixed amount, what the subjects' own parameters gain by luck
 # (in standard deviations), and a share of each trial's worth.
 _LEAST_GAIN, _LUCK, _LEAST_GAIN_PER_TRIAL = 10, 2, 0.005
-_EVIDENT_GAIN = 3
+EVIDENT_GAIN = 3
+# For a reading that the file announces. Guessers, whom any reading fits alike, gain about half a unit each by luck.
+_ANNOUNCED_GAIN, _ANNOUNCED_LUCK = 4, 2
 _PROBE_PARAMETERS = 4
 
 
@@ -79,9 +81,11 @@ def read_rewards(data: Trials) -> np.ndarray | None:
     return None
 
 
-def is_decisive(gains: np.ndarray, parameters: int, trials: int) -> bool:
+def is_decisive(gains: np.ndarray, parameters: int, trials: int, is_announced: bool = False) -> bool:
     """Whether these gains, one for each subject, are too large for luck, and are most subjects' and not a few's."""
     needed = max(_LEAST_GAIN + _LUCK * np.sqrt(parameters * len(gains)), _LEAST_GAIN_PER_TRIAL * trials)
+    if is_announced:
+        needed = max(_ANNOUNCED_GAIN + _ANNOUNCED_LUCK * np.sqrt(len(gains)), _LEAST_GAIN_PER_TRIAL * trials)
     return bool(gains.sum() > needed and np.median(gains) > 0)
 
 
@@ -109,7 +113,7 @@ def search_readings(sample: Trials, use: Use, kinds: Collection[str]) -> list[Fi
     within_games = [column for column in spare if (column.changes & ~reading.starts).any()]
     scheduled = [column for column in within_games if is_scheduled(column, reading.place, reward)]
     resets = ["session"] if sample.has("session") else []
-    alternatives = list_alternatives(reading, choice, slot_sets, scheduled, kinds, resets)
+    alternatives = list_alternatives(reading, choice, slot_sets, scheduled, kinds, resets, _mark_recounts(sample))
     while alternatives:
         totals = probe_readings([reading, *(other.apply(reading) for other in alternatives)], reward, choice.first)
         if (finding := _find_best(alternatives, totals[1:] - totals[0], len(sample))) is None:
@@ -140,14 +144,20 @@ def merge_options(parts: Sequence[Any]) -> dict[str, Any]:
     return merged
 
 
+def _mark_recounts(sample: Trials) -> np.ndarray:
+    if "trial" not in sample.roles_read():
+        return np.zeros(len(sample), bool)
+    return np.asarray(np.diff(sample.numbers("trial"), prepend=np.inf) < 0)
+
+
 def _find_best(alternatives: Sequence[Alternative], gains: np.ndarray, trials: int) -> Finding | None:
     """The first that is decisive, unless a later one is decisively better still: they come likeliest first."""
     best = None
     for at, alternative in enumerate(alternatives):
         if alternative.is_evident:
-            is_good = gains[at].sum() > _EVIDENT_GAIN
+            is_good = gains[at].sum() > EVIDENT_GAIN
         else:
-            is_good = is_decisive(gains[at], _PROBE_PARAMETERS, trials)
+            is_good = is_decisive(gains[at], _PROBE_PARAMETERS, trials, alternative.is_announced)
         if is_good and (best is None or is_decisive(gains[at] - gains[best], _PROBE_PARAMETERS, trials)):
             best = at
     return None if best is None else Finding(alternatives[best], float(gains[best].sum()))
