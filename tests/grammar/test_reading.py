@@ -22,6 +22,16 @@ def test_columns_in_another_order_are_refused(order):
         dr.grammar.fit(pd.read_csv(io.StringIO(CSV)).iloc[:, order])
 
 
+def test_a_slip_in_an_inputs_name_does_not_split_it(written):
+    with pytest.raises(dr.InputError, match=r'line 2: the input "I" has only this candidate. If it is "i"'):
+        dr.grammar.read(written(CSV.replace("i,a", "I,a")))
+    accented = CSV.replace("i,a", "\N{LATIN SMALL LETTER I WITH ACUTE},a").replace(
+        "i,b", "i\N{COMBINING ACUTE ACCENT},b"
+    )
+    for text in (accented, CSV.replace("j,", "I,")):
+        assert list(dr.grammar.fit(written(text)).weights) == pytest.approx([math.log(3), math.log(2)])
+
+
 def test_a_table_may_keep_short_names_and_empty_rows():
     text = ",,,Ay,Bee\n,,,A,B\ni,a,30,,1\n,b,10,1,1\n,,,,\nj,a,2,,\n,b,1,,1\n"
     assert list(dr.grammar.fit(pd.read_csv(io.StringIO(text))).weights) == pytest.approx([math.log(3), math.log(2)])

@@ -1,5 +1,7 @@
 """Candidates as a file lists them, and their gathering into tableaux."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -78,7 +80,10 @@ def gather_tableaux(rows: Listing) -> Tableaux:
     """Each input's candidates together, in order of first appearance, and repeated rows as one."""
     if not rows.inputs:
         raise InputError(f"{rows.name} has no candidates. Add a row for each, below the constraints' names.")
-    owners, input_rows = _number_labels(rows.inputs)
+    # An accent that was typed in two ways must not split an input.
+    owners, input_rows = _number_labels(unicodedata.normalize("NFC", label) for label in rows.inputs)
+    if rows.stored is None:
+        _refuse_misspelt_input(rows, input_rows, np.bincount(owners))
     outputs = _number_labels(rows.outputs)[0]
     forms = owners * len(owners) + outputs
     keys = (
@@ -112,6 +117,24 @@ def gather_tableaux(rows: Listing) -> Tableaux:
         rows.stored,
         rows.notes,
     )
+
+
+def _refuse_misspelt_input(rows: Listing, input_rows: np.ndarray, sizes: np.ndarray) -> None:
+    """Capitals and full stops may mark stress and syllables, but hardly in an input that has only one candidate."""
+
+    def fold(row: int) -> str:
+        return unicodedata.normalize("NFKC", rows.inputs[row]).casefold().rstrip(".")
+
+    if sizes.min() > 1:
+        return
+    spellings = Counter(map(fold, input_rows))
+    for row in input_rows[sizes == 1]:
+        if spellings[fold(row)] > 1:
+            other = next(rows.inputs[at] for at in input_rows if at != row and fold(at) == fold(row))
+            raise InputError(
+                f'{rows.locate(row)}: the input "{rows.inputs[row]}" has only this candidate. If it is "{other}", '
+                "spell it so. If not, give it a rival or delete the row, which says nothing of the grammar."
+            )
 
 
 def _number_labels(labels: Iterable[object]) -> tuple[np.ndarray, np.ndarray]:
