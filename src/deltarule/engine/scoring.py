@@ -129,7 +129,12 @@ class ScoredModel:
         at = f" at {join_words(f'{name} = {value:.4g}' for name, value in values.items())}" if values else ""
         who = f'subject "{self.data.subjects[subject]}"'
         # Every trial is run first, since a fault in the data, on any of them, is the likelier cause.
-        for position, (_, outcome) in enumerate(list(interpret(self.binding, self.data, subject, values))):
+        outcomes = []
+        for _, outcome in interpret(self.binding, self.data, subject, values):
+            outcomes.append(outcome)
+            if not outcome.allowed:  # what goes wrong after a broken requirement would only hide it
+                break
+        for position, outcome in enumerate(outcomes):
             if not np.isfinite(score := float(outcome.log_likelihood)):
                 problem = "gives what was observed a probability of 0" if score < 0 else "gives no number"
                 cause = "Look for a division by zero, the log or root of a negative number, or learning that diverges."
