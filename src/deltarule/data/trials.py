@@ -107,6 +107,16 @@ class Trials:
         return _freeze(np.arange(len(self), dtype=np.int64)) if self._order is None else self._order
 
     @property
+    def is_in_file_order(self) -> bool:
+        """Whether the rows' order stands: there are no trial numbers, or they count within each stimulus."""
+        if "trial" not in self.roles_read():
+            return True
+        if not self._sheet.given.get("stimulus"):
+            return False
+        starts = np.logical_or.reduce([self.starts(role) for role in self.roles_read() if role != "trial"])
+        return bool((np.diff(self.numbers("trial")) <= 0)[~starts[1:]].any())
+
+    @property
     def name(self) -> str:
         """The files, for messages."""
         return self._sheet.name

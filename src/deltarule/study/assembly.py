@@ -210,6 +210,7 @@ def _record_reading(scored: ScoredModel, values: TrialValues, trials_scored: int
         "excluded": data.excluded,
         "unmatched_codes": list(data.unmatched_codes),
         "rewards": _measure_rewards(scored),
+        "in_file_order": data.is_in_file_order,
         "trials": len(data),
         "scored": trials_scored,
         "columns": data.roles_read() | {name: data.column_of(name) for name in binding.read if data.has(name)},

@@ -35,6 +35,7 @@ class ReadingRecord(TypedDict):
     excluded: NotRequired[dict[str, str]]  # the reason, by subject
     unmatched_codes: NotRequired[list[str]]
     rewards: NotRequired[dict[str, list[float]]]  # the lowest and highest on answered trials, by column
+    in_file_order: NotRequired[bool]  # and not by trial number; they lack this too
     trials: int
     scored: int
     columns: dict[str, str]  # the input's column for each role

@@ -165,9 +165,8 @@ def describe_reading(fit: Fit, source: str | None = None) -> list[str]:
         cuts = (f"{pluralise(count, 'trial')} by a missing {column}" for column, count in reading["cut_short"].items())
         lines.append(f"  Cut short: {join_words(cuts)}")
     afresh = f"starts afresh at each {join_words(reading['resets'])}" if reading["resets"] else "carries on throughout"
-    lines.append(
-        f"  Order: {'by trial number' if 'trial' in reading['columns'] else 'as in the file'}; learning {afresh}"
-    )
+    in_file_order = reading.get("in_file_order", "trial" not in reading["columns"])
+    lines.append(f"  Order: {'as in the file' if in_file_order else 'by trial number'}; learning {afresh}")
     return lines
 
 
