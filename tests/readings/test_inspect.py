@@ -39,8 +39,27 @@ def test_it_keeps_the_options_that_were_given(case, deltarule):
     }
 
 
-def test_it_says_what_would_stop_a_fit(case):
-    assert "found words (correct and wrong)" in dr.inspect(case("word-reward-inverted")).notes[0]
+def test_it_says_what_would_stop_a_fit(table):
+    trials = table("word-reward-inverted").replace({"correct": "green", "wrong": "red"})
+    assert "found words (green and red)" in dr.inspect(trials).notes[0]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda trials: trials["reward"].map({1: "correct", 0: "wrong"}),
+        lambda trials: trials.groupby("subject")["reward"].cumsum(),
+        lambda trials: trials["reward"].mask(trials["trial"] == 60, -999),  # a last reward predicts nothing
+    ],
+    ids=["words", "running total", "code"],
+)
+def test_it_settles_rewards_that_a_fit_would_ask_about(spoil, deltarule):
+    clean = dr.simulate("delta", subjects=3, trials=60)[["subject", "trial", "choice", "reward"]]
+    clean.assign(reward=spoil(clean)).to_csv("trials.csv", index=False)
+    point = {"learning_rate": 0.3, "inverse_temperature": 2}
+    for options in (follow(deltarule, "trials.csv").settings["read"], dr.inspect("trials.csv").options):
+        score = dr.log_likelihood("delta", dr.read("trials.csv", **options), point).sum()
+        assert score == pytest.approx(dr.log_likelihood("delta", clean, point).sum())
 
 
 def test_meanings_of_the_other_columns():

@@ -1,10 +1,11 @@
 """Numbers that are probably not what they seem: a code for a missing value, a running total, a signed time."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from deltarule.core.advice import spell_option
+from deltarule.core.advice import spell_option, spell_options
 from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.core.labels import fold_name, to_label
 from deltarule.data.levels import find_levels
@@ -26,6 +27,12 @@ _SIGN_TELLS_CHOICE = 0.95  # of the trials
 _SHOWN_VALUES = 6
 
 
+class DoubtError(InputError):
+    """A question about a column's values, with the arguments of `read` that give the likelier answer, if one is."""
+
+    answer: dict[str, Any]
+
+
 def check_numbers(sheet: TrialSheet, column: str, numbers: Floats, offsets: Indices, order: Indices | None) -> None:
     """Ask about a column whose numbers, given in trial order, have a likelier meaning than the plain one."""
     if sheet.is_as_is(column) or any(column == sheet.find_if_unambiguous(role) for role in ORDER_ROLES):
@@ -45,18 +52,21 @@ class _Review:
     numbers: Floats
     order: Indices | None
 
-    def ask(self, position: int, evidence: str, answer: str) -> InputError:
+    def ask(self, position: int, evidence: str, advice: str, answer: dict[str, Any]) -> DoubtError:
         row = position if self.order is None else int(self.order[position])
-        as_is = spell_option("as_is", [self.column])
-        return self.sheet.refuse_cell(self.column, row, f"{evidence}.\n{answer}. If the values are right, add {as_is}.")
+        complaint = f"{evidence}.\n{advice}. If the values are right, add {spell_option('as_is', [self.column])}."
+        error = DoubtError(str(self.sheet.refuse_cell(self.column, row, complaint)))
+        error.answer = answer
+        return error
 
     def ask_about_code(self, rows: Mask, evidence: str) -> InputError:
         position = int(rows.argmax())
-        option = spell_option("missing", {self.column: to_label(self.numbers[position])})
+        answer = {"missing": {self.column: to_label(self.numbers[position])}}
         return self.ask(
             position,
             f"which looks like a code for a missing value ({pluralise(int(rows.sum()), 'row')}): {evidence}",
-            f"If it is one, add {option}",
+            f"If it is one, add {spell_options(answer)}",
+            answer,
         )
 
     def encode(self, column: str) -> Indices:
@@ -101,12 +111,11 @@ class _Review:
         if len(values) < _LEAST_SIGNED:
             return
         evidence = f"one of {pluralise(int(negative.sum()), 'negative time')}"
-        answer = f"If the sign tells the choice or the accuracy, add {spell_option('signed_rt', True)}"
+        advice = f"If the sign tells the choice or the accuracy, add {spell_option('signed_rt', True)}"
         if self.follows_choice(negative, answered):
-            evidence += ", which go with one option"
-        else:
-            answer += f". If they are early presses, leave them out with {spell_option('where', 'rt > 0')}"
-        raise self.ask(int(negative.argmax()), evidence, answer)
+            raise self.ask(int(negative.argmax()), f"{evidence}, which go with one option", advice, {"signed_rt": True})
+        advice += f". If they are early presses, leave them out with {spell_option('where', 'rt > 0')}"
+        raise self.ask(int(negative.argmax()), evidence, advice, {})
 
     def follows_choice(self, negative: Mask, answered: Mask) -> bool:
         if (column := self.sheet.find_if_unambiguous("choice")) is None:
@@ -136,4 +145,5 @@ class _Review:
             int(positions[0]),
             f"then {shown}, which looks like a running total: {sign}",
             f"To learn from each trial's change, add {spell_option('running_total', self.column)}",
+            {"running_total": self.column},
         )

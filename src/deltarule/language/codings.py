@@ -44,13 +44,16 @@ def spell_term(column: str) -> str:
     return column if column.isidentifier() else f"`{column}`"
 
 
+def find_winning_word(words: Sequence[str]) -> str | None:
+    winning = [word for word in words if _WINNING_WORD.fullmatch(word)]
+    return winning[0] if len(words) == 2 and len(winning) == 1 and "left" not in map(str.lower, words) else None
+
+
 def advise_numbering(name: str, header: str, words: Sequence[str]) -> str:
     """How to turn a column of words into numbers. The word that stands for 1 is named only where it is plain."""
-    winning = [word for word in words if _WINNING_WORD.fullmatch(word)]
-    is_plain = len(words) == 2 and len(winning) == 1 and "left" not in map(str.lower, words)
-    word = winning[0] if is_plain else "WORD"
-    recoding = spell_option("derive", {name: f"({spell_term(header)} == '{word}')"})
-    counted = f'"{word}"' if is_plain else "the word of your choice"
+    word = find_winning_word(words)
+    recoding = spell_option("derive", {name: f"({spell_term(header)} == '{word or 'WORD'}')"})
+    counted = f'"{word}"' if word else "the word of your choice"
     return (
         f"To count {counted} as 1 and the rest as 0, add {recoding}. "
         f"To give each word its own number, use {spell_option('recode')}."

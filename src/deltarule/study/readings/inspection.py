@@ -1,6 +1,7 @@
 """What was read from a file, what each of its columns might be, and the fit that the data suggest."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +13,12 @@ from deltarule.core.advice import advise, is_command_line, quote_word, spell_opt
 from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.core.labels import to_label
 from deltarule.data import Trials, read
+from deltarule.data.doubts import DoubtError
 from deltarule.data.roles import USUAL_NAMES
 from deltarule.display.result import Result
 from deltarule.display.text import format_table, wrap_text
 from deltarule.engine.scoring import ScoredModel
+from deltarule.language.codings import find_winning_word
 from deltarule.language.model import Model, get_name
 from deltarule.study.readings.codings import list_coding_questions
 from deltarule.study.readings.columns import OUTCOME, TIME, Coded, code_column, has_few_values, is_scheduled
@@ -70,6 +73,8 @@ class Inspection(Result):
 
 def inspect_trials(data: Trials, source: Sequence[str], given: Any = None) -> Inspection:
     """`source` is the paths as the user gave them, if there were any."""
+    as_read = data
+    data, answers, doubts = _settle_values(data)
     sample = data.sample(MOST_SUBJECTS, MOST_TRIALS)
     first_guess = resolve_model(_choose_model(sample) if given is None else given)
     options = {} if all(map(sample.has, _list_needs(first_guess) or ("choice", "reward"))) else guess_roles(sample)
@@ -77,6 +82,7 @@ def inspect_trials(data: Trials, source: Sequence[str], given: Any = None) -> In
     named = _choose_model(sample) if given is None else given
     model = resolve_model(named)
     notes = ["The choice or the reward was guessed from the columns' names. Check it."] if options else []
+    notes += doubts
     meanings = dict.fromkeys(sample.structure.offered, "an option on offer")
     meanings |= {slot.split("=")[-1]: "what an option on offer paid" for slot in sample.settings.get("payoffs", ())}
     meanings |= {column: f"the {role}" for role, column in _list_roles(data).items()}
@@ -99,17 +105,38 @@ def inspect_trials(data: Trials, source: Sequence[str], given: Any = None) -> In
         notes.append(f"A fit will stop until this is settled. {error}")
     rows = [
         (name, _describe_values(values), meanings.get(name) or _guess_meaning(data, sample, name, values))
-        for name, values in data.table().items()
+        for name, values in as_read.table().items()
     ]
     name = named if isinstance(named, str) else get_name(model)
     return Inspection(
         _describe_file(data),
         pd.DataFrame(rows, columns=["column", "values", "meaning"]).set_index("column"),
         name,
-        options,
+        merge_options([answers, options]),
         tuple(notes),
         _spell_fit(source, name, merge_options([data.settings, options])),
     )
+
+
+def _settle_values(data: Trials) -> tuple[Trials, dict[str, Any], list[str]]:
+    """The trials with the likelier answer to any question on their rewards and times; those answers; and why."""
+    answers, notes, roles = [], [], _list_roles(data)
+    for role in filter(roles.__contains__, ("reward", "rt")):
+        answer: dict[str, Any] = {}
+        with suppress(InputError):  # any other fault is noted later, if the model reads that column
+            try:
+                if data.is_text(role) and (word := find_winning_word(words := data.levels(role))):
+                    answer = {"recode": {roles[role]: {other: str(int(other == word)) for other in words}}}
+                    note = f'In "{roles[role]}", "{word}" is taken to be the win. Check it.'
+                else:
+                    data.numbers(role)
+            except DoubtError as doubt:
+                answer, note = doubt.answer, str(doubt).splitlines()[0]
+            if answer:
+                data = read(data, **answer)
+                answers.append(answer)
+                notes.append(note)
+    return data, merge_options(answers), notes
 
 
 def _list_needs(model: Model) -> list[str]:
@@ -138,7 +165,7 @@ def _describe_file(data: Trials) -> str:
     each = f"{lengths[0]:,}" if np.ptp(lengths) == 0 else f"{lengths.min():,} to {lengths.max():,}"
     lines = [
         f"Data: {data.name}, {pluralise(len(data.subjects), 'subject')}, {each} trials each",
-        f"  Order: {'by trial number' if 'trial' in data.roles_read() else 'as in the file'}",
+        f"  Order: {'as in the file' if data.is_in_file_order else 'by trial number'}",
     ]
     facts = {"Encoding": data.encodings, "Sheets": data.sheets, "Passed over": data.passed_over}
     facts["Subjects left out"] = data.excluded

@@ -137,7 +137,7 @@ def merge_options(parts: Sequence[Any]) -> dict[str, Any]:
         for name, value in options.items():
             if name in merged and name == "where":
                 merged[name] = f"({merged[name]}) and ({value})"
-            elif name in merged and name in ("columns", "derive"):
+            elif name in merged and name in ("columns", "derive", "missing"):
                 merged[name] = merged[name] | value
             else:
                 merged[name] = value
