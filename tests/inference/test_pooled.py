@@ -147,9 +147,9 @@ def test_chains_that_have_not_mixed_go_on_or_are_marked():
     table, _ = levels(10, 1)
     short = dr.fit(Level, table, method="nuts", draws=40, remedies=0)
     assert not short.subjects["converged"].any()
-    assert "have not converged" in short.warnings[0]
+    assert "have not converged" in short.warnings[0] and "Raise draws=" in short.warnings[0]
     longer = dr.fit(Level, table, method="nuts", draws=100)
-    assert longer.settings["sampler"]["draws"] in (200, 400, 800)
+    assert longer.settings["sampler"]["draws"] in (200, 400, 800) and longer.subjects["converged"].all()
 
 
 def test_divergences_get_smaller_steps_and_then_a_warning():

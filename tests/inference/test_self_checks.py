@@ -71,7 +71,7 @@ def test_otherwise_it_is_marked_and_so_is_its_place_in_a_comparison(table, monke
         monkeypatch.setattr(pooled, "MOST_WORK_HANDED_OVER", len(table) - 1)
     fit = dr.fit(Level, table, remedies=0 if why == "no remedies" else 3)
     assert fit.method == "em"
-    assert "had not settled" in fit.warnings[0]
+    assert "had not settled" in fit.warnings[0] and 'try method="nuts"' in fit.warnings[0]
     assert not fit.subjects["converged"].any()
     assert dr.compare([fit, sound])["converged"].tolist() == [0, 1]
 

@@ -59,6 +59,9 @@ def test_trial_numbers_that_count_within_a_pair(case, table, fit):
     trials = dr.read(case(name), columns={"stimulus": "pair"})
     assert dr.log_likelihood("delta", trials, POINT).sum() == pytest.approx(score_plainly(table(name), **RIGHT[name]))
     assert fit(case(name), "--column", "trial=", "--column", "stimulus=").reading["scored"] == 720
+    assert "Order: as in the file" in dr.fit("delta", trials, "map").summary()
+    counted = table(name).assign(trial=range(720)).sample(frac=1, random_state=0)
+    assert "Order: by trial number" in dr.fit("delta", dr.read(counted, columns={"stimulus": "pair"}), "map").summary()
 
 
 def test_forced_trials_are_not_counted_as_scored(case, fit):
@@ -154,7 +157,8 @@ def test_presses_too_fast_for_a_diffusion_model(fit, answers):
     given = ["--method", "map"]
     yes, no = answers(fit("fast.csv", "--where", "trial > 2", model="delta_ddm"))
     expected = dr.fit("delta_ddm", clean[~is_stray & (clean["trial"] > 2)], "map").criteria["log_likelihood"]
-    assert fit("fast.csv", *yes, *given, model="delta_ddm").criteria["log_likelihood"] == pytest.approx(expected)
+    mended = fit("fast.csv", "--where", "trial > 2", *yes, *given, model="delta_ddm")
+    assert mended.criteria["log_likelihood"] == pytest.approx(expected)
     assert fit("fast.csv", *no, *given, model="delta_ddm").subjects["non_decision_time"].max() < 0.02
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from deltarule.cli.options import Repeated, pairs
+from deltarule.cli.options import Reading
 from deltarule.core.errors import InputError
 
 _USUAL_RATES, _MOST_RATES = ["0.05", "0.2", "0.6"], 100_000
@@ -21,10 +21,9 @@ def curves(
     rate: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     initial: float = 0.0,
     outcomes: Path | None = None,
-    column: Repeated = None,
-    where: str | None = None,
     seed: int = 0,
     force: bool = False,
+    reading: Reading = Reading(),
 ) -> None:
     """Draw what the delta rule learns about a slot machine, trial by trial.
 
@@ -36,24 +35,17 @@ def curves(
             mean, or a formula of the trial t such as "1/sqrt(t)". By default 0.05, 0.2 and 0.6.
         initial: The expectation before the first trial.
         outcomes: Read the outcomes from this file: bare numbers, or one subject's trials with a reward column.
-        column: reward=NAME reads the outcomes from this column of that file.
-        where: Keep only the rows of that file where this holds, such as "subject == 3".
         seed: The same seed gives the same outcomes.
         force: Replace the file if it exists.
     """
     import deltarule as dr
 
     rates = list(dict.fromkeys(one for text in rate or _USUAL_RATES for one in _parse_rates(text)))
-    result = dr.curves.compare_rates(
-        rates,
-        outcomes,
-        initial=initial,
-        win_rate=win_rate,
-        trials=trials,
-        seed=seed,
-        columns=pairs("--column", column),
-        where=where,
-    )
+    has_options = reading != Reading()
+    if has_options and outcomes is None:
+        raise InputError("The options for reading trials apply to a file. Name it with --outcomes.")
+    source = reading.read([outcomes]) if has_options else outcomes
+    result = dr.curves.compare_rates(rates, source, initial=initial, win_rate=win_rate, trials=trials, seed=seed)
     result.export(out, force)
     print(f"{result.summary()}\n\nWrote {out}")
 

@@ -25,8 +25,8 @@ class Reading:
     """A,B,C: every option's code, in order."""
     reset: Repeated = None
     """Learning starts afresh where this column changes, or `never`. The default is each session."""
-    where: str | None = None
-    """Keep only the rows where this holds, such as "rt > 0.15"."""
+    where: list[str] | None = None
+    """Keep only the rows where this holds, such as "rt > 0.15". If it is repeated, all must hold."""
     derive: Repeated = None
     """NAME=EXPRESSION: add a column, such as "reward=gain + loss"."""
     recode: Repeated = None
@@ -67,7 +67,7 @@ class Reading:
             missing=self.missing,
             options=self.options.split(",") if self.options else None,
             reset=[name for names in self.reset for name in names.split(",")] if self.reset else None,
-            where=self.where,
+            where=_join_conditions(self.where or []),
             derive=pairs("--derive", self.derive),
             recode=pairs("--recode", self.recode),
             running_total=self.running_total,
@@ -85,6 +85,12 @@ class Reading:
             decimal=self.decimal,
             subjects_in=self.subjects_in,
         )
+
+
+def _join_conditions(conditions: Sequence[str]) -> str | None:
+    if len(conditions) > 1:
+        return " and ".join(f"({condition})" for condition in conditions)
+    return conditions[0] if conditions else None
 
 
 def pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:

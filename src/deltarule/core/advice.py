@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from deltarule.core.errors import InputError
+
 # The options whose flag is not simply the argument's name.
 _FLAGS = {"columns": "column", "fixed": "fix", "formulas": "formula", "params": "param", "priors": "prior"}
 _FLAGS |= {"settings": "set", "ranges": "range"}
@@ -24,6 +26,19 @@ def advising_for(command_line: bool) -> Iterator[None]:
         yield
     finally:
         _on_command_line.reset(token)
+
+
+@contextmanager
+def reading_another_table() -> Iterator[None]:
+    """A command's options for reading apply only to its trials, so faults in any other table must not advise them."""
+    try:
+        yield
+    except InputError as error:
+        cause, *fixes = re.split(r"(?<=[.?])\s+(?=[A-Z])", str(error))
+        kept = [fix for fix in fixes if " --" not in fix]
+        if not is_command_line() or kept == fixes:
+            raise
+        raise InputError(" ".join([cause, *kept, "Correct this in the file."])) from None
 
 
 def is_command_line() -> bool:

@@ -16,8 +16,10 @@ from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, pluralise
 from deltarule.core.numbers import check_array, check_number
 from deltarule.curves.learning import USUAL_TRIALS, USUAL_WIN_RATE, learning_curve, slot_machine
+from deltarule.curves.outcomes import read_outcomes
 from deltarule.curves.rates import Rate, Rates, is_schedule, list_rates, name_rates
 from deltarule.curves.theory import best_rate, curve_error, stationary_variance
+from deltarule.data import Trials
 from deltarule.display.result import Result
 from deltarule.display.text import align_columns
 from deltarule.files.csv import write_csv
@@ -116,7 +118,7 @@ class Curves(Result):
 @recording_inputs()
 def compare_rates(
     learning_rate: Rates,
-    outcomes: ArrayLike | str | os.PathLike[str] | None = None,
+    outcomes: ArrayLike | str | os.PathLike[str] | Trials | None = None,
     *,
     initial: float = 0.0,
     win_rate: float | None = None,
@@ -129,7 +131,8 @@ def compare_rates(
 
     Args:
         learning_rate: As for `dr.learning_curve`.
-        outcomes: Numbers, or a file of bare numbers or of one subject's trials. By default, a slot machine's.
+        outcomes: Numbers, a file of them, or one subject's trials, as a file or from `dr.read`. By default, a slot
+            machine's.
         initial: The expectation before the first trial.
         win_rate: The true probability of a win. The slot machine's is 0.7 by default.
         trials: How many outcomes the slot machine gives; by default 100.
@@ -146,10 +149,8 @@ def compare_rates(
     """
     if outcomes is not None and trials is not None:
         raise InputError(f"The outcomes settle the number of trials. Drop {spell_option('trials')}.")
-    if isinstance(outcomes, str | os.PathLike):
-        from deltarule.curves.outcomes import read_outcomes
-
-        outcomes = read_outcomes(Path(outcomes), columns, where)
+    if isinstance(outcomes, str | os.PathLike | Trials):
+        outcomes = read_outcomes(outcomes, columns, where)
     elif columns or where:
         raise InputError(f"A column and a condition apply to a file. Name it with {spell_option('outcomes')}.")
     elif outcomes is None:

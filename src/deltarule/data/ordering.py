@@ -273,6 +273,13 @@ def _refuse_repeated_trial(sheet: TrialSheet, first: int, second: int) -> InputE
     subject = sheet.columns[sheet.require("subject")].cell(second)
     if sheet.source_of[first] != sheet.source_of[second]:
         return _refuse_id_in_two_files(sheet, first, second)
+    if screen := _find_screen_of_choices(sheet):
+        return sheet.refuse_cell(
+            sheet.require("trial"),
+            second,
+            f"which repeats {sheet.locate(first)}, but only one row of each trial has a choice.\n"
+            f"To keep those rows, add {spell_option('where', screen)}",
+        )
     within = join_words([f'subject "{subject}"', *(f"its {role}" for role in ("session", "block") if sheet.find(role))])
     differing = (name for name, cells in sheet.columns.items() if cells.cell(first) != cells.cell(second))
     stage = next(filter(_STAGE.search, differing), "NAME")
@@ -285,6 +292,25 @@ def _refuse_repeated_trial(sheet: TrialSheet, first: int, second: int) -> InputE
         f"If some rows are practice or not trials, leave them out with {spell_option('where')}. "
         f"If the file's order is right, add {spell_column('trial', '')}",
     )
+
+
+def _find_screen_of_choices(sheet: TrialSheet) -> str | None:
+    """A raw export has a row for each screen. The condition that keeps the one on which people chose, if any does."""
+    choice, reward = map(sheet.find_if_unambiguous, ("choice", "reward"))
+    if choice is None or reward is None:
+        return None
+    answered, rewarded = (~cells.per_row(cells.missing) for cells in map(sheet.blank_missing, (choice, reward)))
+    group, trial = number_trials(sheet)
+    if trial is None or not (answered & rewarded).any():  # the reward may be on a later screen's row
+        return None
+    for column, cells in sheet.columns.items():
+        if cells.codes is None or column in (choice, reward):
+            continue
+        first = int(answered.argmax())
+        shown = cells.codes == cells.codes[first]
+        if cells.words[cells.codes[first]] and shown[answered].all() and not _has_repeats(group[shown], trial[shown]):
+            return f"{_spell_term(column)} == {cells.cell(first)!r}"
+    return None
 
 
 def _check_files_are_told_apart(sheet: TrialSheet, subject: Indices) -> None:

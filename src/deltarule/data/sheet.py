@@ -161,7 +161,9 @@ class TrialSheet:
                 f"If this file's decimal mark is the point, add {spell_option('decimal', '.')} "
                 f"and if it is the comma, add {spell_option('decimal', ',')}"
             )
+        plainly = "If it is a number, write it with only digits, a point and a leading minus. "
         fix = fix or (
+            f"{plainly if any(map(str.isdigit, cell)) else ''}"
             f"If it marks a missed trial, add {spell_option('missing', {column: cell[:SHOWN_CHARACTERS]})}. "
             f"If the row is not a trial, leave it out with {spell_option('where')}."
         )

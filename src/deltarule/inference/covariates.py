@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltarule.core.advice import spell_option
+from deltarule.core.advice import reading_another_table, spell_option
 from deltarule.core.errors import InputError, join_words, pluralise, suggest
 from deltarule.core.labels import fold_name, to_label
 from deltarule.data import Trials, read
@@ -26,7 +26,8 @@ class Covariates:
             try:
                 self.table = read(source, columns={"subject": named} if named else None)
             except InputError:
-                self.table = read(source)
+                with reading_another_table():
+                    self.table = read(source)
             if len(self.table.subjects) == 1 < len(self.table):
                 raise InputError(f"{self.table.name} needs a column of subjects' ids, called subject.")
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from deltarule.core.advice import spell_option
+from deltarule.core.advice import advise
 from deltarule.core.errors import InputError, join_words
 from deltarule.core.labels import to_label
 from deltarule.data.roles import find_candidates
@@ -81,8 +81,10 @@ class ParameterValues:
         known = [name for entry in entries for name in (entry.name, entry.across_cells, entry.parameter)]
         for name in self._given:
             if name not in known and (base := split_entry(name)[0]) in (entry.name for entry in entries):
-                remedy = spell_option("by", {base: "COLUMN"})
-                raise InputError(f"{name} is for one condition, and {base} is a single number here. Add {remedy}.")
+                fix = advise(
+                    f"Give just {base}", f'Give just {base}, or use dr.variant(model, by={{"{base}": "COLUMN"}})'
+                )
+                raise InputError(f"{name} is for one condition, and {base} is a single number here. {fix}.")
             if name not in known:
                 raise explain_unknown_parameter(binding.model, name, dict.fromkeys(entry.name for entry in entries))
         given = [self._get_value(entry) for entry in entries]

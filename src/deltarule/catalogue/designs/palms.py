@@ -53,7 +53,8 @@ def _check_value(key: str, value: str, problem: str) -> str:
         spellings = {fold_name(name): ours for theirs, ours in MODELS.items() for name in (theirs, ours)}
         if (known := spellings.get(fold_name(value.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))) is None:
             raise InputError(
-                f"{problem}; it may be {join_words(MODELS, last='or')}. Give any other with {spell_option('model')}."
+                f"{problem}; it may be {join_words(MODELS, last='or')}. For any other, delete this key and name it "
+                f"with {spell_option('model')}."
             )
         return known
     if key == "configural_cues" and value.lower() not in ("true", "false"):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deltarule.catalogue.tasks.parts import drift_rates
+from deltarule.core.advice import reading_another_table
 from deltarule.core.errors import InputError, pluralise
 from deltarule.data import read
 from deltarule.files.inputs import recording_inputs
@@ -113,6 +114,7 @@ class Bandit(Task):
         return arm if self.planned is not None else trial.normal(arm, self.sd)
 
 
+@reading_another_table()
 def _read_schedule(source: Any) -> tuple[pd.DataFrame, bool]:
     """The arms' columns, in trial order, and whether they are win rates."""
     data = read(source)

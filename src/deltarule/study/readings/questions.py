@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.core.advice import advise, spell_options
+from deltarule.core.advice import advise, is_command_line, spell_options
 from deltarule.core.errors import InputError, pluralise
 from deltarule.data import Trials, read
 from deltarule.display.text import wrap_text
@@ -144,7 +144,7 @@ def _explain_lacking_roles(model: Model, data: Trials, sample: Trials, options: 
 def _ask(data: Trials, question: Question) -> InputError:
     lines = [wrap_text(line) for line in f"{data.name}: {question.text}".splitlines()]
     yes = dict(question.yes)
-    if "where" in yes and "where" in data.settings:  # `read` takes only one condition
+    if "where" in yes and "where" in data.settings and not is_command_line():  # `read` takes only one condition
         yes = merge_options([{"where": data.settings["where"]}, yes])
     answers: Mapping[str, Mapping[str, Any]] = {"If so": yes, "If it is right as it was read": question.no}
     lines += [f"{case}, {advise('add', 'use')} {spell_options(given)}" for case, given in answers.items() if given]
