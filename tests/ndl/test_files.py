@@ -64,3 +64,9 @@ def test_mangled_events_are_learnt_or_refused(tmp_path, content):
             assert np.isfinite(dr.ndl.train(tmp_path / "events", cores=1)).all()
             learnt += 1
     assert learnt < 200
+
+
+def test_a_row_of_totals_is_no_event(tmp_path):
+    (path := tmp_path / "events.tab").write_text("cues\toutcomes\tfrequency\ntotal\tx\t2\nb\ty\t3\nTotal\t\t5\n")
+    with pytest.raises(dr.InputError, match="line 4 looks like a row of totals"):
+        dr.ndl.train(path)

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import os
+import re
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from deltarule.files.text import opening, read_text_blocks
 
 LONGEST_LINE = 8 << 20
 _BLOCK_BYTES, _PIECE_CHARACTERS, _PIECE_EVENTS = 1 << 20, 1 << 19, 20_000
+_TOTALS = re.compile(r"(total|sum)\t\t\d+\s*", re.IGNORECASE)  # a frequency without outcomes, as a spreadsheet adds
 _LARGEST_COUNT = 2.0**53  # floats count exactly up to here
 _HEADINGS = (("cues", "cue"), ("outcomes", "outcome"), ("frequency", "freq", "count"))
 
@@ -149,6 +151,8 @@ def _split(lines: pa.Array, numbers: np.ndarray, columns: list[int], most: int, 
             "cues, a tab and outcomes, and perhaps a tab and a frequency. To make events from running text, use "
             f"`{advise('deltarule ndl events', 'dr.ndl.events')}`."
         )
+    if _TOTALS.fullmatch(lines[-1].as_py()):
+        raise InputError(f"{place} {numbers[-1]:,} looks like a row of totals, not an event. Delete it.")
     cues, outcomes, *counts = (fields.values.take(pa.array(starts + at, mask=sizes <= at)) for at in columns)
     names = (pc.split_pattern(cues, "_"), pc.split_pattern(pc.utf8_trim(outcomes, " "), "_"))
     return Piece(place, numbers, *names, counts[0] if counts else pa.nulls(len(lines), pa.string()))
