@@ -55,6 +55,25 @@ def test_em_finds_the_better_of_two_modes():
     assert fit.subjects["log_likelihood"].sum() > len(fit.trials) * np.log(0.5) + 5
 
 
+def test_subjects_with_two_narrow_peaks_count_for_both():
+    """Only the size of `a` is seen, almost exactly, so the group's posterior is that of a folded normal."""
+
+    class Folded(dr.Model):
+        a, b, c = (dr.Param(unit="none") for _ in range(3))
+
+        def step(self, trial):
+            for column, mean in (("x", np.abs(self.a)), ("y", self.b), ("z", self.c)):
+                trial.observe(column, dr.Normal(mean, 0.01))
+
+    x, y, z = np.random.default_rng(0).normal(1.5, 1, (3, 200))
+    table = pd.DataFrame({"subject": np.arange(200), "x": np.abs(x), "y": y, "z": z})
+    fit = dr.fit(Folded, table, remedies=0, priors={"a": dr.Normal(1.5, 0.5)})
+    mean, sd = np.meshgrid(np.linspace(0.5, 2.2, 120), np.linspace(0.6, 1.8, 120))
+    density = stats.foldnorm.logpdf(np.abs(x)[:, None, None], mean / sd, scale=sd).sum(axis=0)
+    weights = special.softmax(density + stats.norm.logpdf(mean, 1.5, 0.5) + stats.halfnorm.logpdf(sd))
+    np.testing.assert_allclose(fit.group["estimate"][:2], [(weights * own).sum() for own in (mean, sd)], atol=0.03)
+
+
 def test_an_unsettled_fit_hands_over_to_nuts(table, unsettled):
     fit = dr.fit(Level, table)
     assert fit.method == "nuts"

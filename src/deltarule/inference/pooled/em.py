@@ -72,8 +72,10 @@ def refit_at_draws(
     """
     hierarchy, sampler, count = problem.hierarchy, make_sampler(problem), start.mode.count
     centre, typical, sites = coefficients.mean(axis=0), spreads.mean(axis=0), start.model.sites
-    for _ in range(_SWEEPS):
+    for sweep in range(_SWEEPS):
         model = MixedModel(hierarchy, typical, sites, centre, problem.guessing, is_held=True)
+        if not sweep:
+            sampler.look_for_peaks(model.cavities)
         sites = sampler.update_sites(model.cavities, sites, count)
     units = infer_units(sampler, hierarchy, model.cavities, sites, count)
     sites = sites.match_evidence(model.cavities, units.log_evidence)

@@ -10,6 +10,7 @@ from deltarule.inference.pooled.chains import CHAINS, Chains
 from deltarule.inference.pooled.draws import Draws, match_moments, normalise_weights
 from deltarule.inference.pooled.gaussians import Gaussians, Sites, sum_log_diagonal
 from deltarule.inference.pooled.importance import Likelihoods, NormalPoints, Proposal
+from deltarule.inference.pooled.peaks import Peaks, find_peaks
 
 # Takes some units, their draws, and the proposal that those came from.
 Consumer = Callable[[np.ndarray, Draws, Proposal], None]
@@ -30,7 +31,12 @@ class UnitSampler:
         self.everyone = np.arange(len(likelihoods.is_empty))
         self.chains = Chains(likelihoods, len(self.everyone), self.size)
         self.work = likelihoods.objective.everyone.trials * self.size  # of one draw for everyone, roughly
+        self.peaks = Peaks.none(len(self.everyone), self.size)
         self._uses = 0
+
+    def look_for_peaks(self, cavities: Gaussians) -> None:
+        """From now on, the draws of a unit with a second peak under these cavities cover both."""
+        self.peaks = find_peaks(self.likelihoods, cavities, _seed_generator(self.seed))
 
     def draw(
         self,
@@ -54,9 +60,10 @@ class UnitSampler:
             self.chains.is_running[some] = offers.ess < _EASY_SHARE * offers.weights.shape[1]
 
         before = Gaussians(expected.mean.copy(), expected.covariance.copy())
-        self._offer(units[~is_hard[units]], cavities, before, count, gradients, by_importance)
         fewer = max(count // _COST_OF_CHAINS // CHAINS * CHAINS, _FEWEST_CHAIN_DRAWS)
-        self._offer(units[is_hard[units]], cavities, before, fewer, True, by_chains)
+        for alike in (units[~self.peaks.has_two[units]], units[self.peaks.has_two[units]]):
+            self._offer(alike[~is_hard[alike]], cavities, before, count, gradients, by_importance)
+            self._offer(alike[is_hard[alike]], cavities, before, fewer, True, by_chains)
 
     def update_sites(self, cavities: Gaussians, earlier: Sites, count: int) -> Sites:
         """New sites, which give the right posterior mean, covariance and evidence under these cavities."""
@@ -70,21 +77,21 @@ class UnitSampler:
 
     def freeze_draws(self, cavities: Gaussians, sites: Sites, count: int) -> Callable[[Gaussians], Sites]:
         """A cheap E step for any cavities. It moves one set of draws to them, so its noise cancels in a difference."""
-        blocks: list[tuple[np.ndarray, Draws, np.ndarray, np.ndarray]] = []
+        blocks: list[tuple[np.ndarray, Draws, Proposal, np.ndarray]] = []
 
         def keep(some: np.ndarray, draws: Draws, proposal: Proposal) -> None:
             with np.errstate(divide="ignore"):
                 base = np.log(draws.weights) - draws.log_likelihoods - proposal.cavities.log_density(draws.points)
-            base = base - sum_log_diagonal(proposal.expected.root)[:, np.newaxis]
-            blocks.append((some, draws, proposal.expected.standardise(draws.points), base))
+            blocks.append((some, draws, proposal, base - sum_log_diagonal(proposal.expected.root)[:, np.newaxis]))
 
         def move(others: Gaussians) -> Sites:
             moved, everyones = sites.copy(), sites.update(others)[0]
 
-            def reweigh(block: tuple[np.ndarray, Draws, np.ndarray, np.ndarray]) -> Sites:
-                some, old, normals, base = block
-                expected, own = everyones[some], others[some]
-                points = expected.locate(normals)
+            def reweigh(block: tuple[np.ndarray, Draws, Proposal, np.ndarray]) -> Sites:
+                some, old, proposal, base = block
+                # Draws that were moved would miss a narrow peak, so those stay where they are.
+                expected, own = proposal.expected if proposal.has_peaks else everyones[some], others[some]
+                points = expected.locate(proposal.expected.standardise(old.points))
                 values, gradients = self.likelihoods.differentiate(points, some)
                 weights, change, ess = normalise_weights(base + values + own.log_density(points))
                 evidence = old.log_evidence + change + sum_log_diagonal(expected.root)
@@ -117,11 +124,12 @@ class UnitSampler:
             return
         self._uses += 1
         generator = partial(_seed_generator, self.seed, self._uses)
-        normals = NormalPoints(len(units), count, self.size, generator(len(self.everyone)))
+        peaks = [self.peaks.first, self.peaks.second] if self.peaks.has_two[units[0]] else []
+        normals = NormalPoints(len(units), count, self.size, bool(peaks), generator(len(self.everyone)))
 
         def work(numbers: np.ndarray) -> None:
             some = units[numbers]
-            proposal = Proposal(cavities[some], expected[some])
+            proposal = Proposal(cavities[some], expected[some], [peak[some] for peak in peaks])
             points = normals.place(proposal.parts, numbers)
             offers = proposal.weigh(points, *self.likelihoods.evaluate(points, some, gradients))
             use(some, offers, proposal, generator(some[0]))

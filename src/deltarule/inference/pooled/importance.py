@@ -12,7 +12,8 @@ from deltarule.inference.pooled.gaussians import Gaussians, symmetrise
 
 # Draws come from the expected posterior, from a tempered one that reaches along curved ridges, and from the cavity,
 # which bounds the weights. So a count of draws is a multiple of 16, with their mirror images.
-_SHARES = np.array([4, 3, 1]) / 8
+_PARTS = [4, 3, 1]
+_PARTS_FOR_PEAKS = [4, 4]  # a unit with two peaks gets as many draws again, around those
 _TEMPERING, _CAVITY_IN_TAILS = 0.08, 0.7  # the powers of the likelihood and of the cavity in the tempered one
 IMPOSSIBLE = -1e200  # a log-likelihood that keeps sums finite
 _FEWEST_SETS, _UNITS_A_SET, _ROTATIONS = 64, 16, 61
@@ -49,11 +50,11 @@ class Likelihoods:
 class NormalPoints:
     """Evenly spread normal points in mirrored pairs. Units share a few sets of them, each turned in its own way."""
 
-    def __init__(self, units: int, count: int, size: int, rng: np.random.Generator) -> None:
+    def __init__(self, units: int, count: int, size: int, has_peaks: bool, rng: np.random.Generator) -> None:
         sets = max(min(units, _FEWEST_SETS), units // _UNITS_A_SET)
-        self.count, self._parts = count, []
-        for share in _SHARES:
-            cube = draw_quasi_random(int(count * share) // 2, size, rng) + rng.random((sets, 1, size))
+        self._parts = []
+        for parts in _list_parts(has_peaks):
+            cube = draw_quasi_random(count * parts // sum(_PARTS) // 2, size, rng) + rng.random((sets, 1, size))
             half = special.ndtri(cube - np.floor(cube))
             self._parts.append(np.concatenate([half, -half], axis=1))
         rotations, triangles = np.linalg.qr(rng.normal(size=(min(units, _ROTATIONS), size, size)))
@@ -70,19 +71,25 @@ class NormalPoints:
 
 
 class Proposal:
-    def __init__(self, cavities: Gaussians, expected: Gaussians) -> None:
+    def __init__(self, cavities: Gaussians, expected: Gaussians, peaks: list[Gaussians]) -> None:
         tempered = _TEMPERING * expected.precision + (_CAVITY_IN_TAILS - _TEMPERING) * cavities.precision
-        self.cavities, self.expected = cavities, expected
-        self.parts = [expected, Gaussians(expected.mean, symmetrise(np.linalg.inv(tempered))), cavities]
+        self.cavities, self.expected, self.has_peaks = cavities, expected, bool(peaks)
+        self.parts = [expected, Gaussians(expected.mean, symmetrise(np.linalg.inv(tempered))), cavities, *peaks]
 
     def compute_log_ratio(self, points: np.ndarray) -> np.ndarray:
         """The logarithm of its density over the cavity's."""
-        *others, of_cavity = (part.log_density(points) for part in self.parts)
-        ratio = _SHARES[-1]
-        for share, log_density in zip(_SHARES, others, strict=False):
-            ratio = ratio + share * np.exp(np.minimum(log_density - of_cavity, _LARGEST_EXPONENT))
-        return np.asarray(np.log(ratio))
+        counts, of_cavity, ratio = _list_parts(self.has_peaks), self.cavities.log_density(points), 0.0
+        for count, part in zip(counts, self.parts, strict=True):
+            if part is self.cavities:
+                ratio = ratio + count
+            else:
+                ratio = ratio + count * np.exp(np.minimum(part.log_density(points) - of_cavity, _LARGEST_EXPONENT))
+        return np.asarray(np.log(ratio / sum(counts)))
 
     def weigh(self, points: np.ndarray, log_likelihoods: np.ndarray, gradients: np.ndarray | None) -> Draws:
         weights, log_total, ess = normalise_weights(log_likelihoods - self.compute_log_ratio(points))
         return Draws(points, weights, log_likelihoods, gradients, log_total - np.log(points.shape[1]), ess)
+
+
+def _list_parts(has_peaks: bool) -> list[int]:
+    return _PARTS + _PARTS_FOR_PEAKS if has_peaks else _PARTS

@@ -19,6 +19,7 @@ MOST_STEPS = 30
 SETTLED, PRECISE, _MOST_ERROR = 0.12, 0.1, 0.3
 _NOISE_ALLOWED = 2.0  # a move within this many of its standard errors may be noise
 _NEARLY_SETTLED = 0.7
+_LEAST_GAIN = 1.0  # in log evidence
 _MOST_GROWTH, _MARGIN = 4, 1.4  # of the draws in one step, and beyond what the error seems to need
 _EFFORTS, _CHEAP = (4, 32), 4e8  # they may grow by the first factor, or by the second within this much work a step
 _DRAWS_IN_ALL = 8192  # with few units less of the error cancels, and more draws cost little
@@ -48,7 +49,7 @@ def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:
     least = DRAWS_A_COEFFICIENT * sampler.size
     usual = max(2 * least, _round_count(_DRAWS_IN_ALL / len(sampler.everyone)))
     most = _round_count(np.clip(_CHEAP / sampler.work / usual, *_EFFORTS) * usual)
-    count = last_count = least
+    before, count, last_count = model, least, least
     last, cavities, position, last_move = model, model.cavities, _locate(model), np.zeros_like(_locate(model))
     for step in range(1, MOST_STEPS + 1):
         progress.report(TITLE, step, max(step + 3, 12))
@@ -63,11 +64,13 @@ def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:
         error = float(noise.max() * np.sqrt(last_count / (last_count + count)))
         is_moving = np.abs(velocity) > SETTLED + _NOISE_ALLOWED * np.minimum(noise, _NEARLY_SETTLED)
         is_moving &= np.abs(move) > SETTLED
-        last_count = count
+        is_climbing = count == last_count and _has_climbed(before, new)
+        before, last_count = new, count
         if count < usual:
             if not (np.abs(move[is_moving]) > _NEARLY_SETTLED).any() or step >= MOST_STEPS // 4:
                 count = usual
-        elif not is_moving.any():
+                sampler.look_for_peaks(target.cavities)
+        elif not (is_moving.any() or is_climbing):
             wanted = count * (error / PRECISE) ** 2
             if wanted <= count or count == most:
                 return Mode(new, count, error, step)
@@ -80,6 +83,12 @@ def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:
             cavities = Gaussians(means, model.cavities.covariance)
         last, last_move = target, move
     return Mode(new, count, error, MOST_STEPS + 1)
+
+
+def _has_climbed(before: MixedModel, after: MixedModel) -> bool:
+    """Along a ridge each step is short, but the subjects' evidence keeps rising by more than its noise."""
+    gains = after.mix(after.evidence, after.rival)[0] - before.mix(before.evidence, before.rival)[0]
+    return bool(gains.sum() > _LEAST_GAIN + _NOISE_ALLOWED * np.linalg.norm(gains))
 
 
 def _choose_momentum(move: np.ndarray, last_move: np.ndarray) -> float:

@@ -20,7 +20,7 @@ from deltarule.inference.pooled.summaries import (
 )
 
 WANTED_ESS, LEAST_ESS, MOST_PARETO_K = 200, 100, 0.7
-_FEWEST_DRAWS = 512
+_FEWEST_DRAWS, _MOST_DRAWS = 512, 8192
 _ROUNDS, _GROWTH = 3, 3
 _FEW = 0.05  # if no more units than this share are then still unreliable, they get long chains
 _EVIDENCE_ERROR = 0.5  # of the whole log evidence
@@ -68,7 +68,7 @@ def infer_units(
         sampler.draw(units, cavities, expected, count, False, summarise)
         change = np.minimum(np.abs(evidence[units] - earlier), 1e3)
         result.evidence_variance[units] = change**2 * counts[units] / (counts[units] + count)
-        counts[units], count = count, _GROWTH * count
+        counts[units], count = count, max(count, min(_GROWTH * count, _MOST_DRAWS))
         is_wanting = (result.ess < WANTED_ESS) | ~result.is_reliable
         if result.evidence_variance.sum() > _EVIDENCE_ERROR**2:
             is_wanting |= result.ess < np.quantile(result.ess, 1 / _GROWTH ** (turn + 1))

@@ -1,0 +1,80 @@
+"""Finds the units whose posterior has a second peak. Draws around the first would never reach it, and no check of
+their weights would show that, so the group's spread would come out too small without a sign.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltarule.inference.optimiser import estimate_information, maximise
+from deltarule.inference.pooled.gaussians import Gaussians, clip_eigenvalues, dot, multiply, sum_log_diagonal
+from deltarule.inference.pooled.importance import Likelihoods
+
+_MOST_STARTS, _FEWEST_STARTS = 32, 4
+_SCATTER, _FARTHEST = 1.5, 30.0  # of the starts and the searches, in the cavity's standard deviations
+_TOLERANCE = 1e-2
+_APART = 0.3  # in the cavity's standard deviations; searches that end closer have found one peak
+_NEGLIGIBLE = 8.0  # the log ratio of two peaks' masses, beyond which the lesser stays idle even if the group moves
+_WIDENING = 1.5  # of a peak's covariance, since its tails are seldom normal
+_LARGEST_PRECISION = 1e8
+_SAMPLE, _UNITS_AT_A_TIME = 48, 512
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Laplace's approximations to each unit's two highest peaks, which mean something only where it `has_two`."""
+
+    has_two: np.ndarray
+    first: Gaussians
+    second: Gaussians
+
+    @classmethod
+    def none(cls, units: int, size: int) -> "Peaks":
+        gaussians = (Gaussians(np.zeros((units, size)), np.zeros((units, size, size))) for _ in range(2))
+        return cls(np.zeros(units, bool), *gaussians)
+
+
+def find_peaks(likelihoods: Likelihoods, cavities: Gaussians, rng: np.random.Generator) -> Peaks:
+    """Most models give nobody a second peak, so the search ends if a sample of the units has none."""
+    count, size = cavities.mean.shape
+    peaks, order = Peaks.none(count, size), rng.permutation(count)
+    for units in np.split(order, np.arange(_SAMPLE, count, _UNITS_AT_A_TIME)):
+        points, heights = _climb(likelihoods, cavities[units], units, rng)
+        rows, best = np.arange(len(units)), heights.argmax(axis=1)
+        is_apart = np.linalg.norm(points - points[rows, best][:, np.newaxis], axis=2) > _APART
+        if (some := np.flatnonzero(is_apart.any(axis=1))).size:
+            own, masses = units[some], []
+            for peak, at in ((peaks.first, best), (peaks.second, np.where(is_apart, heights, -np.inf).argmax(axis=1))):
+                found = _approximate(likelihoods, cavities[own], own, points[some, at[some]])
+                peak.mean[own], peak.covariance[own] = found.mean, _WIDENING * found.covariance
+                masses.append(heights[some, at[some]] + sum_log_diagonal(found.root))
+            peaks.has_two[own] = np.abs(masses[0] - masses[1]) < _NEGLIGIBLE
+        if not peaks.has_two.any():
+            break
+    return peaks
+
+
+def _climb(
+    likelihoods: Likelihoods, cavities: Gaussians, units: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each search ends (units, starts, size), in the cavity's standard units, and the log density there."""
+    size = likelihoods.objective.size
+    half = _SCATTER * rng.normal(size=(len(units), int(np.clip(size**2, _FEWEST_STARTS, _MOST_STARTS)) // 2, size))
+    starts = 2 * half.shape[1]  # with their mirror images
+
+    def differentiate(points: np.ndarray, searches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = searches // starts
+        roots = cavities.root[rows]
+        values, gradients = likelihoods.differentiate(cavities.mean[rows] + multiply(roots, points), units[rows])
+        return values - dot(points, points) / 2, multiply(roots.mT, gradients) - points
+
+    limits = np.full(size, -_FARTHEST), np.full(size, _FARTHEST)
+    ends = maximise(differentiate, np.hstack([half, -half]).reshape(-1, size), *limits, _TOLERANCE)
+    return ends.points.reshape(len(units), starts, size), ends.values.reshape(len(units), starts)
+
+
+def _approximate(likelihoods: Likelihoods, cavities: Gaussians, units: np.ndarray, standard: np.ndarray) -> Gaussians:
+    mean = cavities.mean + multiply(cavities.root, standard)
+    information = estimate_information(lambda points: likelihoods.differentiate(points, units)[1], mean)
+    information = clip_eigenvalues(np.nan_to_num(information, posinf=0, neginf=0), 0, _LARGEST_PRECISION)
+    return Gaussians(mean, np.linalg.inv(information + cavities.precision))
