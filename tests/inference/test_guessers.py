@@ -68,7 +68,7 @@ def test_guessers_are_found_by_group_and_everyone_keeps_a_row():
     assert shares[["share", "share[patient]", "share[control]"]].tolist() == pytest.approx([0.2, 0.4, 0], abs=0.07)
     assert (fit.subjects["probability_guessing"][:20] > 0.5).all()
     assert np.isfinite(fit.subjects["learning_rate_upper"]).all()
-    assert "leaves out" in dr.predictive_check(fit, "reversing_bandit", simulations=5).note
+    assert "simulated as guessers" in dr.predictive_check(fit, "reversing_bandit", simulations=5).note
     assert "probability_guessing" not in dr.fit("delta", trials, guessers=False).subjects
 
 
@@ -112,7 +112,7 @@ def test_a_share_is_put_into_words_only_where_it_is_determined(tmp_path):
     for people, is_stated in ((100, True), (10, False)):
         fits = dr.fit(["delta", "random"], with_guessers(people * 3 // 10, people=people))
         dr.analyse(fits, checks=False).report(tmp_path / "report.html")
-        assert ("% of people follow it" in (tmp_path / "report.html").read_text(encoding="utf-8")) == is_stated
+        assert ("% of people (95% interval" in (tmp_path / "report.html").read_text(encoding="utf-8")) == is_stated
 
 
 def test_cbms_example_is_reproduced(reference_data):

@@ -182,7 +182,8 @@ def test_hbayesdms_priors_give_hbayesdms_posterior(reference_data, model, file):
     from arviz_stats.base import array_stats
 
     data = reference_data / "hbayesdm" / f"{file}_exampleData.txt"
-    fit = dr.fit(model, data, method="nuts", priors="hbayesdm", draws=2000)
+    # A short run understates the error of an sd that has a heavy tail.
+    fit = dr.fit(model, data, method="nuts", priors="hbayesdm", draws=6000)
     draws, names = fit.draws["posterior"], fit.settings["parameters"]
     golden = pd.read_csv(reference_data / "hbayesdm" / "posteriors" / f"{model}.csv", dtype={"subjID": str})
     ours = {f"mu_{name}": draws[f"{name}_median"] for name in names}

@@ -39,7 +39,6 @@ ML = Method(
         "Each subject's parameters were estimated by maximum likelihood, from several starts, with Wald intervals on "
         "the link scale."
     ),
-    references=(),
     prepare=prepare_unpooled,
     estimate=maximise_likelihood,
     score_later_trials=partial(score_at_estimates, maximise_likelihood),
@@ -54,7 +53,6 @@ MAP = Method(
         "Each subject's parameters were estimated at the maximum of their posterior, with Wald intervals on the link "
         "scale."
     ),
-    references=(),
     prepare=prepare_unpooled,
     estimate=maximise_posterior,
     score_later_trials=partial(score_at_estimates, maximise_posterior),

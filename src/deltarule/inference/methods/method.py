@@ -25,8 +25,7 @@ class Method(Generic[Prepared]):
         title: Completes "fitted by ...".
         is_pooled: Whether subjects inform each other. Pooled fits give log evidence, and the others BIC.
         options: The fields of `FitOptions` that it takes, beyond the common ones.
-        prose: Its sentences in a methods paragraph.
-        references: Those that the prose cites, in full.
+        prose: Its sentences in a methods paragraph. What they cite is in `study/references.toml`.
         prepare: Checks the options against a model and trials.
         estimate: Takes that problem, and an executor or None.
         score_later_trials: Takes a problem and how many of each subject's trials to fit. Returns the log density of
@@ -39,7 +38,6 @@ class Method(Generic[Prepared]):
     is_pooled: bool
     options: tuple[str, ...]
     prose: str
-    references: tuple[str, ...]
     prepare: Callable[[Model, Trials, FitOptions], Prepared]
     estimate: Callable[[Prepared, Any], Estimates]
     score_later_trials: Callable[[Prepared, np.ndarray], np.ndarray]

@@ -87,10 +87,6 @@ EM = Method(
         "Bayes (after Huys et al., 2011), with each subject's posterior found by importance sampling or, where that "
         "failed, by Hamiltonian Monte Carlo. Estimates are posterior means."
     ),
-    references=(
-        "Huys, Q. J. M., et al. (2011). Disentangling the roles of approach, activation and valence in instrumental "
-        "and Pavlovian responding. PLoS Computational Biology, 7, e1002028.",
-    ),
     prepare=prepare_pooled,
     estimate=_estimate_by_em,
     score_later_trials=_score_over_posterior,
@@ -104,10 +100,6 @@ NUTS = Method(
     prose=(
         "Subjects' parameters were taken to be normal on the link scale, and sampled with the group's by the No-U-Turn "
         "sampler (Hoffman & Gelman, 2014) in nutpie. Estimates are posterior means."
-    ),
-    references=(
-        "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler. Journal of Machine Learning Research, 15, "
-        "1593-1623.",
     ),
     prepare=prepare_pooled,
     estimate=_estimate_by_nuts,
