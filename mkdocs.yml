@@ -39,7 +39,9 @@ nav:
       - Plan a study: power.md
       - Make regressors for fMRI: regressors.md
       - Run on a cluster: cluster.md
+      - Fit response times and ratings: responses.md
       - Write a model: writing-models.md
+      - Write less usual models: model-recipes.md
       - Simulate a task: tasks.md
       - Draw learning curves: learning-curves.md
       - Run conditioning experiments: conditioning.md

@@ -1,4 +1,4 @@
-"""Every model's compile time and gradient, and three of them beside Stan."""
+"""Every model's compile time and gradient, and four of them beside Stan."""
 
 import os
 import re
@@ -19,9 +19,9 @@ from deltarule.language.links import ApproximateProbit
 SUBJECTS = 100
 
 
-def study(name):
-    """Trials that the model played on its usual task, and the values that it had."""
-    trials = dr.simulate(name, build_usual_task(name), subjects=SUBJECTS, cores=1)
+def study(name, task=None):
+    """Trials that the model played, by default on its usual task, and the values that it had."""
+    trials = dr.simulate(name, task or build_usual_task(name), subjects=SUBJECTS, cores=1)
     truth = trials.groupby("subject", observed=True, sort=False).first().filter(like="true_")
     return trials, np.ascontiguousarray(truth)
 
@@ -72,6 +72,10 @@ def for_rlddm(trials, theta):
     return {name: by_subject(trials[column]) for name, column in columns.items()}, {"theta": theta}, 0.0
 
 
+def for_race(trials, theta):
+    return {name: by_subject(trials[name]) for name in ("choice", "reward", "rt")}, {"theta": theta}, 0.0
+
+
 def stan_gradient(program, data, point):
     """Seconds for one leapfrog step, by Stan's own clock, with steps so short that it stays at the point."""
     settings = {"chains": 1, "iter_warmup": 0, "iter_sampling": 4, "max_treedepth": 7, "show_progress": False}
@@ -91,8 +95,10 @@ def beside_stan():
         ("igt_orl", "igt_orl_vectors", "as usually written", for_igt_orl_vectors),
         ("ts_par7", "ts_par7", "tuned, in scalars", for_ts_par7),
         ("pstRT_rlddm1", "pstRT_rlddm1", "tuned, one call of the density", for_rlddm),
+        ("delta_race+contaminant", "delta_race", "tuned, in scalars; three options", for_race),
     ):
-        (trials, theta), program = study(name), compiled(file)
+        task = dr.tasks.Bandit([0.8, 0.25, 0.25]) if prepare is for_race else None
+        (trials, theta), program = study(name, task), compiled(file)
         data, point, priors = prepare(trials, theta)
         data |= {"subjects": SUBJECTS, "trials": len(trials) // SUBJECTS}
         likelihood = dr.Likelihood(name, trials, cores=1)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import stats
 
 import deltarule as dr
 from deltarule.catalogue.models.rescorla_wagner import RescorlaWagner
@@ -79,7 +80,7 @@ def test_rescorla_wagner_scores_ratings_and_predictions():
     params = {"salience": {"tone": 0.5, "light": 0.2}, "baseline": -1, "sensitivity": 2}
     levels = -1 + 2 * np.array([0, 0.5, 0.1])
     found = dr.log_likelihood("rescorla_wagner", data.assign(rating=[0, np.nan, 1]), params | {"noise": 1})
-    assert found.item() == approx(-0.5 * ((0 - levels[0]) ** 2 + (1 - levels[2]) ** 2) - np.log(2 * np.pi))
+    assert found.item() == approx(stats.norm.logcdf(0.5 - levels[0]) + stats.norm.logsf(0.5 - levels[2]))
     answers = dr.read(data.assign(response=["no", "yes", "yes"]))
     for model in ("rescorla_wagner_yes_no", RescorlaWagner().for_data(answers)):
         assert dr.log_likelihood(model, answers, params).item() == approx(-np.log1p(np.exp(levels * [1, -1, -1])).sum())

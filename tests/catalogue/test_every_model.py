@@ -17,7 +17,8 @@ from deltarule.engine.scoring import ScoredModel
 COMBINED = [
     "delta+loss_rate+stickiness+lapse",
     "delta+initial_value+forgetting+kernel_rate+stickiness+associability_rate+forgone_rate+forgone_loss_rate",
-    "delta_ddm+start+loss_rate+stickiness",
+    "delta_ddm+start+loss_rate+stickiness+drift_sd+contaminant",
+    "delta_race+stickiness+contaminant",
 ]
 every_model = pytest.mark.parametrize("name", [*MODELS, *COMBINED])
 # They have no values to learn, or are described by their own pages.

@@ -54,6 +54,11 @@ def test_functions_match_the_c_library(instructions, name, reference, points, ul
         assert_within_ulps(compiled(name, x), reference(x), ulps)
 
 
+def test_the_scaled_error_function_holds_far_beyond_where_erfc_underflows(instructions):
+    x = np.r_[np.linspace(0, 30, 20_000), np.geomspace(1e-9, 1e100, 2000)]
+    assert_within_ulps(compiled("scaled_erfc", x), special.erfcx(x), 12)
+
+
 def test_powers_match_the_c_library(instructions):
     edge_x, edge_y = (grid.ravel() for grid in np.meshgrid(EDGES, EDGES))
     x = np.r_[WIDE, np.abs(SIGNED), RNG.uniform(0.5, 2, 20_000), -RNG.uniform(0, 9, 500), edge_x]

@@ -9,7 +9,6 @@ from scipy import integrate, stats
 from support import check_model, random_trials, with_gaps
 
 import deltarule as dr
-from deltarule.language.wiener import Passage
 
 
 class Diffusion(dr.Model):
@@ -33,7 +32,7 @@ def by_images(time, is_second, drift, boundary, start):
 @given(st.floats(0.003, 1.5), st.booleans(), st.floats(-4, 4), st.floats(0.5, 3), st.floats(0.03, 0.97) | st.just(0.5))
 def test_the_density_is_the_full_series(standard_time, is_second, drift, boundary, start):
     time = standard_time * boundary**2
-    found = Passage(dr.Wiener(drift, boundary, 0.0, start), is_second).log_density(time)
+    found = dr.Wiener(drift, boundary, 0.0, start).log_density((is_second, time))
     assert found == pytest.approx(np.log(by_images(time, is_second, drift, boundary, start)), abs=1e-10)
 
 

@@ -76,8 +76,9 @@ def test_a_code_among_outcomes_is_made_missing(follow):
 def test_a_time_too_short_for_the_model(follow):
     clean = simulate("pstRT_ddm")
     column = "RT" if "RT" in clean else "rt"
-    fit = follow(clean.assign(**{column: clean[column].mask(clean.index == 5, 0.05)}), 0, "pstRT_ddm")
-    assert_same_fit(fit, "pstRT_ddm", clean.drop(index=5))
+    given = "--method", "map", "--priors", "hbayesdm"  # which has no contaminants to take the press
+    fit = follow(clean.assign(**{column: clean[column].mask(clean.index == 5, 0.05)}), 0, "pstRT_ddm", *given)
+    assert_same_fit(fit, "pstRT_ddm", clean.drop(index=5), priors="hbayesdm")
 
 
 def test_a_code_among_ratings_is_made_missing(follow, tmp_path):

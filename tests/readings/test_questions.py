@@ -155,8 +155,11 @@ def test_presses_too_fast_for_a_diffusion_model(fit, answers):
     is_stray = clean["trial"] == 30
     clean.assign(rt=clean["rt"].mask(is_stray, 0.02)).to_csv("fast.csv", index=False)
     given = ["--method", "map"]
-    yes, no = answers(fit("fast.csv", "--where", "trial > 2", model="delta_ddm"))
-    expected = dr.fit("delta_ddm", clean[~is_stray & (clean["trial"] > 2)], "map").criteria["log_likelihood"]
+    assert fit("fast.csv", *given, model="delta_ddm").subjects["non_decision_time"].min() > 0.15  # it is not asked
+    given += ["--fix", "contaminant=0"]
+    yes, no = answers(fit("fast.csv", "--where", "trial > 2", *given, model="delta_ddm"))
+    kept = clean[~is_stray & (clean["trial"] > 2)]
+    expected = dr.fit("delta_ddm", kept, "map", fixed={"contaminant": 0}).criteria["log_likelihood"]
     mended = fit("fast.csv", "--where", "trial > 2", *yes, *given, model="delta_ddm")
     assert mended.criteria["log_likelihood"] == pytest.approx(expected)
     assert fit("fast.csv", *no, *given, model="delta_ddm").subjects["non_decision_time"].max() < 0.02

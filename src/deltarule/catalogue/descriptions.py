@@ -66,7 +66,8 @@ def parameter_rows(model: Model) -> Rows:
                 else f"held at {_spell_value(default)}"
             )
             each = f", for each {whole.per}" if isinstance(whole.per, str) else ""
-            status = f"{'fitted' if default is None else held}{each}"
+            unless = f"fitted; {_spell_value(default)} where no value is given" if whole.fitted else held
+            status = f"{'fitted' if default is None else unless}{each}"
             published = Param(param.hbayesdm.low, param.hbayesdm.high).range if param.hbayesdm else param.range
             differing = published if published != param.range else ""
             rows.append((f"{name}[{level}]" if level else name, param.range, differing, status, whole.meaning))

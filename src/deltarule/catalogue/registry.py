@@ -10,7 +10,7 @@ from deltarule.catalogue.models.attention import ExtendedMackintosh, LePelley, M
 from deltarule.catalogue.models.aversive import SharedProbability, StoredCosts
 from deltarule.catalogue.models.card_sorting import SequentialLearning
 from deltarule.catalogue.models.compounds import KalmanConditioning, Pearce, UniqueCue, VanHammeWasserman
-from deltarule.catalogue.models.delta import Delta, DeltaDiffusion, DeltaKernel, PearceHall, RangeAdapting
+from deltarule.catalogue.models.delta import Delta, DeltaKernel, PearceHall, RangeAdapting
 from deltarule.catalogue.models.exploration import DirectedAndRandom, UncertaintyBonus
 from deltarule.catalogue.models.gaussian_filter import GaussianFilter, SingleGaussianFilter
 from deltarule.catalogue.models.go_no_go import Pavlovian
@@ -18,6 +18,7 @@ from deltarule.catalogue.models.heuristics import ChoiceKernel, Random, WinStayL
 from deltarule.catalogue.models.iowa import OutcomeRepresentation, ProspectDecay, ProspectValence, ValuePlusPerseverance
 from deltarule.catalogue.models.luce import BushMosteller, LuceAlpha, LuceBeta
 from deltarule.catalogue.models.rescorla_wagner import RescorlaWagner
+from deltarule.catalogue.models.response_times import DeltaDiffusion, DeltaRace
 from deltarule.catalogue.models.reversal import ExperienceWeighted, Fictitious, RewardPunishmentRates
 from deltarule.catalogue.models.selection import LearntDrift, PairDrifts, SymbolValues
 from deltarule.catalogue.models.sequences import (
@@ -123,6 +124,7 @@ LABORATORY: dict[str, Callable[..., Model]] = {
     ),
     "range_adaptation": RangeAdapting,
     "delta_ddm": DeltaDiffusion,
+    "delta_race": DeltaRace,
     "kalman": DirectedAndRandom,
     "kalman_value": _derive_kalman("that chooses by value alone", "directed", "random"),
     "kalman_ucb": _derive_kalman("with directed exploration: the upper confidence bound", "random"),

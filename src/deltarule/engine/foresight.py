@@ -32,7 +32,11 @@ def trace_predictions(outcome: Outcome) -> Outputs:
     outputs: dict[Hashable, Node] = {}
     for column, distribution in outcome.distributions.items():
         outputs["predicted", column, 0] = to_node(distribution.log_density(_ANY_VALUE))
-    for column, (weights, offered) in outcome.choice_rules.items():
+    rules = dict(outcome.choice_rules)
+    for (column, time), (process, offered) in outcome.timed_choices.items():
+        density = process.log_density((_ANY_VALUE, _ANY_VALUE))
+        rules[column], outputs["predicted", time, 0] = ([density], offered), to_node(density)
+    for column, (weights, offered) in rules.items():
         outputs |= {("predicted", column, at): to_node(weight) for at, weight in enumerate(weights)}
         outputs |= {("offered", column, at): to_node(option) for at, option in enumerate(offered)}
     return outputs

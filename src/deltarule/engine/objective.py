@@ -22,6 +22,7 @@ class Inputs:
         self.nodes: list[Node] = []
         self.constants: list[np.ndarray] = []
         self.columns: dict[Node, np.ndarray] = {}
+        self.each_trial: Node = ZERO
 
     def free(self, count: int) -> list[Quantity]:
         """The next columns of the array that the objective is called with."""
@@ -44,6 +45,10 @@ class Inputs:
             source = node("feed", key=len(self.columns))
             self.columns[source] = values
         return Scalar(source)
+
+    def add_to_each_trial(self, term: Quantity) -> None:
+        """A term of an objective that depends on a `column`."""
+        self.each_trial = self.each_trial + to_node(term)
 
     def substitute(self, parameters: Sequence[Node], values: Sequence[Quantity]) -> Callable[[Node], Node]:
         """A function that puts these values in the parameters' places in a graph."""
@@ -83,7 +88,7 @@ class Objective:
         inputs = Inputs(len(offsets) - 1)
         values, once = transform(inputs)
         substitute = inputs.substitute(parameters, values)
-        recurrence, score = recurrence.mapped(substitute), substitute(score)
+        recurrence, score = recurrence.mapped(substitute), substitute(score) + inputs.each_trial
         feeds, rows = pack([score, *recurrence.roots], inputs.columns)
         layout, constants = inputs.lay_out(feeds)
         self.size, self.cores = len(inputs.nodes), cores

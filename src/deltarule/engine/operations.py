@@ -10,6 +10,7 @@ import numpy as np
 
 from deltarule.engine import vector_maths
 from deltarule.engine.ir import Value
+from deltarule.language import maths
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,9 @@ OPERATIONS = {
         vector_maths.erfc,
         lambda y, x: ((-x * x).apply("exp_falling") * (-2 / math.sqrt(math.pi)),),
         costly=True,
+    ),
+    "scaled_erfc": _define_transcendental(
+        maths.erfcx, vector_maths.erfcx, lambda y, x: (2 * x * y - 2 / math.sqrt(math.pi),)
     ),
     "sin": Operation(np.sin, _define_intrinsic("sin"), lambda y, x: (x.apply("cos"),), costly=True),
     "cos": Operation(np.cos, _define_intrinsic("cos"), lambda y, x: (-x.apply("sin"),), costly=True),

@@ -52,8 +52,10 @@ class ScoredModel:
         self.binding = self._trace.binding
         self.names = [entry.name for entry in self.binding.free]
         self._parameters = tuple(map(parameter, self.names))
-        if not self.binding.responses:
-            raise InputError(f"{get_name(model)} scores nothing. Its step must call trial.choose or trial.observe.")
+        if not (self.binding.responses or self.binding.has_own_terms):
+            raise InputError(
+                f"{get_name(model)} scores nothing. Its step must call trial.choose or trial.observe, or trial.score."
+            )
         check_codings(self.binding, data)
         refuse_foresight(self._trace, self._feeds)
         self._refuse_unused_roles()

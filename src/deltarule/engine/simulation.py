@@ -31,7 +31,7 @@ from deltarule.language.codings import check_codings
 from deltarule.language.dataset import Feed, get_structure
 from deltarule.language.model import USUAL_SUBJECTS, USUAL_TRIALS, Model, Task, get_name
 from deltarule.language.row import Outcome
-from deltarule.language.trial import PlayedTrial
+from deltarule.language.trial import PlayedTrial, explain_undrawn
 
 MOST_SIMULATED_TRIALS = 100_000_000
 _PILOT_TRIALS = 100_000
@@ -87,6 +87,7 @@ class Simulation:
         if like and (columns := like.copy_columns(self.schedule)):
             self.schedule = read(self.schedule.table().take(self.schedule.order).assign(**columns))
         self._structure = like.copy_structure(self.schedule) if like else Structure()
+        self._original = like.data if like else None
         self._planned = RecordedFeeds(self.schedule)
         self._task = TracedTask(task, self.schedule, self._planned, {})
         guesses = {
@@ -140,6 +141,7 @@ class Simulation:
         while True:
             stage = Stage(self.task, self._task.shown, self._planned, self.schedule, self.pilot, self._options)
             stage.responses, stage.absent, stage.structure = responses, absent, self._structure
+            stage.original = self._original
             try:
                 trace = bind_columns(self.model, stage, partial(self._trace_model, stage=stage))
             except InputError:
@@ -147,6 +149,8 @@ class Simulation:
                     raise
             if wrongly_supposed := [name for name in stage.supposed if name not in responses]:
                 absent.add(wrongly_supposed[-1])
+            elif trace.binding.has_own_terms and not responses:
+                raise explain_undrawn(self.model, "anything")
             elif unanswered := self._task.asked.keys() - responses.keys():
                 raise InputError(
                     f"{get_name(self.task)} waits for {join_words(sorted(unanswered))}, and {get_name(self.model)} "

@@ -392,6 +392,7 @@ def _list_indices(key: Any) -> list[Any]:
     return [position for position, entry in enumerate(nodes) if entry.key]
 
 
+maths.erfcx.register(Symbol, partial(map_entries, elementwise.function("scaled_erfc")))
 maths.known.register(Scalar, lambda x: real(x.node).value)
 for _name in ("exp_falling", "erfc", "log_gamma"):
     getattr(maths, _name).register(Symbol, partial(map_entries, elementwise.function(_name)))

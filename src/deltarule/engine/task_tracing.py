@@ -118,6 +118,7 @@ class Stage:
 
     reset = None
     structure = Structure()
+    original: Trials | None = None
 
     def __init__(
         self,

@@ -7,10 +7,10 @@ import numpy as np
 
 from deltarule.core.errors import InputError, join_words
 from deltarule.data import Trials
-from deltarule.inference.scales import USUAL_WIDTH, Scale, make_link
+from deltarule.inference.scales import USUAL_WIDTH, Scale, Walls, make_link
 from deltarule.language.binding import Binding
 from deltarule.language.distributions import Beta, Distribution, HalfNormal, Normal, Uniform, parse_distribution
-from deltarule.language.links import ApproximateProbit, Link
+from deltarule.language.links import ApproximateProbit, Link, SoftFloor
 from deltarule.language.model import explain_unknown_parameter, flatten_entries, get_name
 from deltarule.rules import Quantity
 
@@ -74,17 +74,19 @@ def make_published_scales(binding: Binding, data: Trials) -> list[Scale]:
 
 
 def narrow_scales(scales: Sequence[Scale], given: Mapping[str, object]) -> list[Scale]:
-    """A uniform prior within a parameter's range becomes its range."""
+    """A uniform prior within a parameter's range becomes its range. A beta prior reaches to the farthest walls."""
     given, narrowed = flatten_entries(given), []
     for scale in scales:
         name, link = scale.entry.across_cells, scale.link
         stated = given.get(name, given.get(scale.entry.parameter))
         prior = None if stated is None else parse_distribution(stated, f"The prior of {name}")
+        if scale.walls and isinstance(prior or scale.entry.param.prior, Beta):
+            scale = replace(scale, link=_span_walls(scale.walls), centre=0.0, width=USUAL_WIDTH)
         if isinstance(prior, Uniform):
             low = prior.low if link.low is None else np.maximum(link.low, prior.low)
             high = prior.high if link.high is None else np.minimum(link.high, prior.high)
             if np.all(low < high):
-                scale = Scale(scale.entry, Link(low, high), 0.0, USUAL_WIDTH)
+                scale = replace(scale, link=Link(low, high), centre=0.0, width=USUAL_WIDTH)
         narrowed.append(scale)
     return narrowed
 
@@ -111,7 +113,7 @@ def make_priors(binding: Binding, scales: Sequence[Scale], given: Mapping[str, o
             HalfNormal(width / _NARROWING),
             Normal(0.0, width / _NARROWING),
         )
-        if published and param.hbayesdm:
+        if published and param.hbayesdm and not isinstance(scale.link, SoftFloor):
             prior = replace(prior, typical=param.hbayesdm.mean, sd=param.hbayesdm.sd)
         elif param.prior is not None:
             prior = _replace_part(prior, scale, "", param.prior)
@@ -121,6 +123,11 @@ def make_priors(binding: Binding, scales: Sequence[Scale], given: Mapping[str, o
                     prior = _replace_part(prior, scale, part, parse_distribution(given[key], f"The prior of {key}"))
         priors.append(prior)
     return priors
+
+
+def _span_walls(walls: Walls) -> Link:
+    low, high = (ends[np.isfinite(ends)] for ends in (walls.low, walls.high))
+    return Link(float(low.min()) if low.size else None, float(high.max()) if high.size else None)
 
 
 def _replace_part(prior: Prior, scale: Scale, part: str, distribution: Distribution) -> Prior:

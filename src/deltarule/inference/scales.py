@@ -1,7 +1,7 @@
 """Each free parameter's link, and where on it plausible values lie. Starts and default priors both follow from that."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from deltarule.inference.optimiser import draw_quasi_random, maximise
 from deltarule.inference.search_space import SHARP, SearchSpace
 from deltarule.language.binding import Entry
 from deltarule.language.declarations import Smallest
-from deltarule.language.links import Link
+from deltarule.language.links import Link, SoftFloor
 from deltarule.rules import Quantity
 
 USUAL_WIDTH, _UNSURE_WIDTH = 1.5, 2.0  # standard deviations on a logit or log scale
+_USUAL_SECONDS, _SECONDS_WIDTH = 0.35, 0.3  # non-decision times run from about 0.1 s to 1 s
+_KNEE = 1 / 16  # of a soft floor, as a share of the prior's width
 
 # A parameter without bounds or a unit takes its scale from one set of values, fitted to a sample of the subjects.
 _POOLED_SUBJECTS = 48
@@ -33,6 +35,14 @@ _MOST_REWARDS = 1_000_000  # that are read to find their size
 
 
 @dataclass(frozen=True)
+class Walls:
+    """Bounds from the data that are no part of a link: the least and the most that a parameter may be on each trial."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+
+@dataclass(frozen=True)
 class Scale:
     """By default a parameter is believed to be normal on its link, with this `centre` and `width`."""
 
@@ -40,11 +50,12 @@ class Scale:
     link: Link
     centre: float
     width: float
+    walls: Walls | None = None
 
     @property
     def size(self) -> float:
         """How far an open-ended parameter typically is from its bound, or from 0."""
-        if self.link.is_identity:
+        if self.link.is_identity or isinstance(self.link, SoftFloor):
             return self.width
         return float(np.exp(self.centre if self.link.high is None else -self.centre))
 
@@ -66,6 +77,12 @@ def derive_scale(
     """The scale that follows from a parameter's bounds or its unit, if one does."""
     if link.is_bounded:
         return Scale(entry, link, 0.0, USUAL_WIDTH)
+    if entry.param.unit == "seconds":
+        if link.is_identity:
+            return Scale(entry, link, 0.0, _SECONDS_WIDTH)
+        if link.low is None or np.ndim(link.low):
+            return _place_beside_bound(entry, link, _USUAL_SECONDS)
+        return _make_linear_scale(entry, link.low, max(_USUAL_SECONDS, link.low + _SECONDS_WIDTH / 2), _SECONDS_WIDTH)
     spread = magnitude = 1.0
     if entry.param.unit in ("reward", "1/reward") and data.has("reward") and not data.is_text("reward"):
         rewards = data.numbers("reward")
@@ -98,6 +115,34 @@ def find_scales(scored: ScoredModel) -> list[Scale]:
     ]
 
 
+def share_scale(scale: Scale, data: Trials) -> Scale:
+    """For pooling, a link that is the same for everyone, and in the parameter's own units.
+
+    A share of each subject's bound would not do: whatever else moves the bound would seem to move the parameter. The
+    bound becomes a wall instead, which each trial's own value sets, so that a fast condition does not hold a slow one.
+    """
+    param, link = scale.entry.param, scale.link
+    if not np.ndim(link.low) and not np.ndim(link.high):
+        return scale
+    if param.unit == "seconds" and not isinstance(param.low, Smallest) and not isinstance(param.high, Smallest):
+        return derive_scale(scale.entry, Link(param.low, param.high), data) or scale  # the bound was only hBayesDM's
+    low, high = (
+        np.broadcast_to(end if bound is None else bound, len(data.subjects)).repeat(np.diff(data.offsets))
+        for bound, end in ((link.low, -np.inf), (link.high, np.inf))
+    )
+    if isinstance(param.high, Smallest):
+        high = np.nan_to_num(_read_scored(data, param.high.column), nan=np.inf)
+    below, middle, above = (link.natural(scale.centre + scale.width * side) for side in (-1, 0, 1))
+    floor = None if isinstance(param.low, Smallest) else link.low
+    width = float(np.hypot(np.mean(above - below), np.std(middle)))
+    shared = _make_linear_scale(scale.entry, floor, float(np.mean(middle)), width)
+    return replace(shared, walls=Walls(low, high))
+
+
+def _make_linear_scale(entry: Entry, floor: float | None, centre: float, width: float) -> Scale:
+    return Scale(entry, Link() if floor is None else SoftFloor(floor, knee=_KNEE * width), centre, width)
+
+
 def _centre_on_estimate(entry: Entry, link: Link, estimate: float, error: float) -> Scale:
     if not link.is_identity:
         distance = abs(estimate - np.mean(link.low if link.high is None else link.high))
@@ -114,8 +159,14 @@ def _place_beside_bound(entry: Entry, link: Link, size: float, width: float = US
 def _resolve_bound(bound: float | Smallest | None, data: Trials) -> float | np.ndarray | None:
     if not isinstance(bound, Smallest):
         return bound
-    smallest = np.fmin.reduceat(data.numbers(bound.column, response=True), data.offsets[:-1])
+    smallest = np.fmin.reduceat(_read_scored(data, bound.column), data.offsets[:-1])
     return np.where(np.isnan(smallest), np.fmax.reduce(smallest), smallest)  # a subject with none needs no limit
+
+
+def _read_scored(data: Trials, column: str) -> np.ndarray:
+    """NaN on the trials that do not count."""
+    values, unscored = data.numbers(column, response=True), data.structure.unscored
+    return np.where(data.numbers(unscored) != 0, np.nan, values) if unscored else values
 
 
 def _fit_common_values(

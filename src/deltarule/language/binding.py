@@ -12,9 +12,10 @@ from typing import TypeVar
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, pluralise
 from deltarule.core.labels import to_label
-from deltarule.language.dataset import Dataset, Feed, get_structure
+from deltarule.language.dataset import Dataset, Feed, get_recorded, get_structure
 from deltarule.language.declarations import Column, Param, State
 from deltarule.language.model import get_declarations, get_name, get_own_entries, get_parameters
+from deltarule.language.ratings import RatingScale, find_scale
 
 MOST_OPTIONS = 5_000
 MOST_STATE_ENTRIES = 1_000_000
@@ -69,6 +70,8 @@ class Binding:
         self.columns |= {name: Column(levels="option") for name in self.structure.offered}
         self.choices: dict[str, tuple[str, ...]] = {}  # the levels of each column of choices, the first first
         self.responses: set[str] = set()
+        self.has_own_terms = False  # whether `step` scores anything besides its responses
+        self.scales: dict[str, RatingScale | None] = {}  # by column of ratings
         self.own_columns: set[str] = set()  # those that `step` was seen to read under an earlier binding
         self.read: dict[str, None] = {}  # the columns that `step` has asked for, in order
         axes = [axis for state in self.states.values() for axis in state.axes]
@@ -146,6 +149,14 @@ class Binding:
                 raise Rebind
         self.read[column] = None
 
+    def find_scale(self, column: str, stated: RatingScale | None) -> RatingScale | None:
+        """A simulation that copies real trials has their scale."""
+        if column not in self.scales:
+            real = get_recorded(self.data)
+            ratings = real.numbers(column, response=True) if real is not None and real.has(column) else None
+            self.scales[column] = find_scale(stated, ratings)
+        return self.scales[column]
+
     def choice_feed(self, column: str, options: Sequence[object] | None, size: int) -> Feed:
         """How a call of `trial.choose` with `size` values reads its column."""
         self.note_response(column)
@@ -177,7 +188,7 @@ class Binding:
     def entries(self, parameter: str) -> list[Entry]:
         param = self.parameters[parameter][1]
         levels: dict[str | None, Param] = {None: param}
-        if isinstance(param.per, str):
+        if isinstance(param.per, str | int):
             levels = dict.fromkeys(self.levels(param.per), param)
         elif param.per:
             levels = {level: _specialise(param, own) for level, own in get_own_entries(param).items()}

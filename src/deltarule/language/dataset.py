@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, cast
 
 import numpy as np
 
@@ -46,6 +46,11 @@ class Recorded(Dataset, Protocol):
 def get_structure(data: Dataset) -> Structure:
     """Only trials that were read, or that copy such, have any."""
     return getattr(data, "structure", Structure())
+
+
+def get_recorded(data: Dataset) -> Recorded | None:
+    """The trials themselves, or for a simulation the real ones that it copies, if any."""
+    return cast(Recorded | None, getattr(data, "original", data))
 
 
 @dataclass(frozen=True)

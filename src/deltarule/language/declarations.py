@@ -64,11 +64,14 @@ class Param(Declaration):
         high: Its upper bound, likewise.
         default: Makes it optional: held at this number, or tied to the parameter of this name, until freed.
             With `per`, a dict holds just the entries that it names.
-        per: One value for each cue ("cue"), option ("option") or value of a column; `step` sees an array.
-            A dict names the entries itself, each with a `Param` that gives its range and priors.
+        fitted: With a `default`: fits estimate it all the same, unless it is fixed or the priors are hBayesDM's. The
+            default then serves only where values are given without it.
+        per: One value for each cue ("cue"), option ("option") or value of a column, or this many; `step` sees an
+            array. A dict names the entries itself, each with a `Param` that gives its range and priors.
         by: One value for each of a subject's conditions, given by these columns; `step` sees the trial's own.
         unit: "reward" or "1/reward", so that the default prior and the starts follow the rewards' scale; "none"
-            for a pure number of about 1, such as log odds. Without it, an open range takes its scale from the data.
+            for a pure number of about 1, such as log odds; "seconds" for a part of a response time. Without it, an
+            open range takes its scale from the data.
         prior: A distribution that replaces the default prior.
         typical: A distribution that simulations draw from when they are given no values. Fits do not use it.
         hbayesdm: The bounds and priors that `priors="hbayesdm"` restores.
@@ -86,7 +89,8 @@ class Param(Declaration):
     high: float | Smallest | None = None
     _: KW_ONLY
     default: float | str | Mapping[str, float] | None = None
-    per: str | Mapping[Any, Param] | None = None
+    fitted: bool = False
+    per: str | int | Mapping[Any, Param] | None = None
     by: str | tuple[str, ...] = ()
     unit: str | None = None
     prior: Distribution | None = None
@@ -104,8 +108,17 @@ class Param(Declaration):
                 object.__setattr__(self, end, None)
         if isinstance(self.low, Real) and isinstance(self.high, Real) and self.high <= self.low:
             raise InputError(f"dr.Param({self.low}, {self.high}): the low bound must be below the high one.")
-        if self.unit not in (None, "reward", "1/reward", "none"):
-            raise InputError(f'dr.Param: the unit is {self.unit!r}; it may be "reward", "1/reward" or "none".')
+        if self.unit not in (None, "reward", "1/reward", "seconds", "none"):
+            raise InputError(
+                f'dr.Param: the unit is {self.unit!r}; it may be "reward", "1/reward", "seconds" or "none".'
+            )
+        if isinstance(self.per, Integral):
+            object.__setattr__(self, "per", int(self.per))
+        is_empty = self.per is not None and (self.per < 1 if isinstance(self.per, int) else self.per in ("", {}))
+        if is_empty or not isinstance(self.per, str | int | Mapping | None):
+            raise InputError(
+                f'dr.Param: per is {self.per!r}; give "option", "cue", a column, a whole number from 1, or a dict.'
+            )
 
     @property
     def conditions(self) -> tuple[str, ...]:

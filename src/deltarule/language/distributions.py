@@ -17,6 +17,10 @@ _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 _GAMMA_TRIES = 8  # each is accepted with probability above 0.95
 
 
+class UndrawableError(InputError):
+    """A model can score its responses, but cannot draw them."""
+
+
 class Noise(Protocol):
     """Independent standard random numbers, a new one at each call."""
 
@@ -25,7 +29,24 @@ class Noise(Protocol):
 
 
 class Distribution:
-    """A distribution of one number. Its arguments may be numbers or, inside `step`, anything that is computed there."""
+    """A distribution of one number. Its arguments may be numbers or, inside `step`, anything that is computed there.
+
+    For one of your own, write `log_density`, and `draw` if it is to be simulated, with what `step` may contain. If
+    some values are impossible, say so in `allows`, and in words in `support`.
+
+    Example:
+        >>> class Laplace(dr.Distribution):
+        ...     def __init__(self, centre, scale):
+        ...         self.centre, self.scale = centre, scale
+        ...
+        ...     def log_density(self, x):
+        ...         return -abs(x - self.centre) / self.scale - np.log(2 * self.scale)
+        ...
+        ...     def draw(self, noise):
+        ...         return self.centre + self.scale * np.log(noise.uniform() / noise.uniform())
+        >>> print(np.exp(Laplace(0, 1).log_density(0)))
+        0.5
+    """
 
     support: ClassVar[str] = "any number"
     positive_arguments: ClassVar[tuple[str, ...]] = ()
@@ -50,15 +71,15 @@ class Distribution:
         Args:
             x: A value that the distribution `allows`, or an array of them.
         """
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} cannot be scored. Add a method `def log_density(self, x):`.")
 
     def draw(self, noise: Noise) -> Quantity:
         """A random value.
 
         Args:
-            noise: The source of standard uniform and normal numbers.
+            noise: Gives a new standard random number at each call of its `uniform()` or `normal()`.
         """
-        raise NotImplementedError
+        raise UndrawableError(f"{type(self).__name__} cannot be simulated. Add a method `def draw(self, noise):`.")
 
     def __str__(self) -> str:
         numbers = [f"{value:.4g}" for value in vars(self).values() if isinstance(value, Real)]
@@ -87,6 +108,35 @@ class Normal(Distribution):
 
     def draw(self, noise: Noise) -> Quantity:
         return self.mean + self.sd * noise.normal()
+
+
+@dataclass(frozen=True)
+class StudentT(Distribution):
+    """Student's t distribution: a normal one with heavier tails, so that a few wild responses count for little.
+
+    Args:
+        df: Its degrees of freedom. At 1 it is Cauchy's, 4 is a usual robust choice, and above 30 it is nearly normal.
+        centre: Its median.
+        scale: Its width, which is the standard deviation where `df` is large.
+
+    Example:
+        >>> print(np.exp(dr.StudentT(4, 0, 1).log_density(0)).round(4))
+        0.375
+    """
+
+    df: Quantity
+    centre: Quantity = 0.0
+    scale: Quantity = 1.0
+    positive_arguments = ("df", "scale")
+
+    def log_density(self, x: Quantity) -> Quantity:
+        power = (self.df + 1) / 2
+        normaliser = log_gamma(self.df / 2) - log_gamma(power) + np.log(self.scale * np.sqrt(math.pi * self.df))
+        return -power * np.log1p((x - self.centre) ** 2 * (1 / (self.df * self.scale**2))) - normaliser
+
+    def draw(self, noise: Noise) -> Quantity:
+        precision = np.exp(_draw_log_gamma(self.df / 2, noise)) / (self.df / 2)
+        return self.centre + self.scale * noise.normal() / np.sqrt(precision)
 
 
 @dataclass(frozen=True)
@@ -323,39 +373,6 @@ class Uniform(Distribution):
 
 
 @dataclass(frozen=True)
-class Wiener:
-    """The drift diffusion model with unit noise (Ratcliff, 1978), for `trial.observe(("choice", "rt"), ...)`.
-
-    Args:
-        drift: Towards the second option, as `x` is in `trial.choose([0, x])`.
-        boundary: The distance between the two boundaries.
-        non_decision_time: The part of the response time that is not spent deciding.
-        start: Where evidence begins, from 0 (the first option's boundary) to 1 (the second's).
-
-    Example:
-        >>> class Diffusion(dr.Model):
-        ...     drift = dr.Param()
-        ...
-        ...     def step(self, trial):
-        ...         trial.observe(("choice", "rt"), dr.Wiener(self.drift, boundary=1.5, non_decision_time=0.3))
-        >>> trials = dr.simulate(Diffusion, "bandit", {"drift": 1}, subjects=2)
-        >>> print(trials["rt"].min() > 0.3)
-        True
-    """
-
-    drift: Quantity
-    boundary: Quantity
-    non_decision_time: Quantity = 0.0
-    start: Quantity = 0.5
-
-    def __post_init__(self) -> None:
-        if type(self.boundary) in (int, float) and not self.boundary > 0:
-            raise InputError(f"Wiener: boundary is {self.boundary}; it must be above 0.")
-        if type(self.start) in (int, float) and not 0 < self.start < 1:
-            raise InputError(f"Wiener: start is {self.start}; it must be between 0 and 1.")
-
-
-@dataclass(frozen=True)
 class NumpyNoise:
     """Arrays of this shape from a generator."""
 
@@ -370,7 +387,7 @@ class NumpyNoise:
 
 
 # Those that can be typed as text.
-_PRIOR_FAMILIES = (Normal, LogNormal, Gamma, Exponential, Beta, HalfNormal, HalfCauchy, Uniform)
+_PRIOR_FAMILIES = (Normal, StudentT, LogNormal, Gamma, Exponential, Beta, HalfNormal, HalfCauchy, Uniform)
 
 
 def parse_distribution(value: object, purpose: str) -> Distribution:

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import FrameType
 
 from deltarule.core.errors import InputError
+from deltarule.language.distributions import UndrawableError
 from deltarule.language.model import get_name
 
 _PACKAGE = Path(__file__).parents[1]
@@ -61,4 +62,5 @@ def pointing_at_user_code(model: object) -> Iterator[None]:
         problem = str(cause) if isinstance(cause, InputError) else f"{type(error).__name__}: {error}"
         if isinstance(error, AssertionError):
             problem = "step cannot assert. Write trial.require(condition) instead."
-        raise InputError(f"{problem}\n  in {get_name(model)}{f', {line}' if line else ''}") from error
+        kind = UndrawableError if isinstance(cause, UndrawableError) else InputError
+        raise kind(f"{problem}\n  in {get_name(model)}{f', {line}' if line else ''}") from error

@@ -57,6 +57,26 @@ class Link:
         return 0.0 if self.is_identity else x if self.high is None else -x
 
 
+@dataclass(frozen=True)
+class SoftFloor(Link):
+    """The identity, but for a bend of about `knee` beside the lower bound. So effects add up in the natural units."""
+
+    knee: Quantity = 1.0
+
+    @property
+    def name(self) -> str:
+        return "softplus"
+
+    def natural(self, x: Quantity) -> Quantity:
+        return self.low + self.knee * softplus((x - self.low) / self.knee)
+
+    def linked(self, value: Quantity) -> Quantity:
+        return value + self.knee * np.log(-np.expm1((self.low - value) / self.knee))
+
+    def log_slope(self, x: Quantity) -> Quantity:
+        return -softplus((self.low - x) / self.knee)
+
+
 class ApproximateProbit(Link):
     """Between two bounds, by the cubic inside a logistic that Stan calls Phi_approx (Bowling et al., 2009)."""
 

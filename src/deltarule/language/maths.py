@@ -1,4 +1,4 @@
-"""Functions that NumPy lacks, for numbers and for symbols alike. The engine registers its forms of the first four."""
+"""Functions that NumPy lacks, for numbers and for symbols alike. The engine registers its forms of the first five."""
 
 import math
 from functools import singledispatch
@@ -25,7 +25,7 @@ def known(x: Quantity) -> float | None:
         >>> dr.known(0)
         0.0
     """
-    return float(x)
+    return None if np.ndim(x) else float(x)
 
 
 @singledispatch
@@ -37,6 +37,14 @@ def exp_falling(x: Quantity) -> Quantity:
 @singledispatch
 def erfc(x: Quantity) -> Quantity:
     return _erfc(x)[()]
+
+
+@singledispatch
+def erfcx(x: Quantity) -> Quantity:
+    """exp(x**2) erfc(x), for x >= 0. It does not underflow."""
+    from scipy import special
+
+    return special.erfcx(x)
 
 
 @singledispatch
@@ -92,6 +100,12 @@ def normal_cdf(x: Quantity) -> Quantity:
         0.975
     """
     return 0.5 * erfc(-x / math.sqrt(2))
+
+
+def measure_normal_tail(z: Quantity, nearest: Quantity) -> tuple[Quantity, Quantity]:
+    """The standard normal density at z and the tail beyond it, both over exp(-nearest**2 / 2), for |nearest| <= |z|."""
+    height = exp_falling(np.minimum(0.5 * (nearest - z) * (nearest + z), 0.0))
+    return height * (1 / math.sqrt(2 * math.pi)), 0.5 * height * erfcx(np.where(z > 0, z, -z) * math.sqrt(0.5))
 
 
 def softmax(logits: Quantity) -> Quantity:

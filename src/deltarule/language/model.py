@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -140,7 +140,14 @@ def get_own_entries(param: Param) -> dict[str, Param]:
 
 def list_free_parameters(model: object) -> list[str]:
     """Those with at least one entry to estimate."""
-    return [name for name, (_, param) in get_parameters(model).items() if isinstance(param.default, Mapping | None)]
+    params = {name: param for name, (_, param) in get_parameters(model).items()}
+    return [name for name, param in params.items() if param.fitted or isinstance(param.default, Mapping | None)]
+
+
+def free_fitted_parameters(model: Model, held: Container[str] = ()) -> Model:
+    """The model as a fit has it, with the optional parameters that are estimated unasked."""
+    fitted = [name for name, (_, param) in get_parameters(model).items() if param.fitted]
+    return variant(model, free=[name for name in fitted if name not in held])
 
 
 def get_name(model: object) -> str:
@@ -207,6 +214,7 @@ def variant(
         change(public, default=None)
     for key, value in flatten_entries(hold or {}).items():
         public, entry = split_entry(key)
+        change(public, fitted=False)
         param = get_declaration(public)[1]
         if isinstance(value, str) and entry is None:
             change(public, default=get_declaration(value)[0])

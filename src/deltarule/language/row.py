@@ -9,6 +9,7 @@ import numpy as np
 
 from deltarule.language.dataset import Feed
 from deltarule.language.distributions import Distribution
+from deltarule.language.timed_choices import TimedChoice
 from deltarule.rules import Quantity
 
 
@@ -39,6 +40,7 @@ class Outcome:
     # What the responses were predicted by: a measurement's distribution, or a choice's weights and options on offer.
     distributions: dict[str, Distribution] = field(default_factory=dict)
     choice_rules: dict[str, tuple[list[Quantity], list[Quantity]]] = field(default_factory=dict)
+    timed_choices: dict[tuple[str, str], tuple[TimedChoice, list[Quantity]]] = field(default_factory=dict)
     # For each scored choice: how many options were on offer, and the place of the chosen one among them.
     offers: dict[str, tuple[Quantity, Quantity]] = field(default_factory=dict)
     required: list[tuple[Quantity, str]] = field(default_factory=list)  # conditions, and the reasons for them
@@ -62,9 +64,9 @@ class Outcome:
 
 
 class CutShort(BaseException):
-    """`step` needed a missing value, which acts as a `return`. Users' `except` must not catch it."""
+    """`step` needed a missing value, or asked to end. That acts as a `return`. Users' `except` must not catch it."""
 
-    def __init__(self, column: str) -> None:
+    def __init__(self, column: str | None) -> None:
         self.column = column
 
 

@@ -2,6 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import Any, NoReturn
 
@@ -13,10 +15,12 @@ from deltarule.language.binding import Binding
 from deltarule.language.choice_rules import ChoiceRule, Lapsing, Pick, Ratio, Softmax
 from deltarule.language.codings import advise_numbering
 from deltarule.language.dataset import Feed
-from deltarule.language.distributions import Distribution, Noise, Wiener
+from deltarule.language.distributions import Distribution, Noise, UndrawableError
 from deltarule.language.maths import known
+from deltarule.language.model import get_name
+from deltarule.language.ratings import Rating
 from deltarule.language.row import CutShort, Missing, NotANumber, Outcome, Row
-from deltarule.language.wiener import Passage, make_boundary_rule
+from deltarule.language.timed_choices import TimedChoice
 from deltarule.rules import Quantity
 
 
@@ -190,25 +194,58 @@ class Trial(Columns):
     def observe(
         self,
         column: str | tuple[str, str],
-        distribution: Distribution | Wiener,
+        distribution: Distribution,
         *,
         among: Sequence[Quantity] | None = None,
         options: Sequence[object] | None = None,
     ) -> Quantity:
         """Score a measured response, or draw one in a simulation, and return it. A missing one is not scored.
 
-        With `("choice", "rt")` and `dr.Wiener`, it returns the choice's index and the time. `among` is then the two
-        options on offer, and `options` the file's codes, as in `choose`.
+        With `("choice", "rt")` and a `dr.TimedChoice`, such as `dr.Wiener`, it returns the choice's index and the
+        time. `among` is then the options on offer, and `options` the file's codes, as in `choose`.
         """
-        if isinstance(distribution, Wiener):
-            if isinstance(column, str) or len(column) != 2:
-                raise InputError('dr.Wiener scores two columns together: trial.observe(("choice", "rt"), ...).')
-            return self._observe_timed_choice(*column, distribution, among, options)
         if not isinstance(distribution, Distribution):
             raise InputError(f"trial.observe needs a distribution, such as dr.Normal(mean, sd); got {distribution!r}.")
+        if isinstance(distribution, TimedChoice):
+            if isinstance(column, str) or len(column) != 2:
+                raise InputError(
+                    f'{_name_kind(distribution)} scores two columns together: trial.observe(("choice", "rt"), ...).'
+                )
+            return self._observe_timed_choice(*column, distribution, among, options)
         if not isinstance(column, str) or among is not None or options is not None:
-            raise InputError("In trial.observe, two columns, among= and options= go only with dr.Wiener.")
-        return self._observe_measurement(column, distribution, type(distribution).__name__, scored_as=column)
+            raise InputError(
+                "In trial.observe, two columns, among= and options= go only with dr.Wiener or another dr.TimedChoice."
+            )
+        self._binding.note_response(column)
+        if isinstance(distribution, Rating):
+            distribution = replace(distribution, scale=self._binding.find_scale(column, distribution.scale))
+        value = self._get_measurement(Feed("number", column, response=True), distribution)
+        if not isinstance(value, Missing) and self._counts():
+            self._insist_on_support(distribution, value, column, value)
+            self._score(column, distribution.log_density(value))
+            self._outcome.distributions[column] = distribution
+        return value
+
+    def score(self, log_density: Quantity, column: str | None = None) -> None:
+        """Add any term to the trial's log-likelihood. A simulation passes over it, since it draws nothing.
+
+        Args:
+            log_density: The term. The entries of an array are added up.
+            column: The response that the term scores, if it does. Fits can be compared only on the same responses.
+        """
+        if column is None:
+            self._binding.has_own_terms = True
+        else:
+            self._binding.data.column_of(column)
+            self._binding.note_response(column)
+        if self._counts():
+            self._score(column or f"term {len(self._outcome.scores)}", np.sum(self._row.wrap(log_density)))
+
+    def end_without(self, column: str) -> None:
+        """End the trial here if this column has no value, as an ordinary trial: it does not count as cut short."""
+        if not self.has(column):
+            self._binding.data.column_of(column)
+            raise CutShort(None)
 
     def record(self, **values: Quantity) -> None:
         """Add columns to the trial-by-trial table."""
@@ -224,45 +261,58 @@ class Trial(Columns):
         self._outcome.required.append((np.all(condition), reason))
 
     def _observe_timed_choice(
-        self, column: str, time: str, process: Wiener, among: Sequence[Quantity] | None, options: Any
+        self, column: str, time_column: str, process: TimedChoice, among: Sequence[Quantity] | None, options: Any
     ) -> tuple[Quantity, Quantity]:
         is_among_all = among is None and not self._binding.structure.offered
-        size = 2 if is_among_all else len(self.options if options is None else options)
+        size = process.n_options if is_among_all else len(self.options if options is None else options)
         feed = self._binding.choice_feed(column, options, size)
         among, is_free = self._find_offer(column, among)
-        offered = [0, 1] if among is None else among
-        if is_free and len(offered) != 2:
-            raise InputError(f"dr.Wiener decides between two options, and among= lists {len(offered)}.")
-        self._binding.note_response(time)
+        offered = list(range(size)) if among is None else among
+        process = process.keep_offered(partial(self._narrow, process, size, offered))
+        if is_free and len(offered) != process.n_options:
+            raise InputError(
+                f"{_name_kind(process)} decides between {process.n_options} options, and {len(offered)} are on offer."
+            )
+        self._binding.note_response(time_column)
         if not self._row.has(feed):
-            return Missing(column), Missing(time)
+            return Missing(column), Missing(time_column)
         if not is_free:
             choice = self._get_choice(feed, Softmax([0.0]), offered)
             self._count_offers(feed, choice, offered)
-            return choice, Missing(time)
-        choice = self._get_choice(feed, make_boundary_rule(process), offered)
-        self._outcome.choice_rules[column] = list(vars(process).values()), offered
+            return choice, Missing(time_column)
+        time_feed = Feed("number", time_column, response=True)
+        self._draw_timed_choice(feed, time_feed, process, offered)
+        place = choice = self._row.read(feed)
+        self._outcome.timed_choices[column, time_column] = process, offered
         if among is not None:
             self._count_offers(feed, choice, offered)
-        return choice, self._observe_measurement(
-            time, Passage(process, choice == offered[1]), "Wiener", scored_as=column
-        )
+            place = _make_picker([choice == index for index in offered])(range(len(offered)))
+        if not self._row.has(time_feed):
+            return choice, Missing(time_column)
+        time = self._row.read(time_feed)
+        if self._counts():
+            self._insist_on_support(process, (place, time), time_column, time)
+            self._score(column, process.log_density((place, time)))
+        return choice, time
 
-    def _observe_measurement(self, column: str, distribution: Distribution, name: str, scored_as: str) -> Quantity:
-        self._binding.note_response(column)
-        value = self._get_measurement(Feed("number", column, response=True), distribution)
-        if not isinstance(value, Missing) and self._counts():
-            self._row.insist(
-                distribution.allows(value),
-                lambda: (
-                    f'"{column}" is {value:g}, but dr.{name} needs {distribution.support}. '
-                    f"If it marks a missed response, use {_spell_missing(column, value)}; "
-                    f"else recode it with {spell_option('derive')}"
-                ),
+    def _narrow(self, process: TimedChoice, size: int, offered: list[Quantity], given: Quantity) -> list[Quantity]:
+        values = self._row.wrap(given)
+        if values.shape not in ((), (size,)):
+            raise InputError(
+                f"{_name_kind(process)} needs a value for each of the {size} options, on offer or not, and got shape "
+                f"{values.shape}."
             )
-            self._score(scored_as, distribution.log_density(value))
-            self._outcome.distributions[column] = distribution
-        return value
+        return [values[index] if values.ndim else values for index in offered]
+
+    def _insist_on_support(self, distribution: Distribution, response: Quantity, column: str, value: Quantity) -> None:
+        self._row.insist(
+            distribution.allows(response),
+            lambda: (
+                f'"{column}" is {value:g}, but {_name_kind(distribution)} needs {distribution.support}. '
+                f"If it marks a missed response, use {_spell_missing(column, value)}; "
+                f"else recode it with {spell_option('derive')}"
+            ),
+        )
 
     def _find_offer(self, column: str, among: Sequence[Quantity] | None) -> tuple[list[Quantity] | None, bool]:
         """The options on offer, and whether there is a choice: there is none with one option."""
@@ -305,6 +355,9 @@ class Trial(Columns):
     def _get_measurement(self, feed: Feed, distribution: Distribution) -> Quantity:
         return self._row.read(feed) if self._row.has(feed) else Missing(feed.column)
 
+    def _draw_timed_choice(self, feed: Feed, time_feed: Feed, process: TimedChoice, offered: list[Quantity]) -> None:
+        """Recorded trials have nothing to draw."""
+
 
 class PlayedTrial(Trial):
     """A trial of a simulation: responses are drawn, and then scored like any others."""
@@ -312,6 +365,11 @@ class PlayedTrial(Trial):
     def __init__(self, binding: Binding, row: Row, outcome: Outcome, noise: Callable[[str], Noise]) -> None:
         super().__init__(binding, row, outcome)
         self._noise = noise
+
+    def score(self, log_density: Quantity, column: str | None = None) -> None:
+        if column is not None:
+            raise explain_undrawn(self._binding.model, f'"{column}"')
+        super().score(log_density)
 
     def _get_choice(self, feed: Feed, rule: ChoiceRule, offered: list[Quantity]) -> Quantity:
         chances = [rule.probability(itemgetter(k)) for k in range(len(offered))]
@@ -323,6 +381,24 @@ class PlayedTrial(Trial):
     def _get_measurement(self, feed: Feed, distribution: Distribution) -> Quantity:
         self._outcome.drawn[feed.column] = distribution.draw(self._noise(feed.column))
         return self._row.read(feed)
+
+    def _draw_timed_choice(self, feed: Feed, time_feed: Feed, process: TimedChoice, offered: list[Quantity]) -> None:
+        place, time = process.draw(self._noise(feed.column))
+        self._outcome.drawn[feed.column] = _make_picker([place == at for at in range(len(offered))])(offered)
+        if self._row.has(time_feed):
+            self._outcome.drawn[time_feed.column] = time
+
+
+def explain_undrawn(model: object, what: str) -> UndrawableError:
+    return UndrawableError(
+        f"{get_name(model)} cannot be simulated, since trial.score does not draw {what}. Give trial.observe a "
+        "dr.Distribution of your own, with log_density and draw."
+    )
+
+
+def _name_kind(distribution: Distribution) -> str:
+    kind = type(getattr(distribution, "process", distribution))
+    return f"dr.{kind.__name__}" if kind.__module__.startswith(f"{__package__}.") else kind.__name__
 
 
 def _drop_empty_slots(slots: list[Quantity]) -> list[Quantity]:

@@ -81,6 +81,6 @@ def _draw_plausible(entry: Entry, simulation: Simulation, rng: np.random.Generat
     if param.prior is not None:
         return draw_within_range(entry, param.prior, len(simulation.schedule.subjects), rng)
     scale = derive_scale(entry, link, simulation.pilot)
-    centre, width = (scale.centre, scale.width) if scale else (0.0, _USUAL_WIDTH)
+    link, centre, width = (scale.link, scale.centre, scale.width) if scale else (link, 0.0, _USUAL_WIDTH)
     spread = _BOUNDED_SPREAD if link.is_bounded else _UNBOUNDED_SPREAD
     return np.asarray(link.natural(centre + width * noise.normal() * spread))

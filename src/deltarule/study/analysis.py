@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from deltarule.display.result import Result, check_results_folder
 from deltarule.display.text import wrap_text
 from deltarule.files.inputs import note_input, recording_inputs
 from deltarule.files.saving import Writer
+from deltarule.language.distributions import UndrawableError
 from deltarule.language.model import Model, get_name
 from deltarule.study.check import Check
 from deltarule.study.comparison import compare_fits, label_fits
@@ -126,9 +128,9 @@ def analyse_fits(fits: Sequence[Fit], task: Any = None, with_checks: bool = True
     comparison = compare_fits(fits, executor=executor)
     by_label = dict(zip(label_fits(fits), fits, strict=True))
     ranked = {label: by_label[label] for label in comparison.index}
-    checks = {
-        label: check_predictions(fit, task, seed=fit.settings["seed"])
-        for label, fit in list(ranked.items())[:MOST_CHECKED]
-        if with_checks and find_model(fit)
-    }
+    checks = {}
+    for label, fit in list(ranked.items())[:MOST_CHECKED]:
+        if with_checks and find_model(fit):
+            with suppress(UndrawableError):  # a model that can only score has no check
+                checks[label] = check_predictions(fit, task, seed=fit.settings["seed"])
     return Analysis(ranked, comparison, checks, None if task is None else get_recipe(task))

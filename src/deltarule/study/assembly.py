@@ -16,6 +16,7 @@ from deltarule.inference.problem import Problem
 from deltarule.inference.tables import index_subjects, restore_input_order, tabulate_trials
 from deltarule.language.declarations import Smallest
 from deltarule.language.model import flatten_entries, get_name
+from deltarule.language.ratings import complete_scale
 from deltarule.study.fit import Fit
 from deltarule.study.readings.chance import compare_with_chance
 from deltarule.study.records import Criteria, ReadingRecord
@@ -111,7 +112,7 @@ def _compute_checksum(scored: ScoredModel, values: TrialValues) -> str:
     for name in scored.binding.responses:
         numbers = data.codes(name, data.levels(name, True), True) if data.is_text(name) else data.numbers(name, True)
         sums.append(np.add.reduceat(np.nan_to_num((numbers + np.pi) * weights, copy=False), data.offsets[:-1]))
-    order = np.argsort(data.subjects)
+    order, sums = np.argsort(data.subjects), sums or [np.add.reduceat(weights, data.offsets[:-1])]
     return hashlib.sha256(repr(sorted(data.subjects)).encode() + np.sort(sums, axis=0)[:, order].tobytes()).hexdigest()
 
 
@@ -211,6 +212,7 @@ def _record_reading(scored: ScoredModel, values: TrialValues, trials_scored: int
         "unmatched_codes": list(data.unmatched_codes),
         "rewards": _measure_rewards(scored),
         "in_file_order": data.is_in_file_order,
+        "scales": {column: list(complete_scale(own, None)) for column, own in binding.scales.items() if own},
         "trials": len(data),
         "scored": trials_scored,
         "columns": data.roles_read() | {name: data.column_of(name) for name in binding.read if data.has(name)},

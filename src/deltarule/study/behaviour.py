@@ -133,9 +133,12 @@ class Question:
     names: Sequence[str]
     targets: Sequence[np.ndarray | int] = ()
     quantiles: Sequence[float] = ()
+    choosing: tuple[str, int] | None = None  # a column and an option, if only the trials with that choice count
 
     def ask(self, responses: Mapping[str, np.ndarray]) -> Measure:
         values = responses[self.column]
+        if self.choosing:
+            values = np.where(responses[self.choosing[0]] == self.choosing[1], values, np.nan)
         if self.targets:
             values = np.where(np.isnan(values), np.nan, np.any([values == target for target in self.targets], axis=0))
         return Measure(self.check, self.cells, self.names, values, self.quantiles)
@@ -227,8 +230,8 @@ class Questions:
             yield Question(f"quantiles of {column}", column, np.zeros(len(history.data), np.int64), [""], (), QUANTILES)
             return
         for at, option in enumerate(options):
-            cells = np.where(history.responses[choice] == at, 0, -1)
-            yield Question(f"quantiles of {column}, choosing {option}", column, cells, [""], (), QUANTILES)
+            check, cells = f"quantiles of {column}, choosing {option}", np.zeros(len(history.data), np.int64)
+            yield Question(check, column, cells, [""], (), QUANTILES, (choice, at))
 
     def _ask_choices(self, history: History) -> Iterator[Question]:
         column, options = next(iter(self.choices.items()))

@@ -17,6 +17,7 @@ from deltarule.engine.forecasting import forecast_responses
 from deltarule.engine.scoring import ScoredModel
 from deltarule.files.inputs import note_input, recording_inputs
 from deltarule.inference.covariates import Covariates
+from deltarule.language.trial import explain_undrawn
 from deltarule.study.behaviour import History, Measure, Questions, read_history
 from deltarule.study.check import Check
 from deltarule.study.mismatch import find_mismatch
@@ -75,6 +76,8 @@ def check_predictions(
     """Wilson & Collins (2019) explain why the model should play. `dr.predictive_check` explains the arguments."""
     note_input(*fit.inputs)
     scored = restore_scoring(fit)
+    if not scored.binding.responses:
+        raise explain_undrawn(scored.model, "anything")
     if simulations is None:
         simulations = int(np.clip(_TRIALS_IN_ALL // len(scored.data), *_USUAL_SIMULATIONS))
     check_whole("seed", seed, 0)

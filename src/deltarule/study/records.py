@@ -36,6 +36,7 @@ class ReadingRecord(TypedDict):
     unmatched_codes: NotRequired[list[str]]
     rewards: NotRequired[dict[str, list[float]]]  # the lowest and highest on answered trials, by column
     in_file_order: NotRequired[bool]  # and not by trial number; they lack this too
+    scales: NotRequired[dict[str, list[float]]]  # the lowest rating, the highest and the step, by column; likewise
     trials: int
     scored: int
     columns: dict[str, str]  # the input's column for each role

@@ -15,7 +15,16 @@ from deltarule.inference.methods import get_method, prepare_problem
 from deltarule.inference.options import FitOptions
 from deltarule.inference.problem import Problem
 from deltarule.language.failures import list_user_classes
-from deltarule.language.model import Model, Task, get_name, get_parameters, list_free_parameters, split_entry, variant
+from deltarule.language.model import (
+    Model,
+    Task,
+    free_fitted_parameters,
+    get_name,
+    get_parameters,
+    list_free_parameters,
+    split_entry,
+    variant,
+)
 from deltarule.simulation.studies import SimulatedStudy, simulate_study
 from deltarule.study.checkpoints import Checkpoint, compute_fingerprint, run_resumably
 from deltarule.study.comparison import apportion_evidence
@@ -95,6 +104,7 @@ def _prepare(study: RecoveryJob) -> tuple[SimulatedStudy, list[Problem]]:
         params = params.drop(columns="subject", errors="ignore")
     own = study.options[study.simulated]
     model = variant(study.models[study.simulated], hold=own.fixed)
+    model = model if own.published_priors else free_fitted_parameters(model)
     simulated = simulate_study(model, study.task, params, study.subjects, study.trials, seed, own.cores, fill=True)
     data = read_simulated(simulated.trials, study.task.played_by(model))
     pairs = zip(study.models, study.options, strict=True)

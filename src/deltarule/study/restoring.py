@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from deltarule.core.errors import InputError
 from deltarule.data import Trials, read
 from deltarule.engine.scoring import ScoredModel
-from deltarule.language.model import Model, variant
+from deltarule.language.model import Model, free_fitted_parameters, variant
 from deltarule.study.recipes import rebuild_model
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def restore_scoring(fit: Fit) -> ScoredModel:
         )
     data, cores = (fit.origin.data, fit.origin.options.cores) if fit.origin else (_read_again(fit), None)
     fitted = variant(model.for_data(data), hold=fit.settings["fixed"], by=fit.settings["conditions"])
-    scored = ScoredModel(fitted, data, cores)
+    scored = ScoredModel(free_fitted_parameters(fitted, fit.settings["held"]), data, cores)
     if scored.names != fit.settings["parameters"] or list(data.subjects) != list(fit.subjects.index):
         raise InputError(f"{fit.model} or its trials have changed since this fit was saved. Fit it again.")
     return scored

@@ -155,6 +155,8 @@ def describe_reading(fit: Fit, source: str | None = None) -> list[str]:
         lines.append(f"  Given as missing, but matching nothing: {join_words(unmatched)}")
     for column, (low, high) in reading.get("rewards", {}).items():
         lines.append(f"  Rewards ({column}): from {low:g} to {high:g}")
+    for column, (low, high, step) in reading.get("scales", {}).items():
+        lines.append(f"  Scale ({column}): from {low:g} to {high:g} in steps of {step:g}, open at both ends")
     for column, counts in reading["chosen"].items():
         shares = (f'"{option}" {pluralise(count, "time")}' for option, count in counts.items())
         lines.append(f"  Options ({column}): {join_words(shares, most=8)}")

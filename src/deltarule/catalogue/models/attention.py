@@ -1,6 +1,6 @@
 """Models of conditioning in which a cue's associability changes with experience."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -171,8 +171,8 @@ class LePelley(ExtendedMackintosh):
     _surprise = State("uncertainty", per="cue")
     typical: ClassVar = ExtendedMackintosh.typical | {"uncertainty": 0.9, "surprise_rate": 0.15}
 
-    def __init__(self, response: str | None = None, signed_error: bool = False) -> None:
-        super().__init__(response)
+    def __init__(self, response: str | None = None, signed_error: bool = False, scale: Any = None) -> None:
+        super().__init__(response, scale)
         self.signed_error = bool(signed_error)
 
     def step(self, trial: Trial) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deltarule.catalogue.models.parts import SECONDS, declare_lapse
+from deltarule.catalogue.models.parts import declare_lapse
 from deltarule.catalogue.settings import split_column_names
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError
-from deltarule.language.declarations import Column, Param, State, smallest
-from deltarule.language.distributions import Beta, LogNormal, Uniform, Wiener
+from deltarule.language.declarations import Column, Param, State
+from deltarule.language.distributions import LogNormal
 from deltarule.language.maths import known
 from deltarule.language.model import Model
 from deltarule.language.trial import Trial
@@ -171,32 +171,3 @@ class RangeAdapting(Delta):
         ends[1] = delta_rule(ends[1], np.max([ends[1], *outcomes]), self.range_rate)
         trial.record(lowest=ends[0], highest=ends[1])
         return [(outcome - ends[0]) / (1 + ends[1] - ends[0]) for outcome in outcomes]
-
-
-class DeltaDiffusion(Delta):
-    """Learnt values drive a drift diffusion process (Pedersen et al., 2017; Fontanesi et al., 2019).
-
-        drift = drift_scale x the difference in value + stickiness x the difference in kernel
-        choice and rt ~ Wiener(drift, boundary, non_decision_time, start)
-
-    Values learn as in delta, whose parts and settings all apply, except lapse. Two options are on offer.
-
-    Columns: `choice`, `rt` (seconds) and `reward`.
-    """
-
-    required_columns = ("choice", "rt", "reward")
-
-    inverse_temperature = Param(0, None, unit="1/reward", name="drift_scale", meaning="drift for each unit of value")
-    lapse = None
-    boundary = Param(0, None, unit="none", typical=LogNormal(0.5, 0.2), meaning="the distance between the boundaries")
-    non_decision_time = Param(0, smallest("rt"), typical=Uniform(0.2, 0.4), meaning="in seconds")
-    start = Param(
-        0, 1, default=0.5, prior=Beta(5, 5), meaning="where evidence starts; above 0.5 favours the second option"
-    )
-    rt = SECONDS
-
-    def decide(self, trial: Trial, logits: Quantity, offered: Offered) -> Quantity:
-        first, second = (offered[0], offered[-1]) if offered else (0, 1)
-        process = Wiener(logits[second] - logits[first], self.boundary, self.non_decision_time, self.start)
-        trial.record(drift=process.drift)
-        return trial.observe(("choice", "rt"), process, among=offered)[0]

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from deltarule.language.declarations import Column, Param
-from deltarule.language.distributions import Beta, Distribution
+from deltarule.language.distributions import Beta, Distribution, Uniform
 from deltarule.language.published import Published
 from deltarule.language.trial import Trial
 from deltarule.rules import Quantity
@@ -16,6 +16,17 @@ SECONDS = Column(
 )
 
 declare_lapse = partial(Param, 0, 1, prior=Beta(1.2, 6), meaning="the share of choices that are made at random")
+declare_non_decision_time = partial(Param, 0, None, unit="seconds", typical=Uniform(0.2, 0.4), meaning="in seconds")
+declare_contaminant = partial(
+    Param,
+    0,
+    1,
+    default=0,
+    fitted=True,
+    prior=Beta(1.2, 30),
+    typical=Beta(2, 150),
+    meaning="the share of responses that are stray presses, at any time",
+)
 
 
 def declare_share(meaning: str, default: float | str | None = None, typical: Distribution | None = None) -> Param:

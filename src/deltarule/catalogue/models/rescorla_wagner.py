@@ -1,15 +1,15 @@
 """Rescorla and Wagner's model of conditioning with compounds of cues."""
 
 import copy
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from deltarule.core.errors import InputError
 from deltarule.language.dataset import Dataset
 from deltarule.language.declarations import Param, State
-from deltarule.language.distributions import Normal
 from deltarule.language.model import Model
+from deltarule.language.ratings import Rating, check_scale
 from deltarule.language.trial import Trial
 from deltarule.rules import Quantity, rescorla_wagner
 
@@ -26,12 +26,12 @@ class Predicting(Model):
     asymptote: Param
     baseline = Param(None, None, meaning="the rating, or the log odds of yes, when nothing is predicted")
     sensitivity = Param(None, None, meaning="how much a prediction of 1 adds to that")
-    noise = Param(0, None, meaning="the standard deviation of a rating; yes/no predictions have none")
+    noise = Param(0, None, meaning="the sd of a rating before rounding; yes/no predictions have none")
 
-    def __init__(self, response: str | None = None) -> None:
+    def __init__(self, response: str | None = None, scale: Any = None) -> None:
         if response not in (None, "rating", "choice"):
             raise InputError(f'The response is {response!r}; it may be "rating", or "choice" for yes/no predictions.')
-        self.response = response
+        self.response, self.scale = response, check_scale(scale)
         if response == "choice":
             self._answer_yes_or_no()
 
@@ -48,12 +48,13 @@ class Predicting(Model):
         if self.response == "choice":
             trial.choose([0, level / self.noise])
         else:
-            trial.observe("rating", Normal(level, self.noise))
+            trial.observe("rating", Rating(level, self.noise, self.scale))
 
     def meet_outcome(self, trial: Trial, prediction: Quantity) -> tuple[Quantity, Quantity]:
         """Respond, and then see the reward. Returns the strength that it supports, and the error."""
         trial.record(expected=prediction)
         self.respond(trial, prediction)
+        trial.end_without("reward")  # a test trial
         target = self.asymptote * trial.reward
         trial.record(error=target - prediction)
         return target, target - prediction
@@ -69,12 +70,12 @@ class RescorlaWagner(Predicting):
         prediction = the summed strength of the cues present
         each cue present:  strength += salience x rate x (asymptote x reward - prediction)
         rate = learning_rate, or extinction_rate where the reward is 0
-        rating ~ Normal(baseline + sensitivity x prediction, noise), or
+        rating ~ Normal(baseline + sensitivity x prediction, noise), rounded to the scale and held within it, or
         P(yes) = logistic(baseline + sensitivity x prediction)
 
     Columns: `cues` (AB, or tone+light), `reward`, and either rating or, with the setting response=choice, a choice
     whose second option is yes. Only salience x rate can be estimated, so the rate is held at 1 and each salience is
-    that product.
+    that product. The scale of ratings is found from the data, unless the setting scale gives it, as in 0,10.
     """
 
     salience = Param(0, 1, per="cue", meaning="how fast this cue learns")

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from deltarule.catalogue.models.parts import SECONDS, declare_binary, declare_share
+from deltarule.catalogue.models.parts import SECONDS, declare_binary, declare_contaminant, declare_share
 from deltarule.catalogue.settings import check_number
 from deltarule.language.declarations import Column, Param, State, smallest
-from deltarule.language.distributions import Beta, LogNormal, Normal, Uniform, Wiener
+from deltarule.language.distributions import Beta, LogNormal, Normal, Uniform
 from deltarule.language.maths import known
 from deltarule.language.model import Model
 from deltarule.language.published import Published
+from deltarule.language.timed_choices import Contaminated
 from deltarule.language.trial import Trial
+from deltarule.language.wiener import Wiener
 from deltarule.rules import Quantity, delta_rule
 
 
@@ -52,7 +54,8 @@ def _declare_boundary() -> Param:
 
 def _declare_tau(shortest: float) -> Param:
     typical, published = Uniform(shortest + 0.1, shortest + 0.3), Published(shortest, smallest("RT"))
-    return Param(shortest, smallest("RT"), typical=typical, hbayesdm=published, meaning="non-decision time, in seconds")
+    meaning = "non-decision time, in seconds"
+    return Param(shortest, None, unit="seconds", typical=typical, hbayesdm=published, meaning=meaning)
 
 
 def _declare_drift(meaning: str, typical: Normal) -> Param:
@@ -68,17 +71,20 @@ class Diffusing(Model):
 
     def __init__(self, RTbound: float = 0.1) -> None:
         self.tau = _declare_tau(check_number("RTbound", RTbound, 0))
+        self.contaminant = declare_contaminant()
 
     def respond(self, trial: Trial, drift: Quantity, boundary: Quantity) -> Quantity:
         """The drift is towards choice 1."""
         trial.record(drift=drift, boundary=boundary)
-        return trial.observe(("choice", "RT"), Wiener(-drift, boundary, self.tau), options=(1, 2))[0]
+        process = Contaminated(Wiener(-drift, boundary, self.tau), self.contaminant)
+        return trial.observe(("choice", "RT"), process, options=(1, 2))[0]
 
 
 class PairDrifts(Diffusing):
     """A drift diffusion model with a drift for each of three pairs, and no learning (Pedersen et al., 2017).
 
         choice and RT ~ Wiener(drift = d1, d2 or d3 towards choice 1, boundary = a, non-decision time = tau)
+        A share, contaminant, are stray presses (Ratcliff & Tuerlinckx, 2002). hBayesDM has none.
 
     Columns: `cond` (the pair, 1 to 3), `choice` (1 for the better symbol, 2 for the other) and `RT` (seconds).
     """
@@ -102,6 +108,7 @@ class LearntDrift(Diffusing):
         choice and RT ~ Wiener(drift = v x (Q1 - Q2) towards choice 1, boundary = a x (iter / 10)^bp,
                                non-decision time = tau)
         chosen:  Q += rate x (feedback - Q),  at alpha, or alpha_pos for a positive error and else alpha_neg
+        A share, contaminant, are stray presses (Ratcliff & Tuerlinckx, 2002). hBayesDM has none.
 
     Columns: `cond` (the pair), `choice` (1 for the better symbol, 2 for the other), `RT` (seconds) and `feedback`
     (0 or 1). Where bp is fitted, also `iter` (how often the pair has been shown, from 1).

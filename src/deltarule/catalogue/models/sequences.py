@@ -4,7 +4,7 @@ A trial such as `A>B>(US)` is a row for each period of cues. Three optional colu
 """
 
 import copy
-from typing import ClassVar, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -53,8 +53,8 @@ class TemporalDifference(Predicting):
     _unrecorded = State(0.0)  # the same, unless it has been recorded as the error at the outcome
     typical: ClassVar = {"learning_rate": 0.1, "discount": 0.98, "trace_decay": 0.9}
 
-    def __init__(self, response: str | None = None, steps: int = 4, periods: int = 3) -> None:
-        super().__init__(response)
+    def __init__(self, response: str | None = None, steps: int = 4, periods: int = 3, scale: Any = None) -> None:
+        super().__init__(response, scale)
         check_whole("steps", steps, 1, 50)
         check_whole("periods", periods, 1, MOST_PERIODS)
         self.steps = steps

@@ -24,7 +24,7 @@ from deltarule.inference.pooled.design import Design, SpreadPredictor
 from deltarule.inference.pooled.levels import Level
 from deltarule.inference.pooled.units import Units
 from deltarule.inference.priors import Prior
-from deltarule.inference.scales import Scale
+from deltarule.inference.scales import Scale, Walls
 from deltarule.language.distributions import Normal
 from deltarule.language.links import Link
 from deltarule.rules import Quantity
@@ -34,6 +34,7 @@ from deltarule.rules import Quantity
 GUESSING_PRIOR, GUESSING_EFFECTS = Normal(-6.0, 3.0), Normal(0.0, 2.0)
 RATIO_PRIOR = Normal(0.0, 1.0)  # the log of the ratio of two groups' spreads: probably under 7 either way
 MOST_SUBJECT_EFFECTS, MOST_CLUSTER_EFFECTS = 200, 1000
+_WALL_SOFTNESS, _WALL_MARGIN = 3e-4, 1e-4  # in standard units
 _MOST_SELECTED = 4  # with more cells than this, a link on every trial is quicker than selecting among them
 
 
@@ -50,6 +51,7 @@ class Block:
     coefficients: range
     of_subject: range
     of_unit: range
+    walls: Walls | None
 
 
 @dataclass(frozen=True)
@@ -151,13 +153,19 @@ class Hierarchy:
         return self.with_numbers(inputs.constant).trace_parameters(inputs.free(self.local_size), inputs), 0.0
 
     def trace_parameters(self, coefficients: Sequence[Quantity], inputs: Inputs) -> list[Quantity]:
-        return [_trace_parameter(block, [coefficients[at] for at in block.of_unit], inputs) for block in self.blocks]
+        values = [_trace_parameter(block, [coefficients[at] for at in block.of_unit], inputs) for block in self.blocks]
+        return [_keep_within_walls(block, value, inputs) for block, value in zip(self.blocks, values, strict=True)]
 
     def to_natural(self, block: int, values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
         """For an array whose first axis is these subjects."""
         own, shape = self.blocks[block], (-1,) + (1,) * (values.ndim - 1)
         link = own.link.with_own_bounds(lambda bound: bound[subjects].reshape(shape))
-        return np.asarray(link.natural(own.centre + own.width * values))
+        natural = np.asarray(link.natural(own.centre + own.width * values))
+        if own.walls is None or not self.is_plain:
+            return natural
+        starts = self.units.offsets[:-1]
+        low, high = np.maximum.reduceat(own.walls.low, starts), np.minimum.reduceat(own.walls.high, starts)
+        return np.asarray(_clip_inside(own, natural, low[subjects].reshape(shape), high[subjects].reshape(shape)))
 
     def compute_natural(self, coefficients: np.ndarray) -> np.ndarray:
         """From (units, coefficients) to each unit's average value of each parameter."""
@@ -194,9 +202,12 @@ class Hierarchy:
             starts = self.n_fixed, self.size, self.local_size
             self.n_fixed, self.size = self.n_fixed + len(design.coefficients), self.size + basis.size
             self.local_size += basis.local_size
-            places = map(range, starts, (self.n_fixed, self.size, self.local_size))
+            of_group, of_subject, of_unit = map(range, starts, (self.n_fixed, self.size, self.local_size))
             prior = replace(prior, link=prior.link.with_own_bounds(np.mean))
-            self.blocks.append(Block(entry.across_cells, design, prior, scale.link, scale.centre, scale.width, *places))
+            link, centre, width, walls = scale.link, scale.centre, scale.width, scale.walls
+            self.blocks.append(
+                Block(entry.across_cells, design, prior, link, centre, width, of_group, of_subject, of_unit, walls)
+            )
         cell = dict(zip(entry.param.conditions, entry.cell, strict=True))
         self.reported.append(Reported(entry.name, len(self.blocks) - 1, cell, basis.average_row(cell)))
 
@@ -299,6 +310,21 @@ def _select_terms(design: Design, random: RandomTerm) -> list[BasisTerm]:
     intercept, *slopes = design.basis.terms
     chosen = [term for term in slopes if any(set(term.factors) <= set(own.factors) for own in random.terms)]
     return [intercept, *chosen] if random.has_intercept else chosen
+
+
+def _keep_within_walls(block: Block, value: Quantity, inputs: Inputs) -> Quantity:
+    """Beyond a wall the log-likelihood falls steeply but smoothly, so that gradients lead back."""
+    if block.walls is None:
+        return value
+    low, high = (inputs.column(end) if np.isfinite(end).any() else end[0] for end in vars(block.walls).values())
+    inside = _clip_inside(block, value, low, high)
+    inputs.add_to_each_trial(-0.5 * ((value - inside) * (1 / (_WALL_SOFTNESS * block.width))) ** 2)
+    return inside
+
+
+def _clip_inside(block: Block, value: Quantity, low: Quantity, high: Quantity) -> Quantity:
+    """Not quite onto a wall, where a likelihood may be 0."""
+    return np.minimum(np.maximum(value, low + _WALL_MARGIN * block.width), high - _WALL_MARGIN * block.width)
 
 
 def _trace_parameter(block: Block, coefficients: list[Quantity], inputs: Inputs) -> Quantity:

@@ -20,6 +20,7 @@ from deltarule.inference.pooled.hierarchy import Hierarchy
 from deltarule.inference.pooled.predictors import Predictors
 from deltarule.inference.pooled.units import Units, find_units
 from deltarule.inference.problem import Problem, apply_options
+from deltarule.inference.scales import Scale, share_scale
 from deltarule.language.model import Model, explain_unknown_parameter, get_name, get_parameters, variant
 
 
@@ -41,12 +42,11 @@ class PooledProblem(Problem):
     @property
     def allows_guessers(self) -> bool:
         """By default not in hBayesDM's own models, nor in one that sees and keeps nothing: it is a guesser itself."""
-        binding, options = self.plain.binding, self.options
-        is_wanted = options.guessers
+        binding, is_wanted = self.plain.binding, self.options.guessers
         if is_wanted is None:
-            is_published = options.published_priors and not options.formulas
-            is_wanted = not is_published and bool(binding.states or binding.read.keys() - binding.responses)
-        return is_wanted and bool(self.plain.names) and binding.responses == binding.choices.keys()
+            is_wanted = not self._is_published and bool(binding.states or binding.read.keys() - binding.responses)
+        scores_only_choices = binding.responses == binding.choices.keys() and not binding.has_own_terms
+        return is_wanted and bool(self.plain.names) and scores_only_choices
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
@@ -60,6 +60,14 @@ class PooledProblem(Problem):
     def score_guessing(self, lengths: np.ndarray | None = None) -> np.ndarray:
         anywhere = np.full((len(self.plain.data.subjects), len(self.plain.names)), 0.5)
         return score_guessing(self.plain.list_offers(anywhere), self.plain.data.offsets, lengths)
+
+    @property
+    def _is_published(self) -> bool:
+        """Whether this is hBayesDM's own model, which has no formulas."""
+        return self.options.published_priors and not self.options.formulas
+
+    def _suit_to_method(self, scales: list[Scale]) -> list[Scale]:
+        return scales if self._is_published else [share_scale(scale, self.scored.data) for scale in scales]
 
 
 def prepare_pooled(given: Model, data: Trials, options: FitOptions) -> PooledProblem:
@@ -103,7 +111,7 @@ def _refuse_carrying_over(problem: PooledProblem) -> None:
     plain, units, hierarchy = problem.plain, problem.units, problem.hierarchy
     point = np.full((len(units), hierarchy.local_size), 0.0)
     apart = plain.objective(hierarchy.transform, units.offsets).values(point)
-    whole = plain.natural.values(hierarchy.compute_natural(point)[units.starts[:-1]])
+    whole = plain.objective(hierarchy.transform).values(point[units.starts[:-1]])
     if not np.allclose(units.sum_by_subject(apart), whole, rtol=1e-9, equal_nan=True):
         raise InputError(
             f"(1|{units.column}) needs each {units.column} to start afresh, and in {get_name(plain.model)} something "

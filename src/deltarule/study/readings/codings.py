@@ -41,9 +41,9 @@ def list_coding_questions(model: Model, data: Trials) -> Iterator[Question]:
                 {"derive": {header: f"2 * {spell_term(header)} - 1"}},
                 {"as_is": [header]},
             )
-    for name, (_, param) in get_parameters(model).items():
-        if isinstance(param.high, Smallest) and _has_numbers(data, param.high.column):
-            yield from _ask_about_fast_presses(data, param.high.column, name)
+    for name, times in _list_bounded_by_times(model):
+        if _has_numbers(data, times):
+            yield from _ask_about_fast_presses(data, times, name)
     if isinstance(model, Hybrid | KnownTransitions):
         yield from _ask_about_numbering(model, data)
     if isinstance(model, KnownTransitions) and _has_numbers(data, "level1_choice", "level2_choice"):
@@ -55,6 +55,17 @@ def list_coding_questions(model: Model, data: Trials) -> Iterator[Question]:
             yield _ask_about_states(model, data)
     if isinstance(model, Hybrid) and _has_numbers(data, "choice1", "state2"):
         yield from _ask_about_transitions(data, "choice1", data.numbers("state2"), model.trans_prob, learns_them=True)
+
+
+def _list_bounded_by_times(model: Model) -> Iterator[tuple[str, str]]:
+    """The parameters that a subject's fastest time holds down, with its column. Contaminants would take that time."""
+    params = {name: param for name, (_, param) in get_parameters(model).items()}
+    has_none = "contaminant" in params and params["contaminant"].default == 0
+    for name, param in params.items():
+        if isinstance(param.high, Smallest):
+            yield name, param.high.column
+        elif has_none and param.unit == "seconds":
+            yield name, "rt"
 
 
 def _is_open(data: Trials, name: str) -> bool:

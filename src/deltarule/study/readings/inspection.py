@@ -19,7 +19,7 @@ from deltarule.display.result import Result
 from deltarule.display.text import format_table, wrap_text
 from deltarule.engine.scoring import ScoredModel
 from deltarule.language.codings import find_winning_word
-from deltarule.language.model import Model, get_name
+from deltarule.language.model import Model, free_fitted_parameters, get_name
 from deltarule.study.readings.codings import list_coding_questions
 from deltarule.study.readings.columns import OUTCOME, TIME, Coded, code_column, has_few_values, is_scheduled
 from deltarule.study.readings.roles import guess_roles
@@ -92,7 +92,7 @@ def inspect_trials(data: Trials, source: Sequence[str], given: Any = None) -> In
         binding = ScoredModel(model.for_data(whole), whole).binding
         for name in filter(whole.has, binding.read):
             meanings.setdefault(whole.column_of(name), f"read by {get_name(model)}")
-        for question in list_coding_questions(model, whole):
+        for question in list_coding_questions(free_fitted_parameters(model), whole):
             options = merge_options([options, question.yes])
             notes.append(question.text)
         for finding in search_readings(sample, describe_use(binding, sample), list_open_kinds(sample)):

@@ -6,6 +6,7 @@ better; and so must the user's own model.
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from deltarule.data import Trials, read
 from deltarule.display.text import wrap_text
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.options import FitOptions
-from deltarule.language.model import Model, get_name, variant
+from deltarule.inference.problem import apply_options
+from deltarule.language.model import Model, get_name
 from deltarule.study.readings.codings import Question, list_coding_questions
 from deltarule.study.readings.columns import code_spare_columns
 from deltarule.study.readings.roles import guess_roles
@@ -38,8 +40,8 @@ _MOST_MODELS = 4  # that are fitted to confirm a finding
 
 def check_reading(models: Sequence[Model], data: Trials, options: Sequence[FitOptions]) -> None:
     """Raise an `InputError` with the question, if there is one."""
-    for model in models:
-        if question := next(list_coding_questions(model, data), None):
+    for model, own in zip(models, options, strict=True):
+        if question := next(list_coding_questions(apply_options(model, data, own), data), None):
             raise _ask(data, question)
     kinds, taken = list_open_kinds(data), list_taken_columns(data)
     taken |= {data.column_of(role) for role in ("choice", "reward") if _has_role(data, role)}
@@ -84,7 +86,7 @@ def _has_role(data: Trials, role: str) -> bool:
 
 
 def _score(model: Model, data: Trials, options: FitOptions) -> ScoredModel:
-    return ScoredModel(variant(model.for_data(data), hold=options.fixed), data, options.cores)
+    return ScoredModel(apply_options(model, data, replace(options, by={})), data, options.cores)
 
 
 def _confirm(model: Model, scored: ScoredModel, options: FitOptions, findings: Sequence[Finding]) -> Question | None:
