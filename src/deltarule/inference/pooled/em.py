@@ -13,7 +13,7 @@ from deltarule.inference.pooled.iteration import TITLE, Mode, find_mode, maximis
 from deltarule.inference.pooled.mixed_model import MixedModel, Sessions
 from deltarule.inference.pooled.problem import PooledProblem
 from deltarule.inference.pooled.spread_posterior import SpreadPosterior
-from deltarule.inference.pooled.starts import Starts
+from deltarule.inference.pooled.starts import GroupStarts
 from deltarule.inference.pooled.unit_posteriors import UnitPosteriors, infer_units
 
 _FIRST_SD, _FIRST_MINOR_SD, _COMMON_SD = 0.5, 0.25, 0.05  # between subjects; of anything else; from a common peak
@@ -113,7 +113,7 @@ def make_sampler(problem: PooledProblem, lengths: np.ndarray | None = None) -> U
 
 def _find_best_mode(problem: PooledProblem, sampler: UnitSampler, rival: np.ndarray | None) -> tuple[Mode, np.ndarray]:
     """If one set of values for everyone fits about as well as the group found, there may be a better mode near it."""
-    starts = Starts(sampler.likelihoods, problem.options.seed)
+    starts = GroupStarts(sampler.likelihoods, problem.options.seed)
     peaks = starts.find_own_peaks()
     sites = starts.expand_at(peaks)
     _refuse_impossible(problem, sites.height, peaks)

@@ -10,7 +10,7 @@ from deltarule.inference.pooled.chains import CHAINS, Chains
 from deltarule.inference.pooled.draws import Draws, match_moments, normalise_weights
 from deltarule.inference.pooled.gaussians import Gaussians, Sites, sum_log_diagonal
 from deltarule.inference.pooled.importance import Likelihoods, NormalPoints, Proposal
-from deltarule.inference.pooled.peaks import Peaks, find_peaks
+from deltarule.inference.pooled.peaks import TwoPeaks, find_peaks
 
 # Takes some units, their draws, and the proposal that those came from.
 Consumer = Callable[[np.ndarray, Draws, Proposal], None]
@@ -31,7 +31,7 @@ class UnitSampler:
         self.everyone = np.arange(len(likelihoods.is_empty))
         self.chains = Chains(likelihoods, len(self.everyone), self.size)
         self.work = likelihoods.objective.everyone.trials * self.size  # of one draw for everyone, roughly
-        self.peaks = Peaks.none(len(self.everyone), self.size)
+        self.peaks = TwoPeaks.none(len(self.everyone), self.size)
         self._uses = 0
 
     def look_for_peaks(self, cavities: Gaussians) -> None:

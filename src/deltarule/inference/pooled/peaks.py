@@ -21,7 +21,7 @@ _SAMPLE, _UNITS_AT_A_TIME = 48, 512
 
 
 @dataclass(frozen=True)
-class Peaks:
+class TwoPeaks:
     """Laplace's approximations to each unit's two highest peaks, which mean something only where it `has_two`."""
 
     has_two: np.ndarray
@@ -29,15 +29,15 @@ class Peaks:
     second: Gaussians
 
     @classmethod
-    def none(cls, units: int, size: int) -> "Peaks":
+    def none(cls, units: int, size: int) -> "TwoPeaks":
         gaussians = (Gaussians(np.zeros((units, size)), np.zeros((units, size, size))) for _ in range(2))
         return cls(np.zeros(units, bool), *gaussians)
 
 
-def find_peaks(likelihoods: Likelihoods, cavities: Gaussians, rng: np.random.Generator) -> Peaks:
+def find_peaks(likelihoods: Likelihoods, cavities: Gaussians, rng: np.random.Generator) -> TwoPeaks:
     """Most models give nobody a second peak, so the search ends if a sample of the units has none."""
     count, size = cavities.mean.shape
-    peaks, order = Peaks.none(count, size), rng.permutation(count)
+    peaks, order = TwoPeaks.none(count, size), rng.permutation(count)
     for units in np.split(order, np.arange(_SAMPLE, count, _UNITS_AT_A_TIME)):
         points, heights = _climb(likelihoods, cavities[units], units, rng)
         rows, best = np.arange(len(units)), heights.argmax(axis=1)

@@ -13,7 +13,7 @@ _LARGEST_PRECISION = 1e8
 _COMMON_UNITS, _COMMON_STARTS, _COMMON_STEPS = 32, 4, 30
 
 
-class Starts:
+class GroupStarts:
     """Both are peaks under the default prior, which is a standard normal."""
 
     def __init__(self, likelihoods: Likelihoods, seed: int) -> None:
