@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from deltarule.core import progress
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words, pluralise, suggest
 from deltarule.core.labels import fold_name
@@ -41,7 +42,10 @@ def load_sheet(source: object, settings: ReadSettings) -> TrialSheet:
     request = _make_request(settings)
     paths, others = ([], []) if is_frame(source) else _list_paths(source)
     try:
-        by_path = {path: read_tables(path, request) for path in paths}
+        by_path = {}
+        for path in paths:
+            by_path[path] = read_tables(path, request)
+            progress.report("Reading files", len(by_path), len(paths))
     except EncodingError as error:
         raise InputError(f"{error} Or name its encoding, as in {spell_option('encoding', 'utf-16-le')}.") from None
     tables = [table for own in by_path.values() for table in own] if paths else [from_frame(source)]
