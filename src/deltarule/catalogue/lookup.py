@@ -16,6 +16,7 @@ from deltarule.catalogue.registry import MODELS, TASKS
 from deltarule.core.advice import advise, spell_option
 from deltarule.core.errors import InputError, join_words, suggest
 from deltarule.files.inputs import note_input, recording_inputs
+from deltarule.files.saving import as_path
 from deltarule.files.tables import is_frame
 from deltarule.language.declarations import Declaration
 from deltarule.language.failures import find_user_line, list_user_classes, quote_line
@@ -92,7 +93,7 @@ def _find_factory(
             f"Expected a {noun}: its name, or a class derived from dr.{kind.__name__}. Got {source!r:.60}."
         )
     if match := _IN_FILE.fullmatch(str(source)):
-        name, candidate = _find_in_file(Path(match[1]), match[2], kind)
+        name, candidate = _find_in_file(as_path(match[1], "read"), match[2], kind)
         return _find_factory(candidate, kind, catalogue)[0], name, match[3].split("+")[1:]
     name, *freed = (part.strip() for part in str(source).split("+"))
     for known, factory in catalogue.items():

@@ -28,6 +28,7 @@ from deltarule.core.advice import advising_for
 from deltarule.core.errors import InputError
 from deltarule.core.invocation import recording_command
 from deltarule.files.inputs import recording_inputs
+from deltarule.files.paths import expand_home_in_word
 
 app = App(
     name="deltarule",
@@ -64,8 +65,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """The exit status: 2 for bad input, 130 after Ctrl-C."""
+    arguments = [expand_home_in_word(word) for word in arguments]
     try:
-        command, bound, _ = app.parse_args(list(arguments), exit_on_error=False, print_error=False)
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         with advising_for(command_line=True), recording_inputs(), recording_command(arguments), showing_progress():
             command(*bound.args, **bound.kwargs)
     except (InputError, CycloptsError) as error:

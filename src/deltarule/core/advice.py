@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -80,11 +81,20 @@ def spell_options(options: Mapping[str, object]) -> str:
 
 def quote_word(word: str) -> str:
     """One word of a command. Every shell takes double quotes, but only single ones keep `$` and the like as text."""
-    if re.fullmatch(r"[\w@+=:,./-]+", word):
+    if re.fullmatch(r"(?!@)[\w@+=:,./-]+", word):
         return word
+    if sys.platform == "win32":
+        return _quote_for_windows(word)
     if re.search(r'["$`\\]|!(?!=)', word):
         return "'" + word.replace("'", "'\\''") + "'"
     return f'"{word}"'
+
+
+def _quote_for_windows(word: str) -> str:
+    """The Command Prompt knows only double quotes, within which PowerShell would act on some characters."""
+    if re.search('["$`\u201c-\u201e]', word):
+        return "'" + re.sub("(['\u2018-\u201b])", r"\1\1", word) + "'"  # PowerShell counts curly quotes too
+    return '"' + re.sub(r"\\+$", "/", word) + '"'  # a folder's last backslash would escape the quote
 
 
 def _spell_python(value: object) -> str:

@@ -17,16 +17,11 @@ from deltarule.core.labels import fold_name
 from deltarule.data.roles import PER_TRIAL_ROLES, USUAL_NAMES, match_spelling
 from deltarule.data.settings import ReadSettings
 from deltarule.data.sheet import TrialSheet
+from deltarule.files.paths import expand_pattern, pad_numbers
+from deltarule.files.saving import as_path
 from deltarule.files.tables import Cells, Table, from_frame, is_frame
 from deltarule.files.tables.column import narrow
-from deltarule.files.tables.files import (
-    MOST_FILES,
-    pad_numbers,
-    read_tables,
-    refuse_no_tables,
-    select_tables,
-    select_visible,
-)
+from deltarule.files.tables.files import MOST_FILES, read_tables, refuse_no_tables, select_tables
 from deltarule.files.tables.layout import read_with_decimal_mark
 from deltarule.files.tables.request import Request
 from deltarule.files.tables.table import SHOWN_CHARACTERS, check_size
@@ -143,19 +138,15 @@ def _is_in_shell_order(paths: Sequence[Path]) -> bool:
 def _expand_path(text: str) -> tuple[list[Path], list[Path]]:
     if not text or "\0" in text or "\n" in text or len(text) > _LONGEST_PATH:
         raise InputError(f"{text[:SHOWN_CHARACTERS]!r} is not the name of a file.")
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path.expanduser raises for a name such as ~$book.xlsx
+    path = as_path(text, "read")
     if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long
         files, others = select_tables(filter(Path.is_file, path.glob("*")))
         if not files:
             raise refuse_no_tables(f"The folder {path}")
         return files, others
-    if os.path.exists(path):  # noqa: PTH110
-        return [path], []
-    matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 - it may be absolute
-    if files := select_visible(filter(Path.is_file, matches)):
+    files = expand_pattern(path)
+    if os.path.exists(files[0]):  # noqa: PTH110
         return files, []
-    if re.search(r"[*?]", text):
-        raise InputError(f"No file matches {text}.")
     beside = [Path(name).name for name in glob.glob(f"{glob.escape(str(path.parent))}/*")]  # noqa: PTH207
     raise InputError(f"{path}: there is no such file.{suggest(path.name, beside[:_MOST_SUGGESTIONS])}")
 

@@ -98,7 +98,7 @@ class Page:
         return _load_template().render(page=self, signature=SIGNATURE)
 
     def write(self, path: Path) -> None:
-        path.write_text(self.html(), encoding="utf-8")
+        path.write_text(self.html(), encoding="utf-8", newline="\n")
 
 
 def _make_cell(value: object) -> Cell:

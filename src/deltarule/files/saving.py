@@ -15,6 +15,7 @@ from deltarule.core.interrupts import deferring_interrupts
 from deltarule.files.drafts import drafting_for, find_existing, finish_saving, locking_saves, move_draft
 from deltarule.files.inputs import list_inputs
 from deltarule.files.ownership import Manifests, compute_checksum, is_signed, write_manifest
+from deltarule.files.paths import expand_home
 
 Writer = Callable[[Path], object]
 # By path within the folder. None is a file that these results lack, so that one from earlier results must go.
@@ -26,7 +27,7 @@ def as_path(path: object, verb: str = "write") -> Path:
     """A path that the user gave."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
         raise InputError(f"Expected the name of a file or folder to {verb}, and got {path!r:.60}.")
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for a name such as ~$book.xlsx)
+    return Path(expand_home(os.fspath(path)))
 
 
 def save_folder(folder: Path, files: Files, force: bool, inputs: Collection[Path] = ()) -> list[Path]:
@@ -146,10 +147,11 @@ def _refuse_inputs(paths: Collection[Path], inputs: Collection[Path]) -> None:
             raise InputError(f"The results would replace {source}, which they come from. Write them somewhere else.")
 
 
-def _identify(path: Path) -> tuple[int, int] | None:
+def _identify(path: Path) -> tuple[int, int] | Path | None:
     with suppress(OSError, ValueError):
         status = path.stat()
-        return status.st_dev, status.st_ino
+        # Some network and cloud drives on Windows give every file the number 0.
+        return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
     return None
 
 

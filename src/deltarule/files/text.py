@@ -13,6 +13,7 @@ from pathlib import Path
 
 from deltarule.core.errors import InputError
 from deltarule.files.inputs import note_input
+from deltarule.files.saving import as_path
 
 BLOCK_BYTES = 8 << 20
 MOST_TEXT_BYTES = 16 << 30
@@ -82,6 +83,7 @@ def unpack(file: io.BufferedReader) -> Bytes:
 @contextmanager
 def opening(path: Path) -> Iterator[Bytes]:
     """The file's bytes, unpacked if it is compressed. Trouble with reading them becomes an `InputError`."""
+    path = as_path(path, "read")
     note_input(path)
     try:
         with path.open("rb") as file:

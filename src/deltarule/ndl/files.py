@@ -18,6 +18,8 @@ from deltarule.core import progress
 from deltarule.core.advice import advise
 from deltarule.core.errors import InputError, pluralise
 from deltarule.core.labels import NUMBER, fold_name
+from deltarule.files.paths import expand_pattern
+from deltarule.files.saving import as_path
 from deltarule.files.tables import is_frame
 from deltarule.files.text import opening, read_text_blocks
 
@@ -54,9 +56,11 @@ class Piece:
 
 
 def list_paths(source: Any) -> list[Path]:
-    """The files, if the source is one or several."""
+    """The files, if the source is one or several, or patterns."""
     listed = source if isinstance(source, list | tuple) else [source]
-    return [Path(one) for one in listed] if all(isinstance(one, str | os.PathLike) for one in listed) else []
+    if not all(isinstance(one, str | os.PathLike) for one in listed):
+        return []
+    return [path for one in listed for path in expand_pattern(as_path(one, "read"))]
 
 
 def read_lines(path: Path, title: str) -> Generator[str, None, None]:

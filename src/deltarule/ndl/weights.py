@@ -1,12 +1,14 @@
 """Weight matrices, as pyndl keeps them: in xarray, and in netCDF files."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import xarray as xr
 
 from deltarule.core.advice import advise
@@ -79,8 +81,9 @@ def opening_matrix(source: Any, axes: Sequence[str] | None = None) -> Iterator[x
         note_input(*_find_inputs(source))
         yield _check_axes(source, axes, "The matrix")
         return
+    source = as_path(source, "read")
     note_input(source)
-    if not Path(source).is_file():
+    if not source.is_file():
         raise InputError(f"{source}: there is no such file.")
     try:
         matrix = xr.open_dataarray(source, engine="h5netcdf", cache=False)
@@ -150,11 +153,9 @@ def check_size(shape: Sequence[int], axes: Sequence[str], copies: int = 1) -> No
 
 
 def measure_free_memory() -> float:
-    limits = [np.inf]
-    with suppress(AttributeError, ValueError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    with suppress(OSError, IndexError, ValueError):
-        limits.append(1024 * int(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]))
+    memory = psutil.virtual_memory()
+    # macOS fills what is free, and makes room by compressing it, so there only the whole is a limit.
+    limits: list[float] = [memory.total if sys.platform == "darwin" else memory.available]
     with suppress(OSError, ValueError):  # a container's or a cluster job's own limit
         group = Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip()
         limits.append(int(Path("/sys/fs/cgroup", group, "memory.max").read_text()))

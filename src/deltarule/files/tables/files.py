@@ -2,17 +2,17 @@
 
 import io
 import itertools
-import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
 from deltarule.core.errors import InputError, join_words
 from deltarule.core.labels import fold_name
+from deltarule.files.paths import AnyPath, select_visible
 from deltarule.files.tables import programs
 from deltarule.files.tables.delimited import read_delimited
 from deltarule.files.tables.foreign import refuse_foreign_format
@@ -29,10 +29,7 @@ OTHER_SUFFIXES = (".json", ".jsonl", ".ndjson", ".mat", ".rds", ".rdata", ".rda"
 MOST_FILES = 200_000
 MOST_UNPACKED_BYTES = 2 << 30
 _START_BYTES = 512
-_MOST_DIGITS = 20
 _PARTS_OF_A_WORKBOOK = {"[Content_Types].xml", "mimetype"}
-
-AnyPath = TypeVar("AnyPath", Path, PurePosixPath)
 
 
 def read_table(path: Path, expected: Iterable[str] = (), encoding: str | None = None) -> Table:
@@ -65,16 +62,6 @@ def select_tables(paths: Iterable[AnyPath]) -> tuple[list[AnyPath], list[AnyPath
         for suffixes in (TABLE_SUFFIXES, OTHER_SUFFIXES)
     )
     return (usual, others) if usual else (others, [])
-
-
-def select_visible(paths: Iterable[AnyPath]) -> list[AnyPath]:
-    """Without hidden files, Excel's lock files and a README, and with `day2` before `day10`."""
-    return sorted((path for path in paths if not path.name.lower().startswith((".", "~$", "readme"))), key=pad_numbers)
-
-
-def pad_numbers(path: object) -> str:
-    """A key that sorts names by the numbers in them."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(_MOST_DIGITS), str(path))
 
 
 def refuse_no_tables(place: str) -> InputError:

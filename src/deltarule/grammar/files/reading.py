@@ -9,6 +9,8 @@ import pandas as pd
 
 from deltarule.core.errors import InputError, check_whole, join_words
 from deltarule.files.inputs import note_input, recording_inputs
+from deltarule.files.paths import expand_pattern
+from deltarule.files.saving import as_path
 from deltarule.files.tables import is_frame, read_rows
 from deltarule.files.text import opening, read_text
 from deltarule.grammar.files.conventions import Sign, apply_sign
@@ -46,7 +48,9 @@ def read(source: Any, column: int | None = None, *, sheet: str | None = None, si
         check_whole("column", column, 1)
     if sign not in (None, *get_args(Sign)):
         raise InputError(f'sign is {sign!r}; it can be "positive" or "negative".')
-    sources = list(source) if isinstance(source, list | tuple) else [source]
+    sources: list[Any] = []
+    for one in source if isinstance(source, list | tuple) else [source]:
+        sources += expand_pattern(as_path(one, "read")) if isinstance(one, str | os.PathLike) else [one]
     names = [str(one) if isinstance(one, str | os.PathLike) else "the table" for one in sources]
     with recording_inputs() as files:
         parts = [part for one in sources for part in _read_parts(one, column, sheet)]
