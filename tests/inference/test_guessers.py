@@ -112,7 +112,7 @@ def test_a_share_is_put_into_words_only_where_it_is_determined(tmp_path):
     for people, is_stated in ((100, True), (10, False)):
         fits = dr.fit(["delta", "random"], with_guessers(people * 3 // 10, people=people))
         dr.analyse(fits, checks=False).report(tmp_path / "report.html")
-        assert ("% of people (95% interval" in (tmp_path / "report.html").read_text(encoding="utf-8")) == is_stated
+        assert ("% of subjects (95% interval" in (tmp_path / "report.html").read_text(encoding="utf-8")) == is_stated
 
 
 def test_cbms_example_is_reproduced(reference_data):

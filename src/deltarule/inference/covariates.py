@@ -100,12 +100,19 @@ class Covariates:
         self.refuse_missing(name, codes < 0)
         return codes
 
-    def refuse_missing(self, name: str, is_missing: np.ndarray) -> None:
-        if is_missing.any():
-            raise InputError(
-                f'{self.data.locate(int(is_missing.argmax()))}, column "{self.data.column_of(name)}": the value is '
-                f"missing, and a formula needs it. Fill it in, or leave such rows out with {spell_option('where')}."
-            )
+    def refuse_missing(self, name: str, is_missing: np.ndarray, is_number: bool = False) -> None:
+        if not is_missing.any():
+            return
+        column = self.data.column_of(name)
+        advice = f"Fill it in, or leave such rows out with {spell_option('where')}."
+        if is_number:  # leaving out a blink would also lose what its trial taught
+            quoted = column if column.isidentifier() else f"`{column}`"
+            filled = spell_option("derive", {column: f"where(isna({quoted}), mean({quoted}), {quoted})"})
+            advice = f"To give such trials their subject's mean, add {filled}"
+        raise InputError(
+            f'{self.data.locate(int(is_missing.argmax()))}, column "{column}": the value is missing, and a formula '
+            f"needs it. {advice}"
+        )
 
     def _refuse_slip(self, name: str, changing: np.ndarray) -> None:
         """One misspelt group would otherwise turn it into a condition within subjects."""

@@ -90,11 +90,14 @@ def list_targets(text: str) -> list[str]:
     return [name for name in re.split(r"[+,\s]+", left) if name not in ("", ".")]
 
 
-def assign_formulas(model: Model, texts: Sequence[str], covariates: Covariates) -> dict[str, Formula]:
+def assign_formulas(
+    model: Model, texts: Sequence[str], covariates: Covariates, shared: Sequence[str] = ()
+) -> dict[str, Formula]:
     """A formula for each free parameter.
 
     A term tested on one is allowed for on the others, since a difference in a parameter that cannot show it is
-    otherwise found in one that can. `NAME ~ 1` opts out. A parameter's declared conditions count as tested.
+    otherwise found in one that can. `NAME ~ 1` opts out, and so does a parameter that is `shared`. A parameter's
+    declared conditions count as tested.
     """
     parameters, free = get_parameters(model), list_free_parameters(model)
     parser, named, for_all = _Parser(covariates), dict[str, Formula](), list[Formula]()
@@ -116,7 +119,8 @@ def assign_formulas(model: Model, texts: Sequence[str], covariates: Covariates) 
             formula = Formula(random=tuple(replace(term, terms=()) for term in levels))
         else:
             own = [named[name], *for_all] if name in named else for_all
-            formula = _combine(own, [formula for other, formula in named.items() if other != name])
+            others = [formula for other, formula in named.items() if other != name]
+            formula = _combine(own, [] if name in shared else others)
         formulas[name] = parser.add_conditions(formula, parameters[name][1].conditions)
     return formulas
 

@@ -62,7 +62,9 @@ class ParameterValues:
             self._given = flatten_entries(dict(params))
             self.count = next((len(value) for value in self._given.values() if np.ndim(value) == 1), None)
         else:
-            raise InputError(f"Parameters must be a dict such as {{'learning_rate': 0.3}}, or a table; got {params!r}.")
+            raise InputError(
+                f"Parameters must be a dict such as {{'learning_rate': 0.3}}, or a table; got {type(params).__name__}."
+            )
         _check_names(model, self._given)
         named = {split_entry(name)[0] for name in self._given}
         # Giving a value to an optional parameter frees it; its other entries stay where they were held.

@@ -21,7 +21,7 @@ from deltarule.study.fit import Fit
 from deltarule.study.readings.chance import compare_with_chance
 from deltarule.study.records import Criteria, ReadingRecord
 from deltarule.study.regressors import MOST_TRIALS_AT_GROUP
-from deltarule.study.subject_columns import tabulate_covariates
+from deltarule.study.subject_columns import doubt_effects, tabulate_covariates
 
 
 def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
@@ -49,6 +49,8 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
         at_group = typical.rename(columns=reading["model_columns"])
     criteria = _compute_criteria(subjects, estimates, get_method(options.method).is_pooled)
     at_chance = compare_with_chance(scored, estimates.point, criteria, reading["scored"])
+    covariates = tabulate_covariates(problem)
+    doubts = doubt_effects(covariates, estimates.tested, options.shared)
     return Fit(
         model=get_name(scored.model),
         method=estimates.method or options.method,
@@ -56,14 +58,14 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
         group=_hide_intervals(estimates.group, unidentified),
         contrasts=None if estimates.contrasts is None else _hide_intervals(estimates.contrasts, unidentified),
         sessions=estimates.sessions,
-        covariates=tabulate_covariates(problem),
+        covariates=covariates,
         medians=estimates.medians,
         evidence_terms=estimates.component and estimates.component.subjects,
         evidence_priors=estimates.component and estimates.component.priors,
         draws=estimates.draws,
         trials=trials,
         at_group=at_group,
-        warnings=(*at_chance, *map(str, directions), *estimates.warnings, *_list_shortcomings(subjects)),
+        warnings=(*at_chance, *map(str, directions), *estimates.warnings, *doubts, *_list_shortcomings(subjects)),
         criteria=criteria,
         reading=reading,
         settings={

@@ -82,10 +82,10 @@ class Check(Result):
         """The same without what was played, to end a sentence."""
         count = pluralise(len(self.tests), "check")
         if not self.failures:
-            return f"the model passes {'all ' if len(self.tests) > 1 else 'its '}{count} against what people did."
+            return f"the model passes {'all ' if len(self.tests) > 1 else 'its '}{count} against what the subjects did."
         worst = self.table.loc[self.table.loc[self.table["check"].isin(self.failures), "p"].idxmin()]
         where = f"{worst['check'].replace(CURVE, 'at trial')} {worst['level']}".strip()
-        who = "people" if worst["group"] == "everyone" else f"the group {worst['group']}"
+        who = "the subjects" if worst["group"] == "everyone" else f"the group {worst['group']}"
         return (
             f"the model fails {len(self.failures)} of {count}: {'; '.join(map(_name_check, self.failures))}. Its "
             f"clearest miss is {where}, which is {format_number(worst['observed'])} for {who}, and "

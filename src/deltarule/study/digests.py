@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from deltarule.display.text import format_interval, format_number
 from deltarule.inference.estimates import Z_95
+from deltarule.study.estimating import tabulate_conditions
 from deltarule.study.subject_columns import find_grouping
+from deltarule.study.summary import format_estimate
 
 if TYPE_CHECKING:
     from deltarule.study.fit import Fit
@@ -43,16 +44,19 @@ def tabulate_effects(fit: Fit) -> pd.DataFrame:
 
 
 def tabulate_group_medians(fit: Fit) -> pd.DataFrame:
-    """As text: a row for each parameter, and a column for each group."""
+    """As text: a row for each parameter and each of its conditions, and a column for each group."""
     rows = fit.group[fit.group["term"].str.match(r"(median|share)\[")]
+    if len(conditions := tabulate_conditions(fit)):
+        within = conditions.assign(parameter=conditions["expression"], term="median[" + conditions["group"] + "]")
+        rows = pd.concat([within, rows])
     cells: dict[str, dict[str, str]] = {}
     grouping = find_grouping(fit.covariates)
     sizes = {} if grouping is None else grouping.value_counts().to_dict()
     for row in rows.itertuples():
         name, group = row.parameter, row.term.partition("[")[2][:-1]
-        text = f"{format_number(row.estimate)} ({format_interval(row.lower, row.upper)})"
+        text = "{} ({})".format(*format_estimate(row))
         if row.term.startswith("share"):
-            name, text = f"share of {name}", f"{row.estimate:.0%} ({row.lower:.0%} to {row.upper:.0%})"
+            name = f"share of {name}"
         cells.setdefault(name, {})[f"{group} (n = {sizes[group]:,})" if group in sizes else group] = text
     return pd.DataFrame.from_dict(cells, orient="index").fillna("").rename_axis("parameter")
 

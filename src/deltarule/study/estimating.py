@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from deltarule.study.fit import Fit
 
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\[[^\]]*\])*(?![\w\[]|\s*\()")
+NAMED_GROUPS = "as named"  # in place of the group, where an expression names its own
 _OPERATIONS: dict[object, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -46,16 +47,40 @@ def estimate_expressions(fit: Fit, expressions: Sequence[str]) -> pd.DataFrame:
     values: dict[str, Any] = {name: column.to_numpy() for name, column in fit.medians.items()}
     for name, held in fit.settings["held"].items():
         values[name] = values.get(held, np.nan) if isinstance(held, str) else held
-    tables = []
-    for expression in expressions:
-        draws = pd.Series(evaluate_expression(expression, values), fit.medians.index)
-        if not np.isfinite(draws).all():
-            raise InputError(f'"{expression}" is not a number for some plausible values of the parameters.')
-        by_group = draws.groupby("group", sort=False)
-        columns = {"estimate": by_group.mean(), "lower": by_group.quantile(0.025), "upper": by_group.quantile(0.975)}
-        table = pd.DataFrame(columns | {"probability_positive": (draws > 0).groupby("group", sort=False).mean()})
-        tables.append(table.reset_index().assign(expression=expression)[["expression", "group", *table]])
+    tables = [_summarise_draws(text, _draw_expression(text, values, fit.medians.index)) for text in expressions]
     return pd.concat(tables, ignore_index=True)
+
+
+def tabulate_conditions(fit: Fit) -> pd.DataFrame:
+    """The median in each condition that was tested within subjects, for each group. It is empty if none was."""
+    overall = set(fit.group.loc[fit.group["term"] == "median", "parameter"])
+    columns = () if fit.medians is None else fit.medians.items()
+    tables = [_summarise_draws(str(name), draws) for name, draws in columns if name not in overall]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def _draw_expression(expression: str, values: Mapping[str, Any], groups: pd.Index) -> pd.Series:
+    """Every group's draws come in the same order, so one group's value can stand beside another's."""
+    names = set(list_names(expression))
+    of_groups = {
+        f"{name}[{group}]": np.tile(np.broadcast_to(value, len(groups))[groups == group], groups.nunique())
+        for group in groups.unique()
+        for name, value in values.items()
+        if f"{name}[{group}]" in names - set(values)
+    }
+    draws = pd.Series(evaluate_expression(expression, {**values, **of_groups}), groups)
+    if not np.isfinite(draws).all():
+        raise InputError(f'"{expression}" is not a number for some plausible values of the parameters.')
+    if of_groups and names == set(of_groups):  # so it is the same in every group
+        return draws[groups == groups[0]].rename({groups[0]: NAMED_GROUPS})
+    return draws
+
+
+def _summarise_draws(expression: str, draws: pd.Series) -> pd.DataFrame:
+    by_group = draws.groupby("group", sort=False)
+    columns = {"estimate": by_group.mean(), "lower": by_group.quantile(0.025), "upper": by_group.quantile(0.975)}
+    table = pd.DataFrame(columns | {"probability_positive": (draws > 0).groupby("group", sort=False).mean()})
+    return table.reset_index().assign(expression=expression)[["expression", "group", *table]]
 
 
 def evaluate_expression(expression: str, values: Mapping[str, Any]) -> Any:

@@ -130,7 +130,8 @@ class Fit(Result):
         """A function of the typical subject's parameters, with its 95% interval: a row for each group.
 
         Args:
-            expression: Such as "learning_rate - loss_rate", or "learning_rate[on] / learning_rate[off]".
+            expression: Such as "learning_rate - loss_rate", or "learning_rate[on] / learning_rate[off]". One that
+                names its groups, as "learning_rate[patient] / learning_rate[control]" does, gets one row.
         """
         if not isinstance(expression, str):
             raise InputError(f'estimate takes a text such as "learning_rate - loss_rate", and got {expression!r:.60}.')

@@ -11,6 +11,8 @@ from deltarule.data import Trials
 from deltarule.files.inputs import list_inputs
 from deltarule.inference.methods import get_method, prepare_problem
 from deltarule.inference.options import FitOptions
+from deltarule.inference.pooled.group_tables import name_groups
+from deltarule.inference.pooled.problem import PooledProblem
 from deltarule.inference.problem import Problem
 from deltarule.language.failures import list_user_classes
 from deltarule.language.model import Model
@@ -56,5 +58,7 @@ def _check_expressions(problem: Problem) -> None:
     binding = problem.scored.binding
     entries = [entry for parameter in binding.parameters for entry in binding.entries(parameter)]
     names = {name: np.nan for entry in entries for name in (entry.across_cells, entry.name)}
+    if isinstance(problem, PooledProblem) and problem.options.estimate:
+        names |= {f"{name}[{group}]": np.nan for name in names for group in name_groups(problem.hierarchy).values()}
     for expression in problem.options.estimate:
         evaluate_expression(expression, names)

@@ -39,7 +39,7 @@ def describe_methods(analysis: Analysis) -> str:
         if "held_out_trials" in analysis.comparison:
             sentences.append("Each was also fitted to the first three quarters of the trials, and scored on the rest.")
         if analysis.comparison["frequency_lower"].notna().all():
-            sentences.append("Their shares of people came from a mixture of them (after Piray et al., 2019).")
+            sentences.append("Their shares of subjects came from a mixture of them (after Piray et al., 2019).")
         else:
             sentences.append("They were compared as random effects (Stephan et al., 2009; Rigoux et al., 2014).")
     if check and check.is_one_step:
@@ -104,8 +104,8 @@ def _describe_group_model(fit: Fit) -> list[str]:
         sentences.append(f"All subjects shared one value of {join_words(fit.settings['shared'])}.")
     if get_guessers(fit):
         sentences.append(
-            "People who chose at random or kept to one key were a latent class, and the estimates describe the others "
-            "(see Zorowitz et al., 2023)."
+            "Subjects who chose at random or kept to one key were a latent class, and the estimates describe the "
+            "others (see Zorowitz et al., 2023)."
         )
     if (count := len(tabulate_effects(fit))) > 1:
         sentences.append(f"Effects were judged with a correction for testing {count} of them (Holm, 1979).")

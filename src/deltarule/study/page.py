@@ -158,7 +158,7 @@ def _add_estimates(page: Page, fit: Fit) -> None:
     if fit.estimates is not None:
         page.table(_join_intervals(fit.estimates), "Functions of the typical subject's parameters.")
     # What the medians and the contrasts have shown is not shown again.
-    main = main[~main["term"].str.fullmatch(r"Intercept|(median|share)\[.*|[^:]*\[T\.[^:]*")]
+    main = main[~main["term"].str.fullmatch(r"Intercept|share.*|median\[.*|[^:]*\[T\.[^:]*")]
     pooled = (
         "The median is in the parameter's own units. Spreads (sd) and coefficients are on its link scale: by default "
         "the logit between two bounds, and the logarithm beside one."

@@ -1,6 +1,6 @@
 """With several models, an option that names a parameter goes to those that have it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -44,10 +44,21 @@ def share_options(models: Sequence[Model], options: FitOptions) -> list[FitOptio
                 if names <= set((free if text in estimated else declared)[at])
             ],
             shared=list(shared[at]),
-            formulas=[*(f"{name} ~{terms}" for name, terms in targeted if name in targets[at]), *for_all],
+            formulas=[*_share_formulas(targeted, targets[at]), *for_all],
         )
         for at in range(len(models))
     ]
+
+
+def _share_formulas(targeted: Sequence[tuple[str, str]], names: Collection[str]) -> list[str]:
+    """A model that lacks a formula's parameter gets the terms on all of its own.
+
+    The models that have it allow for those terms on their other parameters, and would otherwise win by that alone.
+    """
+    own = [(name, terms) for name, terms in targeted if name in names]
+    covered = {"1", *(terms.strip() for _, terms in own)}
+    lacking = dict.fromkeys(terms.strip() for _, terms in targeted if terms.strip() not in covered)
+    return [*(f"{name} ~{terms}" for name, terms in own), *(f"~ {terms}" for terms in lacking)]
 
 
 def _find_parameter(key: str) -> str:

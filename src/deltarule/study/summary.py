@@ -5,19 +5,20 @@ from __future__ import annotations
 import sys
 from html import escape
 from pathlib import PureWindowsPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import join_words, pluralise
 from deltarule.display.text import align_columns, format_interval, format_number, format_table, wrap_text
+from deltarule.study.estimating import tabulate_conditions
 from deltarule.study.records import NO_BETTER
 
 if TYPE_CHECKING:
     from deltarule.study.fit import Fit
 
-_MORE_TERMS = "The table of the group also has each group's own spread, and the terms allowed for on other parameters."
+_MORE_TERMS = "The full table of the group has further spreads, and the terms that were only allowed for."
 _LEAST_CONVERGED = 0.5  # of the subjects; a pooled fit whose group has not settled has none
 _CRITERIA = {"log_likelihood": "Log-likelihood", "aic": "AIC", "bic": "BIC", "log_evidence": "log evidence"}
 
@@ -31,14 +32,12 @@ def summarise_fit(fit: Fit) -> str:
         "\n".join(wrap_text(line, "    ") for line in describe_reading(fit)),
         align_columns(
             [("parameter", "term", "estimate", "95% interval")]
-            + [
-                (row.parameter, row.term, format_number(row.estimate), format_interval(row.lower, row.upper))
-                for row in shown.itertuples()
-            ]
+            + [(row.parameter, row.term, *format_estimate(row)) for row in shown.itertuples()]
         ),
         _MORE_TERMS if len(shown) < len(fit.group) else "",
+        _format_estimates(tabulate_conditions(fit), "median of"),
         _format_contrasts(fit),
-        _format_estimates(fit),
+        _format_estimates(fit.estimates, "expression"),
         _describe_sampler(fit),
         ", ".join(f"{title} {criteria[name]:,.1f}" for name, title in _CRITERIA.items() if name in criteria),
         "\n".join(wrap_text(f"! {warning}", "  ") for warning in _list_lesser_warnings(fit)),
@@ -97,14 +96,21 @@ def select_main_terms(fit: Fit) -> pd.DataFrame:
     return group[is_main | pd.MultiIndex.from_frame(group[["parameter", "term"]]).isin(tested)]
 
 
-def _format_estimates(fit: Fit) -> str:
-    if fit.estimates is None:
+def format_estimate(row: Any) -> tuple[str, str]:
+    """A row of the group's table, as its estimate and its interval."""
+    if row.parameter == "guessers":
+        return f"{row.estimate:.0%}", f"{row.lower:.0%} to {row.upper:.0%}"
+    return format_number(row.estimate), format_interval(row.lower, row.upper)
+
+
+def _format_estimates(table: pd.DataFrame | None, title: str) -> str:
+    if table is None or table.empty:
         return ""
     rows = [
         (row.expression, row.group, format_number(row.estimate), format_interval(row.lower, row.upper))
-        for row in fit.estimates.itertuples()
+        for row in table.itertuples()
     ]
-    return align_columns([("expression", "group", "estimate", "95% interval"), *rows])
+    return align_columns([(title, "group", "estimate", "95% interval"), *rows])
 
 
 def _format_contrasts(fit: Fit) -> str:

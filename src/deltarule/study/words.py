@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from deltarule.core.errors import join_words, pluralise
 from deltarule.display.text import format_interval, format_number
 from deltarule.study.digests import find_followers, tabulate_effects
+from deltarule.study.estimating import NAMED_GROUPS
 from deltarule.study.summary import describe_unconverged, get_guessers, list_alarms
 
 if TYPE_CHECKING:
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_CONTRASTS = 8
 _LEVEL, _STRONG = 0.05, 0.01  # for the adjusted p of an effect
-_WIDEST_SHARE = 0.3  # of an interval for a share of people that is put into words
+_WIDEST_SHARE = 0.3  # of an interval for a share of subjects that is put into words
 _HELD_OUT = {"held_out_trials": "held-out trials", "held_out_subjects": "held-out subjects"}
 _LEAST_SCORED = 0.9
 _CLEAR_LEAD = {"log evidence": 3, "BIC": 6}  # either is a Bayes factor of about 20
@@ -38,8 +40,8 @@ CRITERIA = {
         "themselves."
     ),
     "frequency": (
-        "Frequency is the share of people estimated to follow each model, and protected exceedance the probability "
-        "that it is the commonest. Both know only the models listed, and for pooled fits leave out people whom "
+        "Frequency is the share of subjects estimated to follow each model, and protected exceedance the probability "
+        "that it is the commonest. Both know only the models listed, and for pooled fits leave out those whom "
         "guessing explains far better than any of them."
     ),
     "held_out_subjects": (
@@ -68,18 +70,17 @@ def list_findings(analysis: Analysis) -> list[str]:
     sentences += _describe_effects(best)
     for row in () if best.estimates is None else best.estimates.itertuples():
         interval = format_interval(row.lower, row.upper)
-        sentences.append(
-            f"For {row.group}, {row.expression} is {format_number(row.estimate)} (95% interval {interval})."
-        )
+        who = "" if row.group == NAMED_GROUPS else f"For {row.group}, "
+        sentences.append(f"{who}{row.expression} is {format_number(row.estimate)} (95% interval {interval}).")
     if guessers := get_guessers(best):
         interval = f"95% interval {guessers['lower']:.0%} to {guessers['upper']:.0%}"
         if count := int((~find_followers(best)).sum()):
             sentences.append(
-                f"An estimated {guessers['estimate']:.0%} of people choose at random or keep to one key ({interval}); "
-                f"here, probably {pluralise(count, 'subject')}. The estimates describe the others."
+                f"An estimated {guessers['estimate']:.0%} of subjects choose at random or keep to one key "
+                f"({interval}); here, probably {pluralise(count, 'subject')}. The estimates describe the others."
             )
         else:
-            sentences.append(f"Nobody seems to have chosen at random or kept to one key ({interval} of people).")
+            sentences.append(f"Nobody seems to have chosen at random or kept to one key ({interval} of subjects).")
     if check:
         sentences.append(f"{'One step ahead' if check.is_one_step else 'Playing the task'}, {check.describe_result()}")
     return sentences
@@ -107,8 +108,8 @@ def _caution_about(check: Check) -> list[str]:
     if not check.failures:
         return []
     return [
-        f"{check.model} does not reproduce all that people did, so its parameters may be absorbing something else. See "
-        "the predictive check, and try models that could produce what it misses."
+        f"{check.model} does not reproduce all that the subjects did, so its parameters may be absorbing something "
+        "else. See the predictive check, and try models that could produce what it misses."
     ]
 
 
@@ -133,10 +134,10 @@ def _describe_ranking(comparison: pd.DataFrame) -> str:
         text += f" {doubt}"
     lower, upper = first["frequency_lower"], first["frequency_upper"]
     if upper - lower < _WIDEST_SHARE:
-        share = f"an estimated {first['frequency']:.0%} of people (95% interval {lower:.0%} to {upper:.0%})"
+        share = f"an estimated {first['frequency']:.0%} of subjects (95% interval {lower:.0%} to {upper:.0%})"
         text += f" Of these models, {best} is the one for {share}."
     elif not np.isnan(lower):
-        text += " The data leave open what share of people each model suits."
+        text += " The data leave open what share of subjects each model suits."
     return text
 
 
@@ -174,10 +175,12 @@ def _describe_effects(fit: Fit) -> list[str]:
         is_slope, is_clear = pd.isna(row.contrast), row.adjusted < _LEVEL
         verb, preposition = ("change", f"with {row.term}") if is_slope else ("differ", f"by {row.factor}")
         measure = "on the link scale its coefficient" if is_slope else row.contrast
-        text = (
-            f"{row.parameter} {f'{verb}s' if is_clear else f'may {verb}'} {preposition}: {measure} is "
-            f"{format_number(row.estimate)} (95% interval {format_interval(row.lower, row.upper)})."
-        )
+        claim = f"{row.parameter} {f'{verb}s' if is_clear else f'may {verb}'} {preposition}"
+        if is_slope and len(parts := _list_interacting(row.term)) > 1:
+            claim = f"{join_words(parts)} {'interact' if is_clear else 'may interact'} in {row.parameter}"
+            measure = f"on the link scale the coefficient {row.term}"
+        text = f"{claim}: {measure} is {format_number(row.estimate)} "
+        text += f"(95% interval {format_interval(row.lower, row.upper)})."
         if not is_clear and len(effects) > 1:
             text += f" Among {len(effects)} effects, that could well be chance."
         elif row.adjusted > _STRONG:
@@ -189,3 +192,8 @@ def _describe_effects(fit: Fit) -> list[str]:
         which = f"{len(effects) - len(apart)} of the {len(effects)} effects" if len(effects) > 1 else "the effect"
         sentences.append(f"For {which} in the formulas, the interval includes zero. That does not show there is none.")
     return sentences
+
+
+def _list_interacting(term: str) -> list[str]:
+    """`group` and `drug` in `group[T.patient]:drug[T.on]`."""
+    return re.sub(r"\[[^\]]*\]", "", term).split(":")

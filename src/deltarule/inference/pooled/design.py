@@ -226,7 +226,9 @@ class Design:
             elif self.coefficients[at].is_tested:
                 pairs = zip(kept[1:], weights[1:], strict=True)
                 twins = [self.coefficients[other].name for other, weight in pairs if abs(weight) > 1e-6]
-                problem = f"cannot be told apart from {join_words(twins)}" if twins else "has no subjects to tell it by"
+                problem = (
+                    f"cannot be told apart from {join_words(twins)}" if twins else "has no trials: a cell is empty"
+                )
                 name = self.coefficients[at].name
                 raise InputError(f"{self.title}: in these data {name} {problem}. Leave a term out.")
         return sorted(kept)

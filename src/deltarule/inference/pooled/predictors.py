@@ -35,7 +35,7 @@ class Predictors:
     def read_numbers(self, name: str) -> np.ndarray:
         """A column's value on each trial, where none may be missing."""
         numbers = self.data.numbers(name)
-        self.covariates.refuse_missing(name, np.isnan(numbers))
+        self.covariates.refuse_missing(name, np.isnan(numbers), is_number=True)
         return numbers
 
     def read_subjects(self, name: str) -> np.ndarray | pd.Categorical:

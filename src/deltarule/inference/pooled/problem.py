@@ -74,7 +74,7 @@ def prepare_pooled(given: Model, data: Trials, options: FitOptions) -> PooledPro
     model, covariates = apply_options(given, data, options), Covariates(data, options.covariates)
     predictors, formulas = (
         Predictors(covariates, options.reference),
-        assign_formulas(model, options.formulas, covariates),
+        assign_formulas(model, options.formulas, covariates, options.shared),
     )
     units, by_formula = find_units(formulas.values(), covariates), dict[Formula, Design]()
     for name, formula in sorted(formulas.items(), key=lambda item: not item[1].tested):

@@ -160,7 +160,7 @@ def plot_comparison(
         left.set_xlabel("log evidence, less the best model's" if is_pooled else "BIC, less the best model's")
         right.barh(range(len(comparison)), comparison["frequency"], height=0.55, color=PALETTE[0])
         right.hlines(range(len(comparison)), comparison["frequency_lower"], comparison["frequency_upper"], color=INK)
-        right.set(xlim=(0, 1), xlabel=f"estimated share of people, among {pluralise(len(comparison), 'model')}")
+        right.set(xlim=(0, 1), xlabel=f"estimated share of subjects, among {pluralise(len(comparison), 'model')}")
     return figure
 
 
