@@ -25,6 +25,7 @@ plugins:
 nav:
   - Home: index.md
   - Tutorial: tutorial.md
+  - A worked analysis: worked-analysis.md
   - How to:
       - Read trial files: trial-files.md
       - Read other formats: file-formats.md
