@@ -1,8 +1,8 @@
 """The manual's examples run. A page's blocks share an empty folder, and run from top to bottom.
 
 A `python` block is executed; one whose first line is a comment naming a file, such as `# my_models.py`, is saved as
-that file too. In a `sh` block, the lines that start with `deltarule` are run. An `output` block quotes what the page has
-printed so far: the same words, and the same numbers but for Monte Carlo error. Other blocks are only shown.
+that file too. In a `sh` block, the lines that start with `deltarule` are run. An `output` block quotes what the page
+has printed so far: the same words, and the same numbers but for Monte Carlo error. Other blocks are only shown.
 """
 
 import re
