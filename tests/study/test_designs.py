@@ -79,6 +79,20 @@ def test_the_advice_on_blinks_keeps_every_trial(trials):
     assert dr.fit(Level, data, formulas="~ pupil").reading["scored"] == len(trials)
 
 
+@pytest.mark.parametrize(("task", "inverse_temperature"), [("reversing_bandit", 4), ("short_games", 0.2)])
+def test_a_trials_outcome_reaches_learning_but_never_its_choice(task, inverse_temperature):
+    """Everyone learns at one rate, whatever the outcome."""
+    model = dr.variant("delta", reset="block") if task == "short_games" else "delta"
+    played = dr.simulate(model, task, {"learning_rate": 0.4, "inverse_temperature": inverse_temperature}, subjects=15)
+    data = dr.read(played.rename(columns={"reward": "points"}), columns={"reward": "points"})
+    with pytest.raises(dr.InputError, match='inverse_temperature cannot depend on "points"'):
+        dr.fit(model, data, formulas="~ points", ask=False)
+    group = dr.fit(model, data, formulas="learning_rate ~ points", ask=False).group
+    [effect] = group.query("term == 'points'").itertuples()
+    assert effect.parameter == "learning_rate"
+    assert effect.lower < 0 < effect.upper
+
+
 def test_an_empty_cell_is_called_one(trials):
     with pytest.raises(dr.InputError, match=r"group\[T.patient\]:drug\[T.on\] has no trials"):
         dr.fit(Level, trials.query("group == 'control' or drug == 'off'"), formulas="~ group * drug")

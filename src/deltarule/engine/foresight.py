@@ -64,6 +64,20 @@ def refuse_foresight(trace: Trace, feeds: RecordedFeeds) -> None:
             )
 
 
+def find_foreseeing(trace: Trace, column: str) -> set[str]:
+    """The parameters that must not change with a column of their own trial: they predict it, or what precedes it."""
+    binding = trace.binding
+    is_shown = column in _list_on_show(binding)
+    earlier = [
+        response
+        for response in binding.responses
+        if column == response or (not is_shown and _is_known_to_follow(binding, column, response))
+    ]
+    roots = [root for response in earlier for root in _get_prediction(trace, response)]
+    used = {source.key for source in walk(roots) if source.op == "parameter"}
+    return {entry.parameter for entry in binding.free if entry.name in used}
+
+
 def explain_foresight(model: object, response: str, column: str) -> InputError:
     return InputError(
         f'In {get_name(model)}, the {response} depends on the "{column}" of the same trial, which is not known until '
@@ -109,8 +123,7 @@ def _find_outcome(trace: Trace, feeds: RecordedFeeds, response: str) -> str | No
     the prediction uses them all, then one of them is the outcome; and so is any that is named like a payoff.
     """
     binding, prediction = trace.binding, _get_prediction(trace, response)
-    on_show: Sequence[str] = getattr(binding.model, "on_show", ())
-    cleared = {*([on_show] if isinstance(on_show, str) else on_show), *binding.responses}
+    cleared = {*_list_on_show(binding), *binding.responses}
     seen = _list_columns(prediction, feeds)
     suspects = [column for column in seen if column not in cleared]
     if later := [column for column in suspects if _is_known_to_follow(binding, column, response)]:
@@ -122,6 +135,11 @@ def _find_outcome(trace: Trace, feeds: RecordedFeeds, response: str) -> str | No
     credited = {column for column in first if column in second and first[column] != second[column]} - binding.responses
     uses_all = credited <= set(seen)
     return next((column for column in suspects if column in credited and (uses_all or _PAYOFF.fullmatch(column))), None)
+
+
+def _list_on_show(binding: Binding) -> Sequence[str]:
+    on_show: Sequence[str] = getattr(binding.model, "on_show", ())
+    return [on_show] if isinstance(on_show, str) else on_show
 
 
 def _is_known_to_follow(binding: Binding, column: str, response: str) -> bool:

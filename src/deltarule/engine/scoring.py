@@ -15,7 +15,7 @@ from deltarule.data import Trials
 from deltarule.data.roles import USUAL_NAMES
 from deltarule.engine.feeds import RecordedFeeds, pack_rows
 from deltarule.engine.fingerprints import hash_graphs
-from deltarule.engine.foresight import refuse_foresight, trace_predictions
+from deltarule.engine.foresight import find_foreseeing, refuse_foresight, trace_predictions
 from deltarule.engine.graph import NAN, TRUE, Node, real, walk
 from deltarule.engine.kernels import emit_trials_kernel
 from deltarule.engine.objective import Inputs, Objective, Transform
@@ -77,6 +77,12 @@ class ScoredModel:
         offsets = self.data.offsets if offsets is None else offsets
         lengths = self._lengths if lengths is None else lengths
         return Objective(recurrence, score, self._parameters, transform, self._pack_feeds, offsets, lengths, self.cores)
+
+    def find_foreseeing(self, column: str) -> set[str]:
+        """The parameters that would see their own trial's response or outcome, if they changed with this column."""
+        data, known = self.data, {*self.binding.read, *self.binding.responses}
+        names = [name for name in known if data.has(name) and data.column_of(name) == data.column_of(column)]
+        return {parameter for name in names for parameter in find_foreseeing(self._trace, name)}
 
     def shortened(self, lengths: np.ndarray) -> "ScoredModel":
         """A copy whose objectives stop after this many of each subject's trials."""

@@ -57,6 +57,15 @@ class Formula:
     def fixed(self) -> tuple[Term, ...]:
         return (*self.tested, *self.allowed)
 
+    def without(self, column: str) -> Formula:
+        """With none of the terms that use this column."""
+
+        def keep(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+            return tuple(term for term in terms if column not in list_columns(term))
+
+        random = tuple(replace(own, terms=keep(own.terms)) for own in self.random)
+        return Formula(keep(self.tested), keep(self.allowed), keep(self.sloped), random)
+
     def __str__(self) -> str:
         random = (
             f"({' + '.join(['1' if term.has_intercept else '0', *map(str, term.terms)])} "
