@@ -6,6 +6,7 @@ Name the parts to run: agreement, stan, nuts, em. Together they take about half 
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -109,16 +110,17 @@ def race_stan():
 
 
 def run_command(method, sizes):
-    heads = "Animals", "Sessions each", "Trials", "Time", "Peak memory", "Converged", "Sampler"
+    heads = "Animals", "Sessions each", "Trials", "Time", "Processor time", "Peak memory", "Converged", "Sampler"
     row = table(f"`deltarule fit --method {method} --no-report`, on all cores", *heads)
     for subjects, sessions, length in sizes:
         with tempfile.TemporaryDirectory() as folder:
             file, out = Path(folder, "trials.parquet"), Path(folder, "out")
             simulate(subjects, sessions, length).to_parquet(file)
             options = "--model", MODEL, "--method", method, "--formula", "~ (1|session)", "--no-report", "--out", out
-            _, seconds, memory = in_fresh_process("-m", "deltarule", "fit", file, *options)
+            command = partial(in_fresh_process, "-m", "deltarule", "fit", file, *options)
+            (_, seconds, memory), busy = time_processor(command)
             fit = dr.load(out)
-        figures = duration(seconds), f"{memory / 1e9:.1f} GB", f"{fit.subjects['converged'].mean():.0%}"
+        figures = duration(seconds), duration(busy), f"{memory / 1e9:.1f} GB", f"{fit.subjects['converged'].mean():.0%}"
         row(subjects, sessions, f"{len(fit.trials):,}", *figures, fit.settings["sampler"] or "")
 
 
