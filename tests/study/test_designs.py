@@ -93,6 +93,23 @@ def test_a_trials_outcome_reaches_learning_but_never_its_choice(task, inverse_te
     assert effect.lower < 0 < effect.upper
 
 
+@pytest.mark.parametrize(
+    ("column", "reaches_choice"), [("won", False), ("pupil", False), ("noise", True), ("half", True), ("frame", True)]
+)
+def test_what_goes_with_the_outcome_is_not_added_to_the_choice_unasked(column, reaches_choice):
+    rng, truth = np.random.default_rng(0), {"learning_rate": 0.4, "inverse_temperature": 4}
+    played = dr.simulate("delta", "reversing_bandit", truth, subjects=15, trials=100)
+    noise, is_loss = rng.normal(size=len(played)), rng.random(len(played)) < 0.5
+    played = played.assign(won=np.where(played["reward"] > 0, "yes", "no"), pupil=noise + played["reward"], noise=noise)
+    played = played.assign(half=played["trial"] > 50, frame=np.where(is_loss, "loss", "gain"))
+    if column == "frame":
+        played = played.assign(stimulus=played["frame"], reward=played["reward"] - is_loss)
+    fit = dr.fit("delta", played, formulas=f"learning_rate ~ {column}", ask=False)
+    effects = fit.group[fit.group["term"].str.startswith(column)].set_index("parameter")
+    assert ("inverse_temperature" in effects.index) == reaches_choice
+    assert effects.loc["learning_rate", "lower"] < 0 < effects.loc["learning_rate", "upper"]
+
+
 def test_an_empty_cell_is_called_one(trials):
     with pytest.raises(dr.InputError, match=r"group\[T.patient\]:drug\[T.on\] has no trials"):
         dr.fit(Level, trials.query("group == 'control' or drug == 'off'"), formulas="~ group * drug")

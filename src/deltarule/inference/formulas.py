@@ -159,6 +159,11 @@ class _Parser:
         fixed, has_intercept = self._parse_terms(_RANDOM_TERM.sub("1", text), written)
         if not has_intercept:
             raise InputError(f'"~{written}": keep the intercept. group.csv gives each group its own median.')
+        if identities := [name for name in list_columns(*fixed) if self._is_subject(name)]:
+            raise InputError(
+                f'"~{written}": leave out {identities[0]}. Every subject has parameters of their own already, in the '
+                "table of subjects."
+            )
         random = []
         for left, bars, right in _RANDOM_TERM.findall(text):
             terms, has_intercept = self._parse_terms(left, written)
@@ -197,12 +202,16 @@ class _Parser:
             raise InputError(f'The formula "~{written}" cannot be read: {problem}') from None
         return tuple(term for term in terms if str(term) != "1"), "1" in map(str, terms)
 
+    def _is_subject(self, name: str) -> bool:
+        data = self.covariates.data
+        return data.has(name) and data.column_of(name) == data.column_of(SUBJECT)
+
     def _list_levels(self, text: str) -> list[str]:
         """`site/subject` is both levels. Sessions always lie within a subject, so `subject:session` is `session`."""
-        data, levels = self.covariates.data, []
+        levels = []
         for part in text.split("/"):
             columns = list_columns(part)
-            others = [name for name in columns if not data.has(name) or data.column_of(name) != data.column_of(SUBJECT)]
+            others = [name for name in columns if not self._is_subject(name)]
             if not columns or len(others) > 1:
                 derive = spell_option("derive")
                 raise InputError(f'"{decode_columns(text)}" after | must be one column. Join several with {derive}.')

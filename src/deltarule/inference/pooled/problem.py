@@ -17,6 +17,7 @@ from deltarule.inference.options import FitOptions
 from deltarule.inference.pooled.design import Design
 from deltarule.inference.pooled.guessers import score_guessing
 from deltarule.inference.pooled.hierarchy import Hierarchy
+from deltarule.inference.pooled.hindsight import withhold_outcomes
 from deltarule.inference.pooled.predictors import Predictors
 from deltarule.inference.pooled.units import Units, find_units
 from deltarule.inference.problem import Problem, apply_options
@@ -76,7 +77,7 @@ def prepare_pooled(given: Model, data: Trials, options: FitOptions) -> PooledPro
         Predictors(covariates, options.reference),
         assign_formulas(model, options.formulas, covariates, options.shared),
     )
-    formulas = _withhold_outcomes(formulas, model, covariates)
+    formulas = withhold_outcomes(formulas, model, covariates)
     units, by_formula = find_units(formulas.values(), covariates), dict[Formula, Design]()
     for name, formula in sorted(formulas.items(), key=lambda item: not item[1].tested):
         if formula not in by_formula:
@@ -96,25 +97,6 @@ def prepare_pooled(given: Model, data: Trials, options: FitOptions) -> PooledPro
     if units.column:
         _refuse_carrying_over(problem)
     return problem
-
-
-def _withhold_outcomes(formulas: dict[str, Formula], model: Model, covariates: Covariates) -> dict[str, Formula]:
-    """A parameter of the choice must not change with that choice's outcome, or it would fit by hindsight."""
-    data, formulas = covariates.data, dict(formulas)
-    terms = [term for formula in formulas.values() for term in formula.fixed]
-    if not (columns := [column for column in list_columns(*terms) if covariates.changes(column)]):
-        return formulas
-    plain = ScoredModel(variant(model, by=dict.fromkeys(formulas, ())), data)
-    for column in columns:
-        foreseeing = plain.find_foreseeing(column)
-        for name in (name for name in formulas if name in foreseeing):
-            if column in list_columns(*formulas[name].tested):
-                raise InputError(
-                    f'{name} cannot depend on "{column}": it shapes the response, and "{column}" is not known until '
-                    "afterwards. Test it only on parameters of learning, or add a column with the previous trial's."
-                )
-            formulas[name] = formulas[name].without(column)
-    return formulas
 
 
 def _list_conditions(model: Model, name: str, design: Design) -> list[str]:
