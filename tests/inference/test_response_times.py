@@ -3,9 +3,21 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from timed_studies import FAULTS, Bounded, calibrate, fit_fontanesi, read_three_options, shift_copies, study
 
 import deltarule as dr
+from deltarule.language.links import SoftFloor
+
+
+@given(st.floats(-0.2, 3))
+def test_the_link_of_a_time_has_its_inverse_and_slope_and_is_straight_above_its_bend(x):
+    link = SoftFloor(0.1, knee=0.02)
+    assert link.linked(link.natural(x)) == pytest.approx(x, abs=1e-8)
+    slope = (link.natural(x + 1e-5) - link.natural(x - 1e-5)) / 2e-5
+    assert np.exp(link.log_slope(x)) == pytest.approx(slope, rel=1e-4)
+    assert x < 0.2 or link.natural(x) == pytest.approx(x, abs=2e-4)
 
 
 def get_contrast(fit, name):
@@ -83,12 +95,14 @@ def test_one_fast_guess_each_leaves_real_estimates_as_they_were(reference_data):
     assert guessing["contaminant"] > clean["contaminant"] + 1 / 240
 
 
-def test_hbayesdms_priors_restore_its_model(reference_data, tmp_path):
+def test_hbayesdms_priors_restore_its_model(reference_data):
     people = shift_copies(reference_data).query("group == 'a'")
     fit = dr.fit("pstRT_ddm", people, priors="hbayesdm")
     assert fit.settings["parameters"] == ["a", "tau", "d1", "d2", "d3"]
     assert "probit" in fit.settings["priors"]["tau"]
-    assert dr.fit("pstRT_ddm", people).settings["parameters"][-1] == "contaminant"
+    usual = dr.fit("pstRT_ddm", people)
+    assert usual.settings["parameters"][-1] == "contaminant"
+    assert ["contaminants" in dr.analyse([own], checks=False).methods for own in (fit, usual)] == [False, True]
 
 
 @pytest.mark.parametrize("options", [{}, {"fixed": {"contaminant": 0}}])
@@ -106,6 +120,11 @@ def test_the_share_is_recovered_with_the_rest():
     found = dr.recover("delta_ddm", params={"contaminant": dr.Uniform(0, 0.2)}, subjects=40, trials=300).parameters
     assert found.set_index("parameter").loc[["contaminant", "non_decision_time"], "correlation"].min() > 0.75
     assert "contaminant" in set(dr.recover("delta_race", subjects=4, trials=40, method="map").parameters["parameter"])
+
+
+def test_a_study_of_non_decision_time_can_be_planned():
+    plan = {"between": {"non_decision_time": (0.3, 0.4)}, "subjects": 50, "trials": 80, "replicates": 4}
+    assert dr.power("delta_ddm", **plan).table["power"].item() == 1
 
 
 def test_a_race_among_three_options_on_real_data(reference_data):

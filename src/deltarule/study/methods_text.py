@@ -26,7 +26,7 @@ def describe_methods(analysis: Analysis) -> str:
     sentences = [*_describe_selection(best), f"We fitted {join_words(models, most=30)} to {data}."]
     if best.reading["resets"]:
         sentences.append(f"Learning started afresh at each {join_words(best.reading['resets'])}.")
-    sentences.append(best.method_record.prose)
+    sentences += [*_describe_responses(best), best.method_record.prose]
     if sampler := settings["sampler"]:
         sentences.append(
             f"In {pluralise(int(sampler['chains']), 'chain')} of {sampler['draws']:,} draws, R-hat (Vehtari et al., "
@@ -109,6 +109,17 @@ def _describe_group_model(fit: Fit) -> list[str]:
         )
     if (count := len(tabulate_effects(fit))) > 1:
         sentences.append(f"Effects were judged with a correction for testing {count} of them (Holm, 1979).")
+    return sentences
+
+
+def _describe_responses(fit: Fit) -> list[str]:
+    sentences = [
+        f"Ratings were intervals of a normal variable, from {low:g} to {high:g} in steps of {step:g}, and open at both "
+        "ends (Tobin, 1958)."
+        for low, high, step in fit.reading.get("scales", {}).values()
+    ]
+    if "contaminant" in fit.settings["parameters"]:
+        sentences.append("A share of responses was modelled as contaminants (after Ratcliff & Tuerlinckx, 2002).")
     return sentences
 
 
