@@ -161,8 +161,10 @@ def test_options_keep_their_labels_from_simulation_to_fit_to_check():
     assert dr.fit("random", trials).group["estimate"][0] == pytest.approx(0.8, abs=0.03)
     for order in (None, ["safe", "risky"]):
         learnt = dr.read(dr.simulate("delta", Gamble, PARAMS, subjects=10), options=order)
-        shares = dr.predictive_check(dr.fit("delta", learnt), Gamble, simulations=10).table.set_index("level")
-        assert shares.loc["safe", "simulated"] == pytest.approx(shares.loc["safe", "observed"], abs=0.03)
+        table = dr.predictive_check(dr.fit("delta", learnt), Gamble, simulations=10).table
+        share = table[table["check"] == "share of choices"].iloc[0]
+        assert share["observed"] == pytest.approx((learnt.table()["choice"] == share["level"]).mean())
+        assert share["simulated"] == pytest.approx(share["observed"], abs=0.03)
 
 
 def test_an_array_gets_a_draw_for_each_entry():
