@@ -1,6 +1,7 @@
 """What the shells of Windows leave to the program, and what its disks do differently."""
 
 import os
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 
 import deltarule as dr
 from deltarule.files.paths import expand_home_in_word
-from deltarule.files.saving import as_path, check_file
+from deltarule.files.saving import as_path, check_file, explaining_write_errors
 
 MODEL = """
 import deltarule as dr
@@ -94,3 +95,10 @@ def test_files_are_told_apart_on_a_disk_that_does_not_number_them(tmp_path, monk
     check_file(other, True, [source])
     with pytest.raises(dr.InputError, match="which they come from"):
         check_file(source, True, [source])
+
+
+@pytest.mark.parametrize(("length", "message"), [(260, "too long for Windows"), (100, "No such file")])
+def test_a_path_that_is_too_long_for_windows_is_called_so(length, message, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(dr.InputError, match=message), explaining_write_errors(Path("out")):
+        raise FileNotFoundError(2, "No such file or directory", "x" * length)

@@ -5,6 +5,7 @@ names is replaced whoever wrote it, but only by `force`.
 """
 
 import os
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ Writer = Callable[[Path], object]
 # By path within the folder. None is a file that these results lack, so that one from earlier results must go.
 Files = Mapping[str, Writer | None]
 _LONGEST_NAME = 255  # in bytes, on every usual file system
+_LONGEST_WINDOWS_PATH = 247  # of a folder; 259 for a file, unless an administrator has allowed long paths
 
 
 def as_path(path: object, verb: str = "write") -> Path:
@@ -182,4 +184,8 @@ def explaining_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write to {path}: {error.strerror or error}.") from None
+        problem = error.strerror or error
+        is_long = max(len(str(error.filename)), len(str(error.filename2))) > _LONGEST_WINDOWS_PATH
+        if sys.platform == "win32" and isinstance(error, FileNotFoundError) and is_long:
+            problem = "the files' paths would be too long for Windows. Choose a folder nearer the top of the disk"
+        raise InputError(f"Cannot write to {path}: {problem}.") from None
