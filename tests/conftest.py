@@ -1,3 +1,4 @@
+import math
 import os
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def deltarule(capsys, tmp_path, monkeypatch):
     from deltarule.cli import run
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("deltarule.cli.display._QUIET_SECONDS", math.inf)  # or a slow machine would show progress
 
     def call(*arguments):
         status = run([str(argument) for argument in arguments])

@@ -85,9 +85,9 @@ def test_kernels_compile_for_arm():
     x, data = node("input", key=0), node("feed", key="data")
     score = sum(elementwise.function(name)(x * data) for name in ("exp", "log", "log1p", "tanh", "erfc"))
     text = module_text(emit_gradient_kernel(Layout((x,), (), (data,)), NO_STATE, score.apply("power", x), x, 8))
-    assembly = (
-        llvm.Target.from_triple("aarch64-apple-darwin").create_target_machine().emit_assembly(llvm.parse_assembly(text))
-    )
+    # With its own default code model, llvmlite on Windows would turn any target into ELF.
+    machine = llvm.Target.from_triple("aarch64-apple-darwin").create_target_machine(codemodel="default")
+    assembly = machine.emit_assembly(llvm.parse_assembly(text))
     assert "fmla.2d" in assembly
     assert {line.split()[1] for line in assembly.splitlines() if line.split()[:1] == ["bl"]} <= {
         "_malloc",

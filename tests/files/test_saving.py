@@ -172,6 +172,14 @@ def test_a_file_opened_during_the_move_delays_the_rest(out, monkeypatch):
     assert read_all(out) == NEW
 
 
+@pytest.mark.skipif(sys.platform != "win32", reason="other systems replace a file that is open")
+def test_a_file_that_windows_holds_open_moves_once_it_is_closed(out):
+    with (out / "b").open(), pytest.raises(dr.InputError, match="b cannot be replaced"):
+        save_new(out)
+    finish_saving(out)
+    assert read_all(out) == NEW
+
+
 def test_ctrl_c_leaves_the_old_set_while_writing_and_the_new_one_while_moving(out, ctrl_c, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         save_new(out, c=lambda _: ctrl_c())

@@ -20,7 +20,7 @@ def assert_whole(fit, method):
             assert json.loads(json.dumps(getattr(fit, part)[key])) == value, key
     for path in (SAVED / method).glob("*.csv"):
         table = getattr(fit, path.stem).reset_index(drop=path.stem != "subjects")
-        written = pd.read_csv(path)
+        written = pd.read_csv(path, engine="pyarrow")  # pandas 3.0 itself may misread the last digit
         assert list(table) == list(written)
         for name, column in written.items():
             if pd.api.types.is_numeric_dtype(table[name]):
