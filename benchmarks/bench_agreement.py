@@ -10,7 +10,7 @@ from harness import duration, reference_data, table
 
 import deltarule as dr
 
-DRAWS = 2000
+DRAWS = 1500
 # Each study's file, how to read it, and a plain and a rich model.
 STUDIES = {
     "Zorowitz": ("reversal_zorowitz2023.csv", {}, "delta", "delta+loss_rate+stickiness"),
