@@ -11,14 +11,14 @@ from harness import duration, reference_data, table
 import deltarule as dr
 
 DRAWS = 1500
-# Each study's file, how to read it, and a plain and a rich model.
+# Each study's file, how to read it, and its models, from plain to rich.
 STUDIES = {
     "Zorowitz": ("reversal_zorowitz2023.csv", {}, "delta", "delta+loss_rate+stickiness"),
     "Ahn": ("igt_ahn2014.txt", {}, "igt_pvl_delta", "igt_orl"),
     "Steingroever": ("igt_steingroever2015.txt", {}, "igt_pvl_delta", "igt_orl"),
     "Bahrami": ("bandit4_bahrami2020.csv", {}, "delta", "delta+loss_rate+stickiness"),
     "Dezfouli": ("dezfouli2019_depression.csv.gz", {}, "delta", "delta+stickiness+forgetting+kernel_rate"),
-    "Kool": ("twostep_kool2016.csv", {"missing": -1}, "ts_par4", "two_step"),
+    "Kool": ("twostep_kool2016.csv", {"missing": -1}, "two_step"),
     "Collins": ("rlwm_collins2012.csv", {"missing": -1, "reset": "block"}, "delta", "rlwm"),
 }
 

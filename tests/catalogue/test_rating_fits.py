@@ -46,3 +46,9 @@ def test_the_command_line_states_the_scale(deltarule):
     status, output, errors = deltarule("fit", str(STEADY), *options)
     assert status == 0, errors
     assert "from -1 to 11 in steps of 1" in output
+
+
+def test_the_default_fit_of_real_ratings_converges(reference_data):
+    fit = dr.fit("rescorla_wagner", reference_data / "conditioning" / "ratings_spicer2021.csv", remedies=0)
+    assert fit.subjects["converged"].all()
+    assert fit.subjects["log_likelihood"].max() <= 0

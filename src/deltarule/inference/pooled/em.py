@@ -75,7 +75,7 @@ def refit_at_draws(
     for sweep in range(_SWEEPS):
         model = MixedModel(hierarchy, typical, sites, centre, problem.guessing, is_held=True)
         if not sweep:
-            sampler.look_for_peaks(model.cavities)
+            sampler.look_for_peaks(model.cavities, sites)
         sites = sampler.update_sites(model.cavities, sites, count)
     units = infer_units(sampler, hierarchy, model.cavities, sites, count)
     sites = sites.match_evidence(model.cavities, units.log_evidence)

@@ -34,9 +34,9 @@ class UnitSampler:
         self.peaks = TwoPeaks.none(len(self.everyone), self.size)
         self._uses = 0
 
-    def look_for_peaks(self, cavities: Gaussians) -> None:
+    def look_for_peaks(self, cavities: Gaussians, sites: Sites) -> None:
         """From now on, the draws of a unit with a second peak under these cavities cover both."""
-        self.peaks = find_peaks(self.likelihoods, cavities, _seed_generator(self.seed))
+        self.peaks = find_peaks(self.likelihoods, cavities, sites.update(cavities)[0].mean, _seed_generator(self.seed))
 
     def draw(
         self,

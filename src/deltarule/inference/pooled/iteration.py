@@ -5,7 +5,7 @@ that those make. It has the fixed point of plain EM, and reaches it in a few ste
 step has new random numbers, so two in a row show the Monte Carlo error, and the draws grow until that is small.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,7 @@ _MOST_GROWTH, _MARGIN = 4, 1.4  # of the draws in one step, and beyond what the 
 _EFFORTS, _CHEAP = (4, 32), 4e8  # they may grow by the first factor, or by the second within this much work a step
 _DRAWS_IN_ALL = 8192  # with few units less of the error cancels, and more draws cost little
 _LONGEST_STEP = 0.7  # of a spread, in one M step
+_MOST_SWINGS, _MOST_AVERAGED = 4, 10  # steps in a row that undo the last, and steps whose sites are then averaged
 _NEWTON_STEPS = 3
 _MOMENTUM, _DAMPING = 0.6, -0.35  # shares of the last change that are added to the next start
 _SLOW = 0.4  # a step that repeats, or undoes, more than this share of the last one
@@ -49,18 +50,13 @@ def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:
     least = DRAWS_A_COEFFICIENT * sampler.size
     usual = max(2 * least, _round_count(_DRAWS_IN_ALL / len(sampler.everyone)))
     most = _round_count(np.clip(_CHEAP / sampler.work / usual, *_EFFORTS) * usual)
-    before, count, last_count = model, least, least
+    before, count, last_count, swings = model, least, least, 0
     last, cavities, position, last_move = model, model.cavities, _locate(model), np.zeros_like(_locate(model))
     for step in range(1, MOST_STEPS + 1):
         progress.report(TITLE, step, max(step + 3, 12))
         new = model.refit(sites=sampler.update_sites(cavities, model.sites, count))
-        gradient, curvature, scores = new.differentiate()
-        covariance = np.linalg.inv(curvature)
-        sds = np.sqrt(np.r_[np.diag(new.covariance), np.diag(covariance)])
-        target = maximise_spreads(new, gradient, curvature)
+        target, sds, noise = _take_m_step(new, model)
         move, velocity = (_locate(target) - position) / sds, (_locate(target) - _locate(last)) / sds
-        changes = [(new.scores - model.scores) @ new.covariance, (scores - model.differentiate(False)[2]) @ covariance]
-        noise = np.sqrt((np.hstack(changes) ** 2).sum(axis=0)) / sds
         error = float(noise.max() * np.sqrt(last_count / (last_count + count)))
         is_moving = np.abs(velocity) > SETTLED + _NOISE_ALLOWED * np.minimum(noise, _NEARLY_SETTLED)
         is_moving &= np.abs(move) > SETTLED
@@ -69,11 +65,12 @@ def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:
         if count < usual:
             if not (np.abs(move[is_moving]) > _NEARLY_SETTLED).any() or step >= MOST_STEPS // 4:
                 count = usual
-                sampler.look_for_peaks(target.cavities)
+                sampler.look_for_peaks(target.cavities, target.sites)
         elif not (is_moving.any() or is_climbing):
             wanted = count * (error / PRECISE) ** 2
             if wanted <= count or count == most:
-                return Mode(new, count, error, step)
+                mode = Mode(new, count, error, step)
+                return mode if mode.converged else _average_steps(mode, target, sampler)
             count = min(_round_count(np.clip(_MARGIN * wanted, _MARGIN * count, _MOST_GROWTH * count)), most)
         momentum = _choose_momentum(move[is_moving], last_move[is_moving])
         model, cavities, position = target, target.cavities, _locate(target) + momentum * velocity * sds
@@ -82,7 +79,38 @@ def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:
             means = cavities.mean + momentum * (cavities.mean - last.cavities.mean)
             cavities = Gaussians(means, model.cavities.covariance)
         last, last_move = target, move
+        swings = swings + 1 if momentum == _DAMPING and count >= usual else 0
+        if swings >= _MOST_SWINGS and step >= MOST_STEPS * 2 // 3:
+            return _average_steps(Mode(new, min(_MOST_GROWTH * count, most), error, step), target, sampler)
     return Mode(new, count, error, MOST_STEPS + 1)
+
+
+def _take_m_step(new: MixedModel, old: MixedModel) -> tuple[MixedModel, np.ndarray, np.ndarray]:
+    """The best model with the new sites; the posterior sds; and, in those, the noise that the change of sites shows."""
+    gradient, curvature, scores = new.differentiate()
+    covariance = np.linalg.inv(curvature)
+    sds = np.sqrt(np.r_[np.diag(new.covariance), np.diag(covariance)])
+    changes = [(new.scores - old.scores) @ new.covariance, (scores - old.differentiate(False)[2]) @ covariance]
+    return maximise_spreads(new, gradient, curvature), sds, np.linalg.norm(np.hstack(changes), axis=0) / sds
+
+
+def _average_steps(mode: Mode, target: MixedModel, sampler: UnitSampler) -> Mode:
+    """Where the most draws still leave too much error, average the sites of further steps (Delyon et al., 1999).
+
+    That also ends a swing between two values of a spread that the data hardly determine.
+    """
+    variances = []
+    for averaged in range(2, _MOST_AVERAGED + 1):
+        fresh = sampler.update_sites(target.cavities, target.sites, mode.count)
+        new = target.refit(sites=target.sites.blend(fresh, 1 / averaged))
+        target, sds, change = _take_m_step(new, target)
+        variances.append(change**2 * averaged * (averaged - 1))  # of one step
+        noise = np.sqrt(np.mean(variances, axis=0))
+        mode = replace(mode, model=new, error=float(noise.max() / np.sqrt(averaged)))
+        full_move = averaged * np.abs(_locate(target) - _locate(new)) / sds  # or a drift would pass for rest
+        if mode.converged and (full_move <= SETTLED + _NOISE_ALLOWED * np.minimum(noise, _NEARLY_SETTLED)).all():
+            return mode
+    return replace(mode, steps=MOST_STEPS + 1)
 
 
 def _has_climbed(before: MixedModel, after: MixedModel) -> bool:

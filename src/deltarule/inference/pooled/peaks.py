@@ -10,14 +10,14 @@ from deltarule.inference.optimiser import estimate_information, maximise
 from deltarule.inference.pooled.gaussians import Gaussians, clip_eigenvalues, dot, multiply, sum_log_diagonal
 from deltarule.inference.pooled.importance import Likelihoods
 
-_MOST_STARTS, _FEWEST_STARTS = 32, 4
+_MOST_PAIRS = 16  # of starts that mirror each other
 _SCATTER, _FARTHEST = 1.5, 30.0  # of the starts and the searches, in the cavity's standard deviations
 _TOLERANCE = 1e-2
 _APART = 0.3  # in the cavity's standard deviations; searches that end closer have found one peak
 _NEGLIGIBLE = 8.0  # the log ratio of two peaks' masses, beyond which the lesser stays idle even if the group moves
 _WIDENING = 1.5  # of a peak's covariance, since its tails are seldom normal
 _LARGEST_PRECISION = 1e8
-_SAMPLE, _UNITS_AT_A_TIME = 48, 512
+_UNITS_AT_A_TIME = 512
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,15 @@ class TwoPeaks:
         return cls(np.zeros(units, bool), *gaussians)
 
 
-def find_peaks(likelihoods: Likelihoods, cavities: Gaussians, rng: np.random.Generator) -> TwoPeaks:
-    """Most models give nobody a second peak, so the search ends if a sample of the units has none."""
+def find_peaks(likelihoods: Likelihoods, cavities: Gaussians, places: np.ndarray, rng: np.random.Generator) -> TwoPeaks:
+    """Most models give nobody a second peak, so in a large study the search ends if a first sample has none.
+
+    One search starts from each unit's present place. If that leads to a lesser peak, the unit needs both to get away.
+    """
     count, size = cavities.mean.shape
     peaks, order = TwoPeaks.none(count, size), rng.permutation(count)
-    for units in np.split(order, np.arange(_SAMPLE, count, _UNITS_AT_A_TIME)):
-        points, heights = _climb(likelihoods, cavities[units], units, rng)
+    for units in np.split(order, np.arange(_UNITS_AT_A_TIME, count, _UNITS_AT_A_TIME)):
+        points, heights = _climb(likelihoods, cavities[units], places[units], units, rng)
         rows, best = np.arange(len(units)), heights.argmax(axis=1)
         is_apart = np.linalg.norm(points - points[rows, best][:, np.newaxis], axis=2) > _APART
         if (some := np.flatnonzero(is_apart.any(axis=1))).size:
@@ -48,19 +51,21 @@ def find_peaks(likelihoods: Likelihoods, cavities: Gaussians, rng: np.random.Gen
                 found = _approximate(likelihoods, cavities[own], own, points[some, at[some]])
                 peak.mean[own], peak.covariance[own] = found.mean, _WIDENING * found.covariance
                 masses.append(heights[some, at[some]] + sum_log_diagonal(found.root))
-            peaks.has_two[own] = np.abs(masses[0] - masses[1]) < _NEGLIGIBLE
+            peaks.has_two[own] = is_apart[some, 0] | (np.abs(masses[0] - masses[1]) < _NEGLIGIBLE)
         if not peaks.has_two.any():
             break
     return peaks
 
 
 def _climb(
-    likelihoods: Likelihoods, cavities: Gaussians, units: np.ndarray, rng: np.random.Generator
+    likelihoods: Likelihoods, cavities: Gaussians, places: np.ndarray, units: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where each search ends (units, starts, size), in the cavity's standard units, and the log density there."""
     size = likelihoods.objective.size
-    half = _SCATTER * rng.normal(size=(len(units), int(np.clip(size**2, _FEWEST_STARTS, _MOST_STARTS)) // 2, size))
-    starts = 2 * half.shape[1]  # with their mirror images
+    half = _SCATTER * rng.normal(size=(len(units), min(size**2, _MOST_PAIRS), size))
+    present = np.clip(cavities.standardise(places[:, np.newaxis]), -_FARTHEST, _FARTHEST)
+    origins = np.hstack([present, half, -half])
+    starts = origins.shape[1]
 
     def differentiate(points: np.ndarray, searches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = searches // starts
@@ -69,7 +74,7 @@ def _climb(
         return values - dot(points, points) / 2, multiply(roots.mT, gradients) - points
 
     limits = np.full(size, -_FARTHEST), np.full(size, _FARTHEST)
-    ends = maximise(differentiate, np.hstack([half, -half]).reshape(-1, size), *limits, _TOLERANCE)
+    ends = maximise(differentiate, origins.reshape(-1, size), *limits, _TOLERANCE)
     return ends.points.reshape(len(units), starts, size), ends.values.reshape(len(units), starts)
 
 
