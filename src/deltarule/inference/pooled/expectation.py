@@ -36,7 +36,8 @@ class UnitSampler:
 
     def look_for_peaks(self, cavities: Gaussians, sites: Sites) -> None:
         """From now on, the draws of a unit with a second peak under these cavities cover both."""
-        self.peaks = find_peaks(self.likelihoods, cavities, sites.update(cavities)[0].mean, _seed_generator(self.seed))
+        places, rng = sites.update(cavities)[0].mean, _seed_generator(self.seed, self._uses)
+        self.peaks.add(find_peaks(self.likelihoods, cavities, places, rng))
 
     def draw(
         self,

@@ -65,13 +65,14 @@ def find_mode(model: MixedModel, sampler: UnitSampler) -> Mode:
         if count < usual:
             if not (np.abs(move[is_moving]) > _NEARLY_SETTLED).any() or step >= MOST_STEPS // 4:
                 count = usual
-                sampler.look_for_peaks(target.cavities, target.sites)
         elif not (is_moving.any() or is_climbing):
             wanted = count * (error / PRECISE) ** 2
             if wanted <= count or count == most:
                 mode = Mode(new, count, error, step)
                 return mode if mode.converged else _average_steps(mode, target, sampler)
             count = min(_round_count(np.clip(_MARGIN * wanted, _MARGIN * count, _MOST_GROWTH * count)), most)
+        if count > last_count:
+            sampler.look_for_peaks(target.cavities, target.sites)
         momentum = _choose_momentum(move[is_moving], last_move[is_moving])
         model, cavities, position = target, target.cavities, _locate(target) + momentum * velocity * sds
         if momentum:

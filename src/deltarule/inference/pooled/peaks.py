@@ -33,6 +33,13 @@ class TwoPeaks:
         gaussians = (Gaussians(np.zeros((units, size)), np.zeros((units, size, size))) for _ in range(2))
         return cls(np.zeros(units, bool), *gaussians)
 
+    def add(self, later: "TwoPeaks") -> None:
+        """A unit keeps the peaks that a later search misses."""
+        self.has_two[later.has_two] = True
+        for own, new in ((self.first, later.first), (self.second, later.second)):
+            own.mean[later.has_two] = new.mean[later.has_two]
+            own.covariance[later.has_two] = new.covariance[later.has_two]
+
 
 def find_peaks(likelihoods: Likelihoods, cavities: Gaussians, places: np.ndarray, rng: np.random.Generator) -> TwoPeaks:
     """Most models give nobody a second peak, so in a large study the search ends if a first sample has none.
