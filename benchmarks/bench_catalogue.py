@@ -53,7 +53,7 @@ def for_igt_orl(trials, theta):
     """The program is hierarchical, so its density has these priors too. They cost little beside 100 trials each."""
     outcome = by_subject((trials["gain"] + trials["loss"]) / 100)
     data = {"length": [outcome.shape[1]] * SUBJECTS, "deck": by_subject(trials["choice"]), "outcome": outcome}
-    z = np.column_stack([ApproximateProbit(0, np.array([1, 1, 5])).linked(theta[:, :3]), theta[:, 3:]])
+    z = np.column_stack([ApproximateProbit(0, np.array([1, 1, 5])).to_linked(theta[:, :3]), theta[:, 3:]])
     priors = -0.5 * np.sum(z**2) - 3 * 0.5 / 0.2**2 - 2 * np.log(2)
     return data, {"centre": np.zeros(5), "spread": np.ones(5), "z": z}, priors
 

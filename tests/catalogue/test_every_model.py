@@ -8,7 +8,7 @@ import pytest
 from support import as_table, interpreted_totals
 
 import deltarule as dr
-from deltarule.catalogue.descriptions import columns_needed, explanation, headline, models_page
+from deltarule.catalogue.descriptions import get_explanation, get_headline, list_required_columns, write_models_page
 from deltarule.catalogue.lookup import build_usual_task, resolve_model
 from deltarule.catalogue.registry import HBAYESDM, MODELS, TASKS
 from deltarule.data import read
@@ -62,7 +62,7 @@ def test_compiled_equals_interpreted_and_gradients_are_right(name):
 @every_model
 def test_missed_trials_are_not_scored_and_the_rest_export_values_and_errors(name):
     data, theta = ragged(name)
-    values = ScoredModel(resolve_model(name), data, 1).trial_values(theta)
+    values = ScoredModel(resolve_model(name), data, 1).compute_trial_values(theta)
     table = data.table()
     missed = (table["trial"].isin([4, 12]) & (table["subject"] != "2")).to_numpy()
     unscored = missed | (name.startswith("hgf") & (table["trial"] == 1)).to_numpy()
@@ -99,8 +99,8 @@ def test_simulated_responses_follow_the_likelihood(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_declared_columns_suffice(name):
     trials, truth = played(name)
-    needed = columns_needed(MODELS[name]())
-    assert [column for column in needed if column not in explanation(MODELS[name]())] in ([], ["block"])
+    needed = list_required_columns(MODELS[name]())
+    assert [column for column in needed if column not in get_explanation(MODELS[name]())] in ([], ["block"])
     trials = trials.rename(columns={"reward": next((x for x in needed if x in ("outcome", "feedback")), "reward")})
     optional = ["forgone_reward"]
     if name == "pstRT_rlddm6":
@@ -124,13 +124,13 @@ def test_hbayesdm_ranges_lie_within_the_models_own(name):
 def test_every_model_cites_a_paper_and_has_its_own_headline():
     models = [factory() for factory in MODELS.values()]
     assert len(HBAYESDM) == 45
-    assert [model for model in models if not pd.Series([explanation(model)]).str.contains(r", \d{4}[;),]")[0]] == []
-    assert len({headline(MODELS[name]()) for name in HBAYESDM}) == 45
+    assert [model for model in models if not pd.Series([get_explanation(model)]).str.contains(r", \d{4}[;),]")[0]] == []
+    assert len({get_headline(MODELS[name]()) for name in HBAYESDM}) == 45
 
 
 def test_the_page_of_models_is_current(request):
     page = request.config.rootpath / "docs" / "models.md"
-    assert page.read_text(encoding="utf-8") == models_page(), "Run: deltarule models --markdown > docs/models.md"
+    assert page.read_text(encoding="utf-8") == write_models_page(), "Run: deltarule models --markdown > docs/models.md"
 
 
 def test_the_page_of_tasks_lists_them_all(request):

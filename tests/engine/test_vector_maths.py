@@ -7,7 +7,7 @@ from scipy import special
 from deltarule.engine import elementwise
 from deltarule.engine.graph import node
 from deltarule.engine.group import Layout
-from deltarule.engine.ir import module_text
+from deltarule.engine.ir import write_module
 from deltarule.engine.kernels import emit_gradient_kernel, emit_trials_kernel
 from deltarule.engine.recurrence import Recurrence
 from deltarule.engine.running import Job, compile_kernel
@@ -84,7 +84,7 @@ def test_kernels_compile_for_arm():
     llvm.initialize_all_asmprinters()
     x, data = node("input", key=0), node("feed", key="data")
     score = sum(elementwise.function(name)(x * data) for name in ("exp", "log", "log1p", "tanh", "erfc"))
-    text = module_text(emit_gradient_kernel(Layout((x,), (), (data,)), NO_STATE, score.apply("power", x), x, 8))
+    text = write_module(emit_gradient_kernel(Layout((x,), (), (data,)), NO_STATE, score.apply("power", x), x, 8))
     # With its own default code model, llvmlite on Windows would turn any target into ELF.
     machine = llvm.Target.from_triple("aarch64-apple-darwin").create_target_machine(codemodel="default")
     assembly = machine.emit_assembly(llvm.parse_assembly(text))

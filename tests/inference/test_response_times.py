@@ -14,10 +14,10 @@ from deltarule.language.links import SoftFloor
 @given(st.floats(-0.2, 3))
 def test_the_link_of_a_time_has_its_inverse_and_slope_and_is_straight_above_its_bend(x):
     link = SoftFloor(0.1, knee=0.02)
-    assert link.linked(link.natural(x)) == pytest.approx(x, abs=1e-8)
-    slope = (link.natural(x + 1e-5) - link.natural(x - 1e-5)) / 2e-5
-    assert np.exp(link.log_slope(x)) == pytest.approx(slope, rel=1e-4)
-    assert x < 0.2 or link.natural(x) == pytest.approx(x, abs=2e-4)
+    assert link.to_linked(link.to_natural(x)) == pytest.approx(x, abs=1e-8)
+    slope = (link.to_natural(x + 1e-5) - link.to_natural(x - 1e-5)) / 2e-5
+    assert np.exp(link.log_jacobian(x)) == pytest.approx(slope, rel=1e-4)
+    assert x < 0.2 or link.to_natural(x) == pytest.approx(x, abs=2e-4)
 
 
 def get_contrast(fit, name):

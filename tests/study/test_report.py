@@ -14,7 +14,7 @@ import pytest
 from scipy import stats
 
 import deltarule as dr
-from deltarule.catalogue.descriptions import headline
+from deltarule.catalogue.descriptions import get_headline
 from deltarule.catalogue.registry import MODELS
 from deltarule.inference.methods import METHODS
 from deltarule.study import methods_text, references, words
@@ -164,7 +164,7 @@ def test_the_call_in_the_report_repeats_the_analysis(deltarule):
 
 
 def test_whatever_a_model_or_a_method_cites_is_there_in_full():
-    texts = [headline(factory()) for factory in MODELS.values()] + [method.prose for method in METHODS.values()]
+    texts = [get_headline(factory()) for factory in MODELS.values()] + [method.prose for method in METHODS.values()]
     texts.append(re.sub(r'"\n +f?"', "", Path(methods_text.__file__).read_text("utf-8")))
     for text in texts:
         years = re.findall(r", (\d{4})(?=[,;)])", text)

@@ -145,7 +145,7 @@ def models() -> pd.DataFrame:
         'learning_rate, inverse_temperature'
     """
     rows = []
-    for name, headline in descriptions.overview()[0]:
+    for name, headline in descriptions.list_headlines()[0]:
         built = resolve_model(name)
         usual = built.usual_task if isinstance(built.usual_task, str) else ""
         rows.append(
@@ -173,28 +173,28 @@ def describe(name: str | None = None, *, markdown: bool = False) -> str:
     if markdown and name:
         raise InputError(f"{spell_option('markdown', True)} describes every model. Leave out either it or {name}.")
     if markdown:
-        return descriptions.models_page().rstrip("\n")
+        return descriptions.write_models_page().rstrip("\n")
     if name is None:
-        lists = zip(("Models", "Tasks"), descriptions.overview(), strict=True)
+        lists = zip(("Models", "Tasks"), descriptions.list_headlines(), strict=True)
         sections = [f"{title}\n{textwrap.indent(align_columns(rows), '  ')}" for title, rows in lists]
         sections.append("For one in full: " + advise("deltarule models NAME", 'dr.describe("NAME")'))
         return "\n\n".join(sections)
     is_task = name.casefold() in TASKS
     sections = _describe_model(name) if not is_task or name.casefold() in MODELS else []
     if is_task:
-        sections.append(f"The task {name}: {descriptions.explanation(resolve_task(name))}")
-        if defaults := descriptions.default_settings(TASKS[name.casefold()]):
+        sections.append(f"The task {name}: {descriptions.get_explanation(resolve_task(name))}")
+        if defaults := descriptions.describe_defaults(TASKS[name.casefold()]):
             sections.append(f"Default settings: {defaults}.")
     return "\n\n".join(filter(None, sections))
 
 
 def _describe_model(name: str) -> list[str]:
     built = resolve_model(name)
-    rows, text = descriptions.parameter_rows(built), descriptions.explanation(built)
+    rows, text = descriptions.list_parameter_rows(built), descriptions.get_explanation(built)
     factory = {known.casefold(): factory for known, factory in MODELS.items()}.get(name.casefold().split("+")[0])
     summary = vars(built).get("_summary")
     sections = [f"{name}: {summary}\n\n{text}" if summary else f"{name}: {text}", align_columns(rows)]
-    sections.append("\n".join(descriptions.remarks(built, factory)))
+    sections.append("\n".join(descriptions.list_remarks(built, factory)))
     free = list_free_parameters(built)
     if optional := [parameter for parameter in language.get_parameters(built) if parameter not in free]:
         sections.append(f"To fit an optional parameter too, add it to the name: {name}+{optional[0]}")

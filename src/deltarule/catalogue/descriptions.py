@@ -12,48 +12,48 @@ from deltarule.language.model import Model, Task, get_declarations, get_own_entr
 Rows = list[tuple[str, ...]]
 
 
-def headline(thing: Model | Task) -> str:
-    return vars(thing).get("_summary") or " ".join(explanation(thing).split("\n\n")[0].split())
+def get_headline(thing: Model | Task) -> str:
+    return vars(thing).get("_summary") or " ".join(get_explanation(thing).split("\n\n")[0].split())
 
 
-def explanation(thing: Model | Task) -> str:
+def get_explanation(thing: Model | Task) -> str:
     """The docstring of the thing's class, with its arguments called what users call them, and no example."""
     return (
         inspect.cleandoc(type(thing).__doc__ or "").partition("\n\nExample:\n")[0].replace("\nArgs:\n", "\nSettings:\n")
     )
 
 
-def overview() -> tuple[Rows, Rows]:
+def list_headlines() -> tuple[Rows, Rows]:
     """The name and headline of each model, and of each task."""
     tasks: Rows = []
     for name, factory in TASKS.items():
         preset = ", ".join(f"{key}={value}" for key, value in getattr(factory, "keywords", {}).items())
-        tasks.append((name, f"{type(factory()).__name__} with {preset}." if preset else headline(factory())))
-    return [(name, headline(factory())) for name, factory in MODELS.items()], tasks
+        tasks.append((name, f"{type(factory()).__name__} with {preset}." if preset else get_headline(factory())))
+    return [(name, get_headline(factory())) for name, factory in MODELS.items()], tasks
 
 
-def columns_needed(model: Model) -> list[str]:
+def list_required_columns(model: Model) -> list[str]:
     """Those that the model declares, and any at which it must start afresh."""
     return list(dict.fromkeys([*model.required_columns, *_list_resets(model)]))
 
 
-def remarks(model: Model, factory: Callable[..., Any] | None = None) -> list[str]:
+def list_remarks(model: Model, factory: Callable[..., Any] | None = None) -> list[str]:
     """What the docstring of a model's family does not say about this member of it."""
     said = [f"It starts afresh wherever the column {column} changes." for column in _list_resets(model)]
-    if factory and (defaults := default_settings(factory)):
+    if factory and (defaults := describe_defaults(factory)):
         said.append(f"Default settings: {defaults}.")
     if isinstance(model.usual_task, str):
         said.append(f"Its usual task is {model.usual_task}.")
     return said
 
 
-def default_settings(factory: Callable[..., Any]) -> str:
+def describe_defaults(factory: Callable[..., Any]) -> str:
     settings = inspect.signature(factory).parameters.values()
     given = [setting for setting in settings if setting.default not in (None, setting.empty)]
     return ", ".join(f"{setting.name}={_spell_value(setting.default)}" for setting in given)
 
 
-def parameter_rows(model: Model) -> Rows:
+def list_parameter_rows(model: Model) -> Rows:
     """With a column of hBayesDM's ranges, where any differs."""
     public = {attribute: name for name, (attribute, _) in get_parameters(model).items()}
     rows: Rows = [("parameter", "range", "in hBayesDM", "by default", "meaning")]
@@ -74,11 +74,11 @@ def parameter_rows(model: Model) -> Rows:
     return rows if any(row[2] for row in rows[1:]) else [row[:2] + row[3:] for row in rows]
 
 
-def models_page() -> str:
+def write_models_page() -> str:
     """The text of docs/models.md."""
     families: dict[str, list[str]] = {}
     for name, factory in MODELS.items():
-        families.setdefault(explanation(factory()), []).append(name)
+        families.setdefault(get_explanation(factory()), []).append(name)
     parts = [
         "# The models",
         "`deltarule models NAME` prints any entry of this page, and `deltarule models --markdown` writes all of it. "
@@ -86,7 +86,7 @@ def models_page() -> str:
         "setting, use `--set`. [Tasks](tasks.md) describes what the models play, and "
         "[Coming from hBayesDM](coming-from-hbayesdm.md) the models under that package's names.",
         _format_table(
-            [("model", "what it is"), *((f"[`{name}`](#{name.lower()})", text) for name, text in overview()[0])]
+            [("model", "what it is"), *((f"[`{name}`](#{name.lower()})", text) for name, text in list_headlines()[0])]
         ),
     ]
     for text, names in families.items():
@@ -97,8 +97,8 @@ def models_page() -> str:
         ]
         for name in names:
             model = MODELS[name]()
-            said = [*filter(None, [vars(model).get("_summary")]), *remarks(model, MODELS[name])]
-            parts += [f"### {name}" if is_family else "", " ".join(said), _format_table(parameter_rows(model))]
+            said = [*filter(None, [vars(model).get("_summary")]), *list_remarks(model, MODELS[name])]
+            parts += [f"### {name}" if is_family else "", " ".join(said), _format_table(list_parameter_rows(model))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

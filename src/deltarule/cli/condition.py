@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from deltarule.cli.options import Repeated, values
+from deltarule.cli.options import Repeated, parse_values
 from deltarule.files.saving import check_folder
 
 
@@ -54,9 +54,9 @@ def condition(
     results = dr.conditioning.compare_models(
         "\n".join(design),
         model or [],
-        values("--param", param),
-        settings=values("--set", set),
-        initial=values("--initial", initial),
+        parse_values("--param", param),
+        settings=parse_values("--set", set),
+        initial=parse_values("--initial", initial),
         notation=notation,
         order=order,
         outcome=outcome,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from deltarule.cli.options import Reading
+from deltarule.cli.options import ReadingOptions
 from deltarule.core.errors import InputError
 
 _USUAL_RATES, _MOST_RATES = ["0.05", "0.2", "0.6"], 100_000
@@ -23,7 +23,7 @@ def curves(
     outcomes: Path | None = None,
     seed: int = 0,
     force: bool = False,
-    reading: Reading = Reading(),
+    reading: ReadingOptions = ReadingOptions(),
 ) -> None:
     """Draw what the delta rule learns about a slot machine, trial by trial.
 
@@ -41,7 +41,7 @@ def curves(
     import deltarule as dr
 
     rates = list(dict.fromkeys(one for text in rate or _USUAL_RATES for one in _parse_rates(text)))
-    has_options = reading != Reading()
+    has_options = reading != ReadingOptions()
     if has_options and outcomes is None:
         raise InputError("The options for reading trials apply to a file. Name it with --outcomes.")
     source = reading.read([outcomes]) if has_options else outcomes

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import deltarule as dr
 from deltarule.cli.fit_options import Grouping, Holding, Searching
-from deltarule.cli.options import Reading, values
+from deltarule.cli.options import ReadingOptions, parse_values
 from deltarule.files.inputs import note_input
 
 
@@ -22,7 +22,7 @@ def fit(
     cores: int | None = None,
     scheduler: str | None = None,
     force: bool = False,
-    reading: Reading = Reading(),
+    reading: ReadingOptions = ReadingOptions(),
     holding: Holding = Holding(),
     grouping: Grouping = Grouping(),
     searching: Searching = Searching(),
@@ -44,7 +44,7 @@ def fit(
     """
     from deltarule.core.executors import connecting_to
 
-    models, played = dr.set_up(model, task, values("--set", holding.set))
+    models, played = dr.set_up(model, task, parse_values("--set", holding.set))
     options = holding.to_keywords() | grouping.to_keywords() | searching.to_keywords()
     options |= {"seed": seed, "cores": cores}
     note_input(*data, *filter(None, [grouping.covariates]))

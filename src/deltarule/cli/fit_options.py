@@ -6,7 +6,7 @@ from typing import Any
 
 from cyclopts import Parameter
 
-from deltarule.cli.options import Repeated, pairs, values
+from deltarule.cli.options import Repeated, parse_pairs, parse_values
 
 
 @Parameter(name="*", group="The model")
@@ -22,8 +22,8 @@ class Holding:
     """hbayesdm restores that package's bounds and priors."""
 
     def to_keywords(self) -> dict[str, Any]:
-        stated = pairs("--prior", self.prior)
-        return {"fixed": values("--fix", self.fix), "priors": (self.priors, stated) if self.priors else stated}
+        stated = parse_pairs("--prior", self.prior)
+        return {"fixed": parse_values("--fix", self.fix), "priors": (self.priors, stated) if self.priors else stated}
 
 
 @Parameter(name="*", group="Groups and conditions")
@@ -51,14 +51,14 @@ class Grouping:
     def to_keywords(self) -> dict[str, Any]:
         return {
             "formulas": self.formula,
-            "reference": pairs("--reference", self.reference),
+            "reference": parse_pairs("--reference", self.reference),
             "covariates": self.covariates,
             "correlate": self.correlate,
             "guessers": False if self.no_guessers else None,
             "equal_spreads": self.equal_spreads,
             "estimate": self.estimate,
             "shared": self.shared,
-            "by": pairs("--by", self.by),
+            "by": parse_pairs("--by", self.by),
         }
 
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import deltarule as dr
-from deltarule.cli.options import Reading
+from deltarule.cli.options import ReadingOptions
 
 
-def inspect(data: list[Path], /, *, model: str | None = None, reading: Reading = Reading()) -> None:
+def inspect(data: list[Path], /, *, model: str | None = None, reading: ReadingOptions = ReadingOptions()) -> None:
     """Show what a trial file holds, and the fit command that its data suggest.
 
     Args:

@@ -16,7 +16,7 @@ Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
 
 @Parameter(name="*", group="Reading the trials")
 @dataclass(frozen=True)
-class Reading:
+class ReadingOptions:
     column: Repeated = None
     """ROLE=NAME: read a role, such as subject or reward, from this column. ROLE= ignores it."""
     missing: Repeated = None
@@ -63,13 +63,13 @@ class Reading:
     def read(self, sources: Sequence[object]) -> "dr.Trials":
         return dr.read(
             list(sources),
-            columns=pairs("--column", self.column),
+            columns=parse_pairs("--column", self.column),
             missing=self.missing,
             options=self.options.split(",") if self.options else None,
             reset=[name for names in self.reset for name in names.split(",")] if self.reset else None,
             where=_join_conditions(self.where or []),
-            derive=pairs("--derive", self.derive),
-            recode=pairs("--recode", self.recode),
+            derive=parse_pairs("--derive", self.derive),
+            recode=parse_pairs("--recode", self.recode),
             running_total=self.running_total,
             offered=self.offered,
             payoffs=self.payoffs,
@@ -93,7 +93,7 @@ def _join_conditions(conditions: Sequence[str]) -> str | None:
     return conditions[0] if conditions else None
 
 
-def pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
+def parse_pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
     by_name: dict[str, str] = {}
     for text in given or ():
         name, equals, value = (part.strip() for part in text.partition("="))
@@ -104,12 +104,12 @@ def pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
     return by_name
 
 
-def values(option: str, given: Iterable[str] | None) -> dict[str, Any]:
+def parse_values(option: str, given: Iterable[str] | None) -> dict[str, Any]:
     """`pairs`, with numbers, lists of numbers, true and false as such, and anything else as text."""
-    return {name: literal(text) for name, text in pairs(option, given).items()}
+    return {name: parse_literal(text) for name, text in parse_pairs(option, given).items()}
 
 
-def literal(text: str) -> Any:
+def parse_literal(text: str) -> Any:
     try:
         return ast.literal_eval(text.capitalize() if text.casefold() in ("true", "false") else text)
     except (ValueError, SyntaxError, TypeError):

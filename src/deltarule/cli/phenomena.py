@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from deltarule.cli.options import Repeated, values
+from deltarule.cli.options import Repeated, parse_values
 from deltarule.files.saving import check_folder
 
 
@@ -37,8 +37,8 @@ def phenomena(
         check_folder(out, ["phenomena.csv", "parameters.csv", "report.html"], force)
     result = dr.phenomena(
         model or [],
-        values("--param", param),
-        ranges=values("--range", range),
+        parse_values("--param", param),
+        ranges=parse_values("--range", range),
         only=only,
         samples=samples,
         seed=seed,

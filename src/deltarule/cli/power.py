@@ -5,7 +5,7 @@ from pathlib import Path
 import deltarule as dr
 from deltarule.cli.fit_options import Holding
 from deltarule.cli.long_studies import Sizes, parse_sizes, resuming
-from deltarule.cli.options import Repeated, values
+from deltarule.cli.options import Repeated, parse_values
 
 
 def power(
@@ -55,21 +55,21 @@ def power(
         scheduler: The address of a Dask scheduler, whose workers get the studies.
         force: Replace results that are already in the folder.
     """
-    (learner,), played = dr.set_up(model, task, values("--set", holding.set), usual_task=True)
+    (learner,), played = dr.set_up(model, task, parse_values("--set", holding.set), usual_task=True)
     fit = None if pilot is None else dr.load(pilot)
     dr.Power.check_folder(out, force, not no_report)
     with resuming(out, scheduler) as (checkpoint, executor):
         result = dr.power(
             learner,
             played,
-            between=values("--between", between),
-            within=values("--within", within),
-            correlation=values("--correlation", correlation),
+            between=parse_values("--between", between),
+            within=parse_values("--within", within),
+            correlation=parse_values("--correlation", correlation),
             subjects=parse_sizes("--subjects", subjects),
             trials=parse_sizes("--trials", trials),
             replicates=replicates,
-            params=values("--param", param),
-            spread=values("--spread", spread),
+            params=parse_values("--param", param),
+            spread=parse_values("--spread", spread),
             personal_sd=personal_sd,
             pilot=fit,
             seed=seed,

@@ -5,7 +5,7 @@ from pathlib import Path
 import deltarule as dr
 from deltarule.cli.fit_options import Holding
 from deltarule.cli.long_studies import Sizes, parse_sizes, resuming
-from deltarule.cli.options import Repeated, values
+from deltarule.cli.options import Repeated, parse_values
 
 
 def recover(
@@ -46,8 +46,8 @@ def recover(
         scheduler: The address of a Dask scheduler, whose workers get the studies.
         force: Replace results that are already in the folder.
     """
-    models, played = dr.set_up(model, task, values("--set", holding.set))
-    params = values("--param", param) | {fit.model: fit for fit in map(dr.load, like or ())}
+    models, played = dr.set_up(model, task, parse_values("--set", holding.set))
+    params = parse_values("--param", param) | {fit.model: fit for fit in map(dr.load, like or ())}
     dr.Recovery.check_folder(out, force, not no_report)
     with resuming(out, scheduler) as (checkpoint, executor):
         recovery = dr.recover(

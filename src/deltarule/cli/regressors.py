@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import deltarule as dr
-from deltarule.cli.options import literal
+from deltarule.cli.options import parse_literal
 from deltarule.core.errors import pluralise
 
 
@@ -36,7 +36,7 @@ def regressors(
         no_centre: Leave each run's mean in the regressors.
         force: Replace regressors that deltarule wrote there earlier.
     """
-    lasting = None if duration is None else literal(duration)
+    lasting = None if duration is None else parse_literal(duration)
     written = dr.load(fit).save_events(
         out, name, format, at=at, onset=onset, duration=lasting, task=task, centre=not no_centre, force=force
     )

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import deltarule as dr
-from deltarule.cli.options import Repeated, values
+from deltarule.cli.options import Repeated, parse_values
 from deltarule.core.errors import InputError, pluralise
 
 
@@ -39,9 +39,9 @@ def simulate(
 
     if out.suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"Simulated trials are written as CSV. Name the file {out.with_suffix('.csv')}.")
-    (learner,), played = dr.set_up(model, task, values("--set", set), usual_task=True)
+    (learner,), played = dr.set_up(model, task, parse_values("--set", set), usual_task=True)
     check_file(as_path(out), force)
-    table = dr.simulate(learner, played, values("--param", param) or None, subjects, trials, seed, cores)
+    table = dr.simulate(learner, played, parse_values("--param", param) or None, subjects, trials, seed, cores)
     dr.save_table(table, out, force)
     people = pluralise(table["subject"].nunique(), "subject")
     print(f"Wrote {pluralise(len(table), 'simulated trial')} of {people} to {out}")

@@ -111,7 +111,7 @@ class Learner:
                 self._columns[feed] = np.array([*by_kind, usual])[kinds]
         rewrite = make_substitution(replacements)
         self._outputs = tuple(map(rewrite, outputs.values()))
-        self._recurrence = _add_watches(recurrence.mapped(rewrite), rewrite(correction), rewrite(response), steps)
+        self._recurrence = _add_watches(recurrence.rewrite(rewrite), rewrite(correction), rewrite(response), steps)
 
     def build_dealer(self, runs: int, with_curves: bool = True) -> tuple[Dealer, np.ndarray]:
         """The compiled model, and the states that a run starts with, as a column."""

@@ -30,20 +30,20 @@ _DECIMALS = 12  # so that a rounding error shows as 0
 def build_page(runs: Runs) -> Page:
     models, groups = join_words(run.model for run in runs), pluralise(len(runs.design.groups), "group")
     page = Page("Conditioning experiment", f"{models}; {groups}")
-    page.warnings("Notes", runs.notes)
+    page.add_warnings("Notes", runs.notes)
     _add_design(page, runs)
     for name, (heading, caption) in _FIGURES.items():
         if having := [run for run in runs if name in ("strength", *run.quantities, *run.list_figures())]:
-            page.heading(heading)
+            page.add_heading(heading)
             together = 1 if name == "error" else _MODELS_IN_A_FIGURE  # models divide their errors differently
             for first in range(0, len(having), together):
-                page.figure(plot_runs(having[first : first + together], name), caption)
+                page.add_figure(plot_runs(having[first : first + together], name), caption)
     if len(runs[0].probes):
-        page.table(runs.last_probes.round(_DECIMALS), "The same responses, as numbers.")
-    page.heading("After the last trial")
-    page.table(runs.final.round(_DECIMALS), "Each cue's strength.")
-    page.heading("Parameters")
-    page.points(line for run in runs for line in run.describe_params())
+        page.add_table(runs.last_probes.round(_DECIMALS), "The same responses, as numbers.")
+    page.add_heading("After the last trial")
+    page.add_table(runs.final.round(_DECIMALS), "Each cue's strength.")
+    page.add_heading("Parameters")
+    page.add_points(line for run in runs for line in run.describe_params())
     return page
 
 
@@ -62,5 +62,5 @@ def _add_design(page: Page, runs: Runs) -> None:
         caption += f" Values are means over {runs[0].runs:,} random orders."
         if design.averages_phases:
             caption += " Each phase starts from the mean of the states that the last one left."
-    page.heading("Design")
-    page.grid(["group", *(f"phase {at + 1}" for at in range(count))], rows, caption)
+    page.add_heading("Design")
+    page.add_grid(["group", *(f"phase {at + 1}" for at in range(count))], rows, caption)

@@ -22,32 +22,34 @@ _DARK = 0.6  # from this share on, a cell is too dark for black text
 def build_page(result: Phenomena) -> Page:
     effects = result.effects
     page = Page("Phenomena of conditioning", f"{pluralise(effects.shape[1], 'model')} on {len(effects)} experiments")
-    page.paragraph(
+    page.add_paragraph(
         f"Each experiment compares two responses. A model shows the effect if the first is more than {SMALLEST_EFFECT} "
         "above the second. The results hold for these designs and trial orders, and are not theorems."
     )
-    page.heading("At the reference values")
+    page.add_heading("At the reference values")
     rows = [
         [name, *(Cell(format_effect(x), "number strong shaded" if x > SMALLEST_EFFECT else "number") for x in row)]
         for name, row in effects.iterrows()
     ]
-    page.grid(["", *effects.columns], rows, "The first response less the second. Effects that are shown are shaded.")
-    page.heading("Over the parameters' ranges")
-    page.figure(
+    page.add_grid(
+        ["", *effects.columns], rows, "The first response less the second. Effects that are shown are shaded."
+    )
+    page.add_heading("Over the parameters' ranges")
+    page.add_figure(
         plot_shares(result),
         f"The percentage of {result.samples:,} parameter sets that show each effect, leaving out those with which "
         "learning diverges. A dot marks an effect that is shown at the reference values.",
     )
-    page.heading("Experiments")
-    page.grid(
+    page.add_heading("Experiments")
+    page.add_grid(
         ["", "first design", "probe", "second design", "probe"],
         PHENOMENA,
         "Trial types are interleaved, without shuffling. +{0.5} is an outcome of half the size. B>A is B and then A "
         "for a model that attends to timing, and a compound for any other.",
     )
-    page.heading("Models")
+    page.add_heading("Models")
     parameters = result.parameters.assign(name=[MODELS.get(label, label) for label in result.parameters["model"]])
-    page.table(
+    page.add_table(
         parameters[["model", "name", "parameter", "reference", "low", "high", "scale"]],
         "Samples are spread evenly from low to high, on the scale shown. All cues get the same value.",
     )

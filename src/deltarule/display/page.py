@@ -37,13 +37,13 @@ class Page:
     subtitle: str = ""
     parts: list[dict[str, Any]] = field(default_factory=list)
 
-    def heading(self, text: str, level: int = 2) -> None:
+    def add_heading(self, text: str, level: int = 2) -> None:
         self.parts.append({"kind": "heading", "text": text, "level": level})
 
-    def paragraph(self, text: str) -> None:
+    def add_paragraph(self, text: str) -> None:
         self.parts.append({"kind": "paragraph", "text": text})
 
-    def code(self, text: str) -> None:
+    def add_code(self, text: str) -> None:
         """Equations, a command or a program, with its spacing kept."""
         self.parts.append({"kind": "code", "text": text})
 
@@ -54,13 +54,13 @@ class Page:
         yield
         self.parts.append({"kind": "end of fold"})
 
-    def points(self, texts: Iterable[str]) -> None:
+    def add_points(self, texts: Iterable[str]) -> None:
         self.parts.append({"kind": "points", "texts": list(texts)})
 
-    def warnings(self, title: str, texts: Iterable[str]) -> None:
+    def add_warnings(self, title: str, texts: Iterable[str]) -> None:
         self.parts.append({"kind": "warnings", "text": title, "texts": list(texts)})
 
-    def grid(
+    def add_grid(
         self, header: Sequence[object], rows: Iterable[Sequence[object]], caption: str = "", folded: str = ""
     ) -> None:
         """A table of text, numbers and `Cell`s. With `folded`, it opens when that title is clicked."""
@@ -74,14 +74,14 @@ class Page:
         ]
         self.parts.append({"kind": "table", "head": head, "body": body, "caption": caption, "folded": folded})
 
-    def table(self, table: pd.DataFrame, caption: str = "", folded: str = "", most: int = 1000) -> None:
+    def add_table(self, table: pd.DataFrame, caption: str = "", folded: str = "", most: int = 1000) -> None:
         """A named index is the first column."""
         table = table.reset_index() if any(table.index.names) else table
         if len(table) > most:
             caption = f"{caption} The first {most:,} of {pluralise(len(table), 'row')}.".strip()
-        self.grid(list(table.columns), table.head(most).itertuples(index=False), caption, folded)
+        self.add_grid(list(table.columns), table.head(most).itertuples(index=False), caption, folded)
 
-    def figure(self, figure: Figure, caption: str) -> None:
+    def add_figure(self, figure: Figure, caption: str) -> None:
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
         source = base64.b64encode(image.getvalue()).decode()

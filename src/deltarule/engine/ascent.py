@@ -11,10 +11,10 @@ import numpy as np
 from deltarule.core.parallel import run_in_threads
 from deltarule.engine.bfgs import Record, describe_memory, describe_problem, emit_step
 from deltarule.engine.group import JOB, PLAN
-from deltarule.engine.ir import Function, Value, Variable, module_text
-from deltarule.engine.machine import Processor, compiled, processor
+from deltarule.engine.ir import Function, Value, Variable, write_module
+from deltarule.engine.machine import Processor, choose_processor, compile_library
 from deltarule.engine.objective import Objective
-from deltarule.engine.running import LANES, Compiled, address
+from deltarule.engine.running import LANES, Compiled, get_address
 
 # Given points (problems, coordinates) and the problems' numbers, returns their values and gradients.
 ValueAndGradient = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -29,7 +29,7 @@ _FINISHED, _PAUSED, _OUT_OF_MEMORY = range(3)
 def solve_with_function(function: ValueAndGradient, problems: np.ndarray) -> None:
     """Solve an array of `describe_problem` records in place, with one call of `function` for each step of them all."""
     size = problems["point"].shape[1]
-    step_all = _compile_driver(_emit_step_all, size, processor())
+    step_all = _compile_driver(_emit_step_all, size, choose_processor())
     memories, has_ended = np.empty(len(problems), describe_memory(size)), np.empty(len(problems), np.int64)
     active, trials = np.arange(len(problems), dtype=np.int64), problems["point"].copy()
     while active.size:
@@ -37,7 +37,7 @@ def solve_with_function(function: ValueAndGradient, problems: np.ndarray) -> Non
         if values.shape != active.shape or gradients.shape != trials.shape:
             raise ValueError(f"got values {values.shape} and gradients {gradients.shape} for points {trials.shape}")
         arrays = active, problems, memories, trials, values, gradients, has_ended
-        if step_all.function(len(active), *map(address, arrays)):
+        if step_all.function(len(active), *map(get_address, arrays)):
             going_on = has_ended[: len(active)] == 0
             active, trials = active[going_on], trials[going_on]
 
@@ -54,19 +54,19 @@ def solve_with_objective(
         raise ValueError(f"expected {len(subjects)} problems of {objective.size} coordinates")
     if not len(problems):
         return
-    job, kernel = objective._job_for(subjects), objective.gradient_kernel
-    run_lanes = _compile_driver(_emit_run_lanes, objective.size, processor())
+    job, kernel = objective.make_job(subjects), objective.gradient_kernel
+    run_lanes = _compile_driver(_emit_run_lanes, objective.size, choose_processor())
     taken, stop = np.zeros(1, np.int64), threading.Event()
 
     def work(_thread: int) -> None:
         lanes = np.zeros(1, _describe_lanes(objective.size))
         lanes["problem"] = _IDLE
-        arguments = kernel.library.address("kernel"), job.address, job.size, *map(address, (taken, problems, lanes))
+        arguments = kernel.library.address("kernel"), job.address, job.size, *map(get_address, (taken, problems, lanes))
         steps = 1 + _TRIALS_BEFORE_TIMING * job.size // max(job.trials, 1)
         workspace = np.empty(0, np.uint8)
         while not stop.is_set():
             began = time.perf_counter()
-            status = run_lanes.function(*arguments, steps, address(workspace), workspace.size)
+            status = run_lanes.function(*arguments, steps, get_address(workspace), workspace.size)
             if status == _OUT_OF_MEMORY:
                 raise MemoryError("There is not enough memory for the model's working space.")
             if status == _FINISHED:
@@ -87,7 +87,7 @@ def solve_with_objective(
 @lru_cache(maxsize=32)
 def _compile_driver(emit_driver: Callable[[int], Function], size: int, target: Processor) -> Compiled:
     driver = emit_driver(size)
-    library = compiled(module_text([driver, emit_step(size)]), target)
+    library = compile_library(write_module([driver, emit_step(size)]), target)
     types = [ctypes.c_void_p if argument.type == "ptr" else ctypes.c_int64 for argument in driver.arguments]
     return Compiled(library, ctypes.CFUNCTYPE(ctypes.c_int64, *types)(library.address(driver.name)))
 

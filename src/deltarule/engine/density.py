@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deltarule.engine.ir import Function, Value, Variable, module_text
-from deltarule.engine.machine import compiled, processor
+from deltarule.engine.ir import Function, Value, Variable, write_module
+from deltarule.engine.machine import choose_processor, compile_library
 from deltarule.engine.objective import Objective
-from deltarule.engine.running import LANES, address
+from deltarule.engine.running import LANES, get_address
 
 _TERM_FIELDS = ("kernel", "job", "inputs", "out", "rows", "width", "places", "starts", "sets")
 
@@ -48,14 +48,19 @@ class Density:
                 np.empty(rows * (width + 1)),
                 term.places.astype(np.int64, "C"),
             )
-            fields += [kernel.library.address("kernel"), term.objective.everyone.address, address(inputs), address(out)]
-            fields += [rows, width, address(places), address(starts), len(starts) - 1]
+            fields += [
+                kernel.library.address("kernel"),
+                term.objective.everyone.address,
+                get_address(inputs),
+                get_address(out),
+            ]
+            fields += [rows, width, get_address(places), get_address(starts), len(starts) - 1]
             self._kept_alive += [term, kernel, inputs, out, places, starts]
         self._context = np.array(fields, np.int64)
         are_mixtures = [term.starts is not None for term in terms]
-        library = compiled(module_text([_emit_log_density(are_mixtures), _emit_expand()]), processor())
+        library = compile_library(write_module([_emit_log_density(are_mixtures), _emit_expand()]), choose_processor())
         self.log_density, self.expand = library.address("log_density"), library.address("expand")
-        self.context = address(self._context)
+        self.context = get_address(self._context)
         self._kept_alive.append(library)
 
     @property

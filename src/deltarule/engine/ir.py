@@ -222,7 +222,7 @@ class Function:
         return "\n".join([head, "entry:", *self.slots, *self.lines, "}"])
 
 
-def module_text(functions: Sequence[Function]) -> str:
+def write_module(functions: Sequence[Function]) -> str:
     defined = {function.name for function in functions}
     called = {name: line for function in functions for name, line in function.called.items() if name not in defined}
     return "\n".join(

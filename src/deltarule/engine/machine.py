@@ -33,13 +33,13 @@ class Library:
             return int(self.engine.get_function_address(name))
 
 
-def processor() -> Processor:
+def choose_processor() -> Processor:
     """This machine's, or the one that DELTARULE_CPU names in LLVM's terms, such as `x86-64-v3` for AVX2."""
     name = os.environ.get("DELTARULE_CPU")
     return Processor(name, "") if name else _detect_host()
 
 
-def compiled(text: str, target: Processor) -> Library:
+def compile_library(text: str, target: Processor) -> Library:
     identity = f"{llvmlite.__version__} {platform.system()} {llvm.get_process_triple()} {target}\n{text}"
     return _load_library(hashlib.sha256(identity.encode()).hexdigest(), text, target, cache_folder())
 

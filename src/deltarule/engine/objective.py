@@ -88,13 +88,13 @@ class Objective:
         inputs = Inputs(len(offsets) - 1)
         values, once = transform(inputs)
         substitute = inputs.substitute(parameters, values)
-        recurrence, score = recurrence.mapped(substitute), substitute(score) + inputs.each_trial
+        recurrence, score = recurrence.rewrite(substitute), substitute(score) + inputs.each_trial
         feeds, rows = pack([score, *recurrence.roots], inputs.columns)
         layout, constants = inputs.lay_out(feeds)
         self.size, self.cores = len(inputs.nodes), cores
         self.parts = layout, recurrence, score, real(to_node(once))
-        self._job_for = partial(Job, offsets, rows=rows, constants=constants, lengths=lengths)
-        self.everyone = self._job_for(np.arange(inputs.subjects))
+        self.make_job = partial(Job, offsets, rows=rows, constants=constants, lengths=lengths)
+        self.everyone = self.make_job(np.arange(inputs.subjects))
         self._latest: tuple[np.ndarray | None, Job] = None, self.everyone
 
     def values(self, inputs: np.ndarray, subjects: np.ndarray | None = None) -> np.ndarray:
@@ -116,7 +116,7 @@ class Objective:
     def _run(self, kernel: Compiled, width: int, inputs: np.ndarray, subjects: np.ndarray | None) -> np.ndarray:
         latest, job = (None, self.everyone) if subjects is None else self._latest
         if latest is not subjects and subjects is not None:
-            job = self._job_for(subjects)
+            job = self.make_job(subjects)
             self._latest = subjects, job
         repeats = inputs.shape[1] if inputs.ndim == 3 else 1
         if inputs.ndim > 3 or len(inputs) != job.size or inputs.shape[-1] != self.size:

@@ -12,7 +12,7 @@ from deltarule.engine.graph import Node, find_descendants, walk
 from deltarule.engine.group import Layout
 from deltarule.engine.ir import Function, Value, Variable
 from deltarule.engine.recurrence import Recurrence, changes_between_trials
-from deltarule.engine.running import LANES, address, compile_kernel
+from deltarule.engine.running import LANES, compile_kernel, get_address
 from deltarule.engine.vector_maths import ONE_BITS
 
 # An urn is filled `refills` times with `size` trials, of the kinds that its lines of the items give.
@@ -54,8 +54,10 @@ class Dealer:
         edges = np.empty(urns[:, 1].max() * self.lanes)
         sums = np.zeros((trials, self._rows.shape[1], self._outputs))
         urns, items = np.ascontiguousarray(urns, np.int64), np.ascontiguousarray(items, np.int64)
-        job = np.array([*map(address, (urns, items, self._rows, edges)), len(urns)], np.int64)
-        self._kernel.function(address(job), address(cells), address(sums), width, self._rows.shape[1], 0, runs)
+        job = np.array([*map(get_address, (urns, items, self._rows, edges)), len(urns)], np.int64)
+        self._kernel.function(
+            get_address(job), get_address(cells), get_address(sums), width, self._rows.shape[1], 0, runs
+        )
         return sums[:, 0].T, cells[len(cells) - len(states) :, :runs]
 
 

@@ -48,7 +48,7 @@ class Recurrence:
     def roots(self) -> list[Node]:
         return [*self.updates.values(), *(part for write in self.writes for part in (write.address, *write.cells))]
 
-    def mapped(self, rewrite: Callable[[Node], Node]) -> Recurrence:
+    def rewrite(self, rewrite: Callable[[Node], Node]) -> Recurrence:
         updates = {state: rewrite(update) for state, update in self.updates.items()}
         writes = [Write(w.table, rewrite(w.address), tuple(map(rewrite, w.cells))) for w in self.writes]
         return Recurrence(self.initial, updates, tuple(writes), self.tables)

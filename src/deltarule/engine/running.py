@@ -10,8 +10,8 @@ import numpy as np
 
 from deltarule.core.parallel import run_in_threads
 from deltarule.engine.group import JOB, PLAN, Layout
-from deltarule.engine.ir import Function, module_text
-from deltarule.engine.machine import Library, Processor, compiled, processor
+from deltarule.engine.ir import Function, write_module
+from deltarule.engine.machine import Library, Processor, choose_processor, compile_library
 from deltarule.engine.recurrence import Recurrence
 
 LANES = 8  # on narrower processors each vector is several registers, which hides latency as well as any other width
@@ -29,12 +29,12 @@ class Compiled:
 
 
 def compile_kernel(writer: Writer, layout: Layout, recurrence: Recurrence, *outputs: Any) -> Compiled:
-    return _compile_for(processor(), writer, layout, recurrence, outputs)
+    return _compile_for(choose_processor(), writer, layout, recurrence, outputs)
 
 
 @lru_cache(maxsize=32)
 def _compile_for(target: Processor, writer: Writer, layout: Layout, recurrence: Recurrence, outputs: Any) -> Compiled:
-    library = compiled(module_text(writer(layout, recurrence, *outputs, LANES)), target)
+    library = compile_library(write_module(writer(layout, recurrence, *outputs, LANES)), target)
     return Compiled(library, _SIGNATURE(library.address("kernel")))
 
 
@@ -65,13 +65,13 @@ class Job:
         if self.trials != longest * self.size:
             plan = plan[np.argsort(-lengths, kind="stable")]  # a group takes as long as its longest subject
         self._arrays = {"plan": plan, "rows": rows, "constants": constants}
-        fields = {"longest": longest} | {name: address(array) for name, array in self._arrays.items()}
+        fields = {"longest": longest} | {name: get_address(array) for name, array in self._arrays.items()}
         self._fields = np.array([fields.get(name, 0) for name in JOB], np.int64)
-        self.address = address(self._fields)
+        self.address = get_address(self._fields)
 
     def run(self, kernel: Compiled, inputs: np.ndarray, out: np.ndarray, stride: int, repeats: int, cores: int) -> None:
         problems, work = self.size * repeats, self.trials * repeats
-        arguments = (self.address, address(inputs), address(out), stride, repeats)
+        arguments = (self.address, get_address(inputs), get_address(out), stride, repeats)
         if not problems:
             return
         if work < (2 * _SMALLEST_PIECE if cores > 1 else _LARGEST_PIECE):
@@ -88,7 +88,7 @@ class Job:
             raise MemoryError("There is not enough memory for the model's working space.")
 
 
-def address(array: np.ndarray) -> int:
+def get_address(array: np.ndarray) -> int:
     # Going through the buffer is several times quicker than `array.ctypes`, which counts in a call of 10 microseconds.
     if array.size and array.flags.writeable:
         return ctypes.addressof(ctypes.c_char.from_buffer(array.data))

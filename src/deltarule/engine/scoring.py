@@ -30,7 +30,7 @@ from deltarule.language.interpreter import interpret
 from deltarule.language.model import Model, get_name
 from deltarule.language.row import Outcome
 from deltarule.language.trial import Trial
-from deltarule.language.trial_table import record_columns, state_columns
+from deltarule.language.trial_table import list_record_columns, list_state_columns
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class ScoredModel:
         names = [name for name in known if data.has(name) and data.column_of(name) == data.column_of(column)]
         return {parameter for name in names for parameter in find_foreseeing(self._trace, name)}
 
-    def shortened(self, lengths: np.ndarray) -> "ScoredModel":
+    def shorten(self, lengths: np.ndarray) -> "ScoredModel":
         """A copy whose objectives stop after this many of each subject's trials."""
         twin = copy.copy(self)
         twin._lengths = lengths
@@ -96,7 +96,7 @@ class ScoredModel:
         """The log-likelihood, of the parameters as they are."""
         return self.objective(lambda inputs: (inputs.free(len(self.names)), 0.0))
 
-    def trial_values(
+    def compute_trial_values(
         self,
         theta: np.ndarray,
         subjects: np.ndarray | None = None,
@@ -156,7 +156,7 @@ class ScoredModel:
     @cached_property
     def _table_trace(self) -> Trace:
         def trace_columns(row: SymbolicRow, outcome: Outcome) -> Outputs:
-            columns = state_columns(self.binding, row, outcome) | record_columns(self.binding, outcome)
+            columns = list_state_columns(self.binding, row, outcome) | list_record_columns(self.binding, outcome)
             outputs: dict[Hashable, Node] = {("column", name): to_node(value) for name, value in columns.items()}
             outputs |= {"total": trace_total(row, outcome), "scored": to_node(outcome.is_scored)}
             for column, (offered, place) in outcome.offers.items():
@@ -189,7 +189,7 @@ class ScoredModel:
         parameters = transform(inputs)[0] if transform else inputs.free(len(self.names))
         substitute = inputs.substitute(self._parameters, parameters)
         nodes = tuple(substitute(real(output)) for output in outputs.values())
-        recurrence = recurrence.mapped(substitute).needed_for(nodes)
+        recurrence = recurrence.rewrite(substitute).needed_for(nodes)
         feeds, rows = self._pack_feeds([*nodes, *recurrence.roots], inputs.columns)
         layout, constants = inputs.lay_out(feeds)
         kernel = compile_kernel(emit_trials_kernel, layout, recurrence, nodes)

@@ -236,7 +236,7 @@ class Simulation:
     ) -> pd.DataFrame:
         """The schedule of the first `len(theta)` subjects, with these columns simulated."""
         nodes = tuple(join(shown.present.select(shown.value, NAN)) for shown in columns.values())
-        recurrence, offsets = recurrence.mapped(join).needed_for(nodes), self.schedule.offsets[: len(theta) + 1]
+        recurrence, offsets = recurrence.rewrite(join).needed_for(nodes), self.schedule.offsets[: len(theta) + 1]
         feeds = tuple(source for source in walk([*nodes, *recurrence.roots]) if source.op == "feed")
         trials = int(offsets[-1])
 

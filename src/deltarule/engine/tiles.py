@@ -11,9 +11,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from deltarule.engine.ir import Function, Value, Variable, module_text
-from deltarule.engine.machine import Processor, compiled, processor
-from deltarule.engine.running import Compiled, address
+from deltarule.engine.ir import Function, Value, Variable, write_module
+from deltarule.engine.machine import Processor, choose_processor, compile_library
+from deltarule.engine.running import Compiled, get_address
 from deltarule.rules import gradient_step
 
 # "forward": the columns are outcomes, from `first_column` on.
@@ -27,28 +27,28 @@ _CACHE_LINE = 64  # bytes
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_double, *[ctypes.c_int64] * 3)
 
 
-def new_tile(rows: int, width: int) -> np.ndarray:
+def allocate_tile(rows: int, width: int) -> np.ndarray:
     """Zeros, with each row starting a cache line."""
     block = np.zeros(rows * width + _CACHE_LINE // 8)
-    start = -address(block) % _CACHE_LINE // 8
+    start = -get_address(block) % _CACHE_LINE // 8
     return block[start : start + rows * width].reshape(rows, width)
 
 
 def compile_tile_kernel(direction: Direction, width: int) -> Callable[[list[np.ndarray], float, int, int], None]:
     """A function of the arrays of `JOB`, the asymptote, the first column, and the first event to learn from."""
-    kernel = _compile(direction, width, processor())
+    kernel = _compile(direction, width, choose_processor())
 
     def run(arrays: list[np.ndarray], asymptote: float, first_column: int, first_event: int) -> None:
-        job = np.array(list(map(address, arrays)), np.int64)
+        job = np.array(list(map(get_address, arrays)), np.int64)
         if first_event < len(arrays[0]):
-            kernel.function(address(job), asymptote, first_column, first_event, len(arrays[0]))
+            kernel.function(get_address(job), asymptote, first_column, first_event, len(arrays[0]))
 
     return run
 
 
 @lru_cache(maxsize=8)
 def _compile(direction: Direction, width: int, target: Processor) -> Compiled:
-    library = compiled(module_text([_emit_tile_kernel(direction, width)]), target)
+    library = compile_library(write_module([_emit_tile_kernel(direction, width)]), target)
     return Compiled(library, _SIGNATURE(library.address("kernel")))
 
 

@@ -25,9 +25,9 @@ _HAND = "\N{WHITE RIGHT POINTING INDEX}"
 
 def build_page(grammar: Grammar, combinations: pd.DataFrame | None = None, learning: Learning | None = None) -> Page:
     page = Page(grammar.title, grammar.score_line)
-    page.points(grammar.description)
-    page.warnings("Before you trust these numbers", grammar.warnings)
-    page.heading(f"{grammar.theory.number.capitalize()}s")
+    page.add_points(grammar.description)
+    page.add_warnings("Before you trust these numbers", grammar.warnings)
+    page.add_heading(f"{grammar.theory.number.capitalize()}s")
     spread = "lower" in grammar.estimates
     _add_table(
         page, grammar.estimates, "Means over the runs; 95% of runs end between lower and upper." if spread else ""
@@ -35,17 +35,17 @@ def build_page(grammar: Grammar, combinations: pd.DataFrame | None = None, learn
     if combinations is not None and len(combinations):
         _add_table(page, combinations, "The data do determine these sums and differences of weights.")
     if learning is not None:
-        page.heading("Learning")
+        page.add_heading("Learning")
         caption = f"Each constraint's {grammar.theory.number}, and the share of data that the learner got wrong."
         if spread:
             caption += " Lines are means, and bands hold 95% of the runs."
-        page.figure(plot_learning(learning), caption)
+        page.add_figure(plot_learning(learning), caption)
     if grammar.tableaux.heard.any():
-        page.heading("Observed against predicted")
-        page.figure(*plot_predictions(grammar))
+        page.add_heading("Observed against predicted")
+        page.add_figure(*plot_predictions(grammar))
         table = grammar.predictions.dropna()
         worst = (table["observed"] - table["predicted"]).abs().nlargest(_MOST_MISSES).index
-        page.table(table.loc[worst], folded="The largest misses")
+        page.add_table(table.loc[worst], folded="The largest misses")
     _add_tableaux(page, grammar)
     return page
 
@@ -53,11 +53,11 @@ def build_page(grammar: Grammar, combinations: pd.DataFrame | None = None, learn
 def _add_table(page: Page, table: pd.DataFrame, caption: str) -> None:
     styles = ["", *("number" if kind.kind == "f" else "" for kind in table.dtypes)]
     header, *rows = format_rows(table)
-    page.grid(header, [list(map(Cell, row, styles)) for row in rows], caption)
+    page.add_grid(header, [list(map(Cell, row, styles)) for row in rows], caption)
 
 
 def _add_tableaux(page: Page, grammar: Grammar) -> None:
-    page.heading("Tableaux")
+    page.add_heading("Tableaux")
     inputs = len(grammar.tableaux.inputs)
     text = f"{_HAND} marks the likeliest candidate."
     if grammar.theory.ranked:
@@ -73,7 +73,7 @@ def _add_tableaux(page: Page, grammar: Grammar) -> None:
         text += " Each tableau has only the constraints that its candidates violate."
     if inputs > _MOST_TABLEAUX:
         text += f" These are the first {_MOST_TABLEAUX} of {inputs:,} inputs; predictions.csv has them all."
-    page.paragraph(text)
+    page.add_paragraph(text)
     observed = grammar.predictions["observed"].to_numpy()
     overt = grammar.tableaux.overt
     forms = np.full(len(grammar.probabilities), -1)
@@ -123,7 +123,7 @@ def _add_tableau(page: Page, grammar: Grammar, number: int, observed: np.ndarray
         notes.append(f"The {len(drawn)} likeliest or commonest of {pluralise(len(rows), 'candidate')}.")
     if tableaux.overt is not None:
         notes.append("The observed share is that of the overt form.")
-    page.grid(header, body, " ".join(notes))
+    page.add_grid(header, body, " ".join(notes))
 
 
 def _is_wide(grammar: Grammar) -> bool:

@@ -68,7 +68,7 @@ def find_flat_directions(scored: ScoredModel, scales: Sequence[Scale], fitted: n
     ordinary = np.array([scale.centre for scale in scales]) + np.zeros((len(fitted), 1))
     widths = np.array([scale.width for scale in scales])
     with np.errstate(all="ignore"):
-        linked = np.column_stack([scale.link.linked(x) for scale, x in zip(scales, fitted.T, strict=True)])
+        linked = np.column_stack([scale.link.to_linked(x) for scale, x in zip(scales, fitted.T, strict=True)])
     near_fit = np.clip(linked, ordinary - _FARTHEST * widths, ordinary + _FARTHEST * widths)
     null = np.eye(size)
     places = ordinary, ordinary, near_fit
@@ -92,7 +92,7 @@ def _estimate_jacobian(
     count, size = len(scored.data.subjects), len(scales)
     points = point + _STEP * widths * np.concatenate([np.eye(size), -np.eye(size)])
     natural = [
-        np.broadcast_to(s.link.natural(x[:, np.newaxis]), (2 * size, count))
+        np.broadcast_to(s.link.to_natural(x[:, np.newaxis]), (2 * size, count))
         for s, x in zip(scales, points.T, strict=True)
     ]
     theta = np.stack(natural, axis=-1)
@@ -104,7 +104,7 @@ def _estimate_jacobian(
         # A parameter may matter to a few subjects only, so the one to whom it matters most is examined too.
         spaced = np.linspace(0, count - 1, 2 + _TRIALS * count // len(scored.data)).astype(int)
         some = np.union1d(spaced, np.abs(by_subject).argmax(axis=0))
-        scores = scored.trial_values(theta[:, some].reshape(-1, size), np.tile(some, 2 * size)).log_likelihood
+        scores = scored.compute_trial_values(theta[:, some].reshape(-1, size), np.tile(some, 2 * size)).log_likelihood
         scores = scores.reshape(2, size, -1)
         # Where learning has diverged, differences are too rough to use.
         by_trial = np.subtract(*scores).T[(np.abs(scores) < _WILD_SCORE).all(axis=(0, 1))] / (2 * _STEP)

@@ -250,10 +250,10 @@ def _add_intervals(space: SearchSpace, peaks: Peaks) -> SubjectEstimates:
     with np.errstate(all="ignore"):
         for column, (link, size) in enumerate(zip(space.links, space.sizes, strict=True)):
             derivative = size * np.cosh(peaks.position[:, column]) if link.is_identity else 1
-            centre, half = link.linked(reached[:, column]), Z_95 * derivative * peaks.error[:, column]
-            lower[:, column], upper[:, column] = link.natural(centre - half), link.natural(centre + half)
+            centre, half = link.to_linked(reached[:, column]), Z_95 * derivative * peaks.error[:, column]
+            lower[:, column], upper[:, column] = link.to_natural(centre - half), link.to_natural(centre + half)
             running = peaks.running[:, column]
-            estimate[:, column] = np.where(running, link.natural(running * np.inf), reached[:, column])
+            estimate[:, column] = np.where(running, link.to_natural(running * np.inf), reached[:, column])
     undetermined = np.isnan(peaks.error) & ~peaks.on_bound & (peaks.running == 0)
     on_bound = peaks.on_bound | ((peaks.running != 0) & np.isfinite(estimate))
     return SubjectEstimates(reached, estimate, lower, upper, on_bound, undetermined, peaks.converged, peaks.is_settled)

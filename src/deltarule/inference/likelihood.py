@@ -11,7 +11,7 @@ from deltarule.inference.tables import index_subjects, tabulate_trials
 from deltarule.language.binding import Binding, bind_columns
 from deltarule.language.interpreter import interpret
 from deltarule.language.model import Model
-from deltarule.language.trial_table import record_columns, state_columns
+from deltarule.language.trial_table import list_record_columns, list_state_columns
 
 _SCORE = ""  # a name that no column of a model can have
 
@@ -76,7 +76,7 @@ def interpret_trials(model: Model, data: Trials, params: Params) -> pd.DataFrame
         names, rows = [entry.name for entry in binding.free], []
         for subject, values in enumerate(given.array(binding, data.subjects)):
             for row, outcome in interpret(binding, data, subject, dict(zip(names, values, strict=True))):
-                shown = state_columns(binding, row, outcome) | record_columns(binding, outcome)
+                shown = list_state_columns(binding, row, outcome) | list_record_columns(binding, outcome)
                 shown[_SCORE] = outcome.log_likelihood if outcome.is_scored else np.nan
                 rows.append({name: float(value) for name, value in shown.items()})
         return pd.DataFrame(rows)

@@ -35,7 +35,7 @@ class Prior:
     def for_subject(self, value: Quantity) -> Quantity:
         """The log density that `map` maximises, on the scale that the prior was stated on."""
         if not self.is_natural:
-            return self.typical.log_density(self.link.linked(value))
+            return self.typical.log_density(self.link.to_linked(value))
         if isinstance(self.typical, Beta):  # stretched over the parameter's range
             width = self.link.high - self.link.low
             return self.typical.log_density((value - self.link.low) / width) - np.log(width)
@@ -45,7 +45,7 @@ class Prior:
         """The log density of the group's mean, which is on the link scale."""
         if not self.is_natural:
             return self.typical.log_density(mean)
-        return self.for_subject(self.link.natural(mean)) + self.link.log_slope(mean)
+        return self.for_subject(self.link.to_natural(mean)) + self.link.log_jacobian(mean)
 
     def with_numbers(self, change: Callable[[Quantity], Quantity]) -> "Prior":
         """The prior with `change` applied to each number that may depend on the data."""
@@ -132,7 +132,7 @@ def _span_walls(walls: Walls) -> Link:
 
 def _replace_part(prior: Prior, scale: Scale, part: str, distribution: Distribution) -> Prior:
     link = {"": scale.link, "sd": Link(0.0), "effects": Link()}[part]
-    extremes = link.natural(np.array([[-_FAR], [_FAR]]))
+    extremes = link.to_natural(np.array([[-_FAR], [_FAR]]))
     if not (link.is_bounded if isinstance(distribution, Beta) else np.all(distribution.allows(extremes))):
         reach = {"": scale.entry.param.range, "sd": "0 to inf", "effects": "-inf to inf"}[part]
         raise InputError(

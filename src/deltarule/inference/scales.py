@@ -132,7 +132,7 @@ def share_scale(scale: Scale, data: Trials) -> Scale:
     )
     if isinstance(param.high, Smallest):
         high = np.nan_to_num(_read_scored(data, param.high.column), nan=np.inf)
-    below, middle, above = (link.natural(scale.centre + scale.width * side) for side in (-1, 0, 1))
+    below, middle, above = (link.to_natural(scale.centre + scale.width * side) for side in (-1, 0, 1))
     floor = None if isinstance(param.low, Smallest) else link.low
     width = float(np.hypot(np.mean(above - below), np.std(middle)))
     shared = _make_linear_scale(scale.entry, floor, float(np.mean(middle)), width)

@@ -33,7 +33,7 @@ class Link:
         bounds = {"low": self.low, "high": self.high}
         return replace(self, **{end: change(bound) for end, bound in bounds.items() if isinstance(bound, np.ndarray)})
 
-    def natural(self, x: Quantity) -> Quantity:
+    def to_natural(self, x: Quantity) -> Quantity:
         if self.is_bounded:
             return self.between(logistic(x))
         if self.is_identity:
@@ -44,13 +44,13 @@ class Link:
         """Exactly on a bound at shares of 0 and 1."""
         return self.low * (1 - share) + self.high * share
 
-    def linked(self, value: Quantity) -> Quantity:
+    def to_linked(self, value: Quantity) -> Quantity:
         if self.is_identity:
             return value
         above = 0.0 if self.low is None else np.log(value - self.low)
         return above if self.high is None else above - np.log(self.high - value)
 
-    def log_slope(self, x: Quantity) -> Quantity:
+    def log_jacobian(self, x: Quantity) -> Quantity:
         """The logarithm of the slope of `natural`."""
         if self.is_bounded:
             return np.log(self.high - self.low) - softplus(x) - softplus(-x)
@@ -67,13 +67,13 @@ class SoftFloor(Link):
     def name(self) -> str:
         return "softplus"
 
-    def natural(self, x: Quantity) -> Quantity:
+    def to_natural(self, x: Quantity) -> Quantity:
         return self.low + self.knee * softplus((x - self.low) / self.knee)
 
-    def linked(self, value: Quantity) -> Quantity:
+    def to_linked(self, value: Quantity) -> Quantity:
         return value + self.knee * np.log(-np.expm1((self.low - value) / self.knee))
 
-    def log_slope(self, x: Quantity) -> Quantity:
+    def log_jacobian(self, x: Quantity) -> Quantity:
         return -softplus((self.low - x) / self.knee)
 
 
@@ -86,17 +86,17 @@ class ApproximateProbit(Link):
     def name(self) -> str:
         return "probit"
 
-    def natural(self, x: Quantity) -> Quantity:
-        return super().natural(self._log_odds(x))
+    def to_natural(self, x: Quantity) -> Quantity:
+        return super().to_natural(self._log_odds(x))
 
-    def linked(self, value: Quantity) -> Quantity:
+    def to_linked(self, value: Quantity) -> Quantity:
         reach = np.sqrt(self._LINEAR / (3 * self._CUBIC))
-        ratio = 1.5 * super().linked(value) / (self._LINEAR * reach)
+        ratio = 1.5 * super().to_linked(value) / (self._LINEAR * reach)
         arcsinh = np.sign(ratio) * np.log(abs(ratio) + np.hypot(ratio, 1))
         return 2 * reach * np.sinh(arcsinh / 3)  # the cubic's real root
 
-    def log_slope(self, x: Quantity) -> Quantity:
-        return super().log_slope(self._log_odds(x)) + np.log(3 * self._CUBIC * x**2 + self._LINEAR)
+    def log_jacobian(self, x: Quantity) -> Quantity:
+        return super().log_jacobian(self._log_odds(x)) + np.log(3 * self._CUBIC * x**2 + self._LINEAR)
 
     def _log_odds(self, x: Quantity) -> Quantity:
         return x * (self._CUBIC * x**2 + self._LINEAR)

@@ -12,7 +12,7 @@ from deltarule.rules import Quantity
 MOST_SHOWN_ENTRIES = 64
 
 
-def state_columns(binding: Binding, row: Row, outcome: Outcome) -> dict[str, Quantity]:
+def list_state_columns(binding: Binding, row: Row, outcome: Outcome) -> dict[str, Quantity]:
     """The states before the trial. Of a table by stimulus, or any such column, just the trial's own row."""
     columns: dict[str, Quantity] = {}
     for name, state in binding.states.items():
@@ -35,7 +35,7 @@ def state_columns(binding: Binding, row: Row, outcome: Outcome) -> dict[str, Qua
     return columns
 
 
-def record_columns(binding: Binding, outcome: Outcome) -> dict[str, Quantity]:
+def list_record_columns(binding: Binding, outcome: Outcome) -> dict[str, Quantity]:
     """What `step` recorded. An array gets a column for each entry, named by option or cue where its size fits."""
     axes = [binding.levels("cue")] if "cues" in binding.read else []
     axes += [binding.guessed_options] if binding.guessed_options else []

@@ -7,7 +7,7 @@ import numpy as np
 
 from deltarule.core import progress
 from deltarule.core.parallel import run_in_threads
-from deltarule.engine.tiles import Direction, compile_tile_kernel, new_tile
+from deltarule.engine.tiles import Direction, allocate_tile, compile_tile_kernel
 from deltarule.ndl.spool import Spool
 
 _WIDTHS = (32, 16, 8)
@@ -80,7 +80,7 @@ def _learn_in_tiles(
 
     def work(first: int) -> None:
         if not hasattr(own, "tiles"):
-            own.tiles = new_tile(len(saliences), width), new_tile(table_rows, width)
+            own.tiles = allocate_tile(len(saliences), width), allocate_tile(table_rows, width)
         tile, table = own.tiles
         tile[:], table[:] = 0, 0
 

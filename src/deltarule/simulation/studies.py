@@ -83,4 +83,4 @@ def _draw_plausible(entry: Entry, simulation: Simulation, rng: np.random.Generat
     scale = derive_scale(entry, link, simulation.pilot)
     link, centre, width = (scale.link, scale.centre, scale.width) if scale else (link, 0.0, _USUAL_WIDTH)
     spread = _BOUNDED_SPREAD if link.is_bounded else _UNBOUNDED_SPREAD
-    return np.asarray(link.natural(centre + width * noise.normal() * spread))
+    return np.asarray(link.to_natural(centre + width * noise.normal() * spread))

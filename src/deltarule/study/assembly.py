@@ -32,7 +32,7 @@ def assemble_fit(problem: Problem, estimates: Estimates) -> Fit:
     def compute_trials(at_group: bool) -> TrialValues:
         if estimates.compute_trials:
             return estimates.compute_trials(at_group)
-        return scored.trial_values(estimates.typical if at_group else estimates.point)
+        return scored.compute_trial_values(estimates.typical if at_group else estimates.point)
 
     values = compute_trials(at_group=False)
     subjects = _tabulate_subjects(scored, estimates, values, flat)

@@ -124,7 +124,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class Question:
+class Summary:
     """A measure that awaits the responses in one column: their own values, or whether they are among the `targets`."""
 
     check: str
@@ -181,7 +181,7 @@ class Questions:
             self.threshold = _choose_win_threshold(real.rewards[is_known])
         self.is_played = is_played
 
-    def list_for(self, history: History) -> Iterator[Question]:
+    def list_for(self, history: History) -> Iterator[Summary]:
         for column in self.measured:
             yield from self._ask_times(history, column) if self.is_timed[column] else self._ask_ratings(history, column)
         if self.choices:
@@ -201,39 +201,39 @@ class Questions:
 
     def _ask_curves(
         self, history: History, title: str, column: str, targets: Sequence[np.ndarray | int] = (), split: bool = False
-    ) -> Iterator[Question]:
+    ) -> Iterator[Summary]:
         """Within each run. With `split`, a few stimuli get a curve each."""
         width = -(-self.length // _MOST_BINS)
         names = [f"{(first + min(first + width, self.length) + 1) / 2:g}" for first in range(0, self.length, width)]
         bins = np.where(history.position < self.length, history.position // width, -1)
         if history.stimulus is None or len(self.stimuli) == 1:
-            yield Question(f"{title} {CURVE}", column, bins, names, targets)
+            yield Summary(f"{title} {CURVE}", column, bins, names, targets)
         elif not split or len(self.stimuli) > _MOST_CURVES:
-            yield Question(f"each stimulus: {title} {CURVE}", column, bins, names, targets)
+            yield Summary(f"each stimulus: {title} {CURVE}", column, bins, names, targets)
         else:
             shown, noun = self._code_stimuli(history), "" if history.stimulus == "cues" else f"{history.stimulus} "
             for at, label in enumerate(self.stimuli):
-                yield Question(
+                yield Summary(
                     f"{noun}{label}: {title} {CURVE}", column, np.where(shown == at, bins, -1), names, targets
                 )
 
-    def _ask_ratings(self, history: History, column: str) -> Iterator[Question]:
+    def _ask_ratings(self, history: History, column: str) -> Iterator[Summary]:
         if len(self.stimuli) > 1:
             noun = "cue" if history.stimulus == "cues" else history.stimulus
-            yield Question(f"{column} by {noun}", column, self._code_stimuli(history), self.stimuli)
+            yield Summary(f"{column} by {noun}", column, self._code_stimuli(history), self.stimuli)
         yield from self._ask_curves(history, column, column, split=True)
 
-    def _ask_times(self, history: History, column: str) -> Iterator[Question]:
+    def _ask_times(self, history: History, column: str) -> Iterator[Summary]:
         yield from self._ask_curves(history, column, column)
         choice, options = next(iter(self.choices.items()), ("", ()))
         if not 0 < len(options) <= _MOST_TIMED_OPTIONS:
-            yield Question(f"quantiles of {column}", column, np.zeros(len(history.data), np.int64), [""], (), QUANTILES)
+            yield Summary(f"quantiles of {column}", column, np.zeros(len(history.data), np.int64), [""], (), QUANTILES)
             return
         for at, option in enumerate(options):
             check, cells = f"quantiles of {column}, choosing {option}", np.zeros(len(history.data), np.int64)
-            yield Question(check, column, cells, [""], (), QUANTILES, (choice, at))
+            yield Summary(check, column, cells, [""], (), QUANTILES, (choice, at))
 
-    def _ask_choices(self, history: History) -> Iterator[Question]:
+    def _ask_choices(self, history: History) -> Iterator[Summary]:
         column, options = next(iter(self.choices.items()))
         if self.good_options:
             yield from self._ask_curves(history, "good decks", column, self.good_options)
@@ -242,31 +242,31 @@ class Questions:
         elif not self.is_played and self.threshold is not None and len(options) <= _MOST_OPTIONS:
             best = _find_best_so_far(history, column, len(options))
             for question in self._ask_curves(history, "best option so far", column, [best]):
-                yield Question(question.check, column, np.where(best < 0, -1, question.cells), question.names, [best])
+                yield Summary(question.check, column, np.where(best < 0, -1, question.cells), question.names, [best])
         shown = [(1, options[1])] if self._is_binary else list(enumerate(options))  # of two, one says it all
         for at, option in shown if len(options) <= _MOST_OPTIONS else ():
-            yield Question("share of choices", column, np.zeros(len(history.data), np.int64), [option], [at])
+            yield Summary("share of choices", column, np.zeros(len(history.data), np.int64), [option], [at])
 
-    def _ask_repeats(self, history: History) -> Iterator[Question]:
+    def _ask_repeats(self, history: History) -> Iterator[Summary]:
         column, previous = next(iter(self.choices)), history.previous
         chosen = history.responses[column]
         answered = np.all([~np.isnan(history.responses[name]) for name in self.choices], axis=0)
         usable, last = (previous >= 0) & answered & answered[previous], [chosen[previous]]
         streaks = 1 + history.count_since((previous < 0) | (chosen != chosen[previous]))
         cells = np.searchsorted(list(_STREAKS.values()), streaks, side="right") - 1
-        yield Question("repeating a choice made", column, np.where(usable, cells[previous], -1), list(_STREAKS), last)
+        yield Summary("repeating a choice made", column, np.where(usable, cells[previous], -1), list(_STREAKS), last)
         if self.threshold is None or history.rewards is None:
             return
         usable &= ~np.isnan(history.rewards)[previous]
         lost, limit = (history.rewards <= self.threshold)[previous], self.threshold
         names = ["a win", "a loss"] if limit == 0 else [f"over {limit:g}", f"{limit:g} or less"]
-        yield Question("repeating a choice after", column, np.where(usable, lost, -1), names, last)
+        yield Summary("repeating a choice after", column, np.where(usable, lost, -1), names, last)
         if self._is_binary and (reached := _find_second_states(history)) is not None:
             matches = reached == chosen
             rare = (matches != (matches[answered].mean() > 0.5))[previous]
             names = [f"{outcome}, {way}" for outcome in ("rewarded", "unrewarded") for way in ("common", "rare")]
             cells = np.where(usable, 2 * lost + rare, -1)
-            yield Question("repeating the first choice after", column, cells, names, last)
+            yield Summary("repeating the first choice after", column, cells, names, last)
 
     def _code_stimuli(self, history: History) -> np.ndarray:
         codes, labels = history.stimuli

@@ -47,10 +47,10 @@ class Effect:
         if self.kind == "correlation":
             return f"a correlation of {self.size:g} between {self.parameter} and a covariate"
         link, middle = _locate(self.population, self.parameter)
-        first, second = link.natural(middle + self.size * np.array([-0.5, 0.5]))
+        first, second = link.to_natural(middle + self.size * np.array([-0.5, 0.5]))
         if self.kind == "between":
             return f"a difference in {self.parameter} between two equal groups, from {first:.3g} to {second:.3g}"
-        personal = self.personal_sd * np.exp(link.log_slope(middle))
+        personal = self.personal_sd * np.exp(link.log_jacobian(middle))
         return (
             f"a change in {self.parameter} between two conditions, from {first:.3g} to {second:.3g}, which varies "
             f"between people with an sd of {personal:.2g}"
@@ -65,7 +65,7 @@ def centre_population(population: Population, kind: Kind, name: str, given: Any)
         return population, float(given)
     if isinstance(given, Real):
         link, middle = _locate(population, name)
-        given = float(link.natural(middle)), float(link.natural(middle) + given)
+        given = float(link.to_natural(middle)), float(link.to_natural(middle) + given)
     if not isinstance(given, list | tuple) or len(given) != 2:
         raise InputError(
             f"The effect on {name} is {given!r:.40}. Give its two values, as in "
@@ -84,7 +84,7 @@ def convert_personal_sd(population: Population, kind: Kind, name: str, given: ob
     if not isinstance(given, Real) or not 0 <= float(given) < np.inf:
         raise InputError(f"personal_sd is {given!r:.40}; give a standard deviation, from 0.")
     link, middle = _locate(population, name)
-    return float(given) / float(np.exp(link.log_slope(middle)))
+    return float(given) / float(np.exp(link.log_jacobian(middle)))
 
 
 def _locate(population: Population, name: str) -> tuple[Link, float]:

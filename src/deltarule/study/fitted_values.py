@@ -55,8 +55,8 @@ def draw_parameters(fit: Fit, subjects: np.ndarray, rng: np.random.Generator) ->
         elif fit.is_pooled and not isinstance(low, str) and not isinstance(high, str):
             link = Link(low, high)
             with np.errstate(all="ignore"):
-                lower, upper = (link.linked(rows[f"{name}_{end}"].to_numpy()) for end in ("lower", "upper"))
-                drawn = link.natural((lower + upper + (upper - lower) * rng.normal(size=len(rows)) / Z_95) / 2)
+                lower, upper = (link.to_linked(rows[f"{name}_{end}"].to_numpy()) for end in ("lower", "upper"))
+                drawn = link.to_natural((lower + upper + (upper - lower) * rng.normal(size=len(rows)) / Z_95) / 2)
             columns[name] = np.where(np.isfinite(upper - lower), drawn, columns[name])
     return pd.DataFrame(columns, index=range(len(subjects)))
 

@@ -66,21 +66,21 @@ def build_check_page(check: Check) -> Page:
 
 
 def _add_findings(page: Page, analysis: Analysis) -> None:
-    page.heading("Findings")
-    page.points(words.list_findings(analysis))
-    page.warnings("Before you trust these results", words.list_cautions(analysis))
+    page.add_heading("Findings")
+    page.add_points(words.list_findings(analysis))
+    page.add_warnings("Before you trust these results", words.list_cautions(analysis))
 
 
 def _add_reading(page: Page, analysis: Analysis) -> None:
-    page.heading("The data as read")
-    page.points(line.strip() for line in describe_reading(analysis.best, _name_source(analysis.best)))
+    page.add_heading("The data as read")
+    page.add_points(line.strip() for line in describe_reading(analysis.best, _name_source(analysis.best)))
 
 
 def _add_comparison(page: Page, analysis: Analysis) -> None:
     if len(comparison := analysis.comparison) == 1:
         return
-    page.heading("Comparison")
-    page.figure(
+    page.add_heading("Comparison")
+    page.add_figure(
         plot_comparison(comparison),
         "Lines reach two standard errors each way. The best of these models may still be a poor one.",
     )
@@ -93,37 +93,39 @@ def _add_comparison(page: Page, analysis: Analysis) -> None:
     }
     criterion = "log_evidence" if analysis.best.is_pooled else "bic"
     main = shown.filter(["n_parameters", criterion, "difference", "difference_se", *_HELD_OUT_TRIALS, "frequency"])
-    page.table(
+    page.add_table(
         main.rename(columns=heads | {_HELD_OUT_TRIALS[0]: "difference on held-out trials"}),
         "Differences are from the first model. For BIC lower is better; for the others, higher.",
     )
     with page.folding("Every criterion, and what each leaves out"):
         for columns, caption in _TABLES.items():
             if len(own := shown.columns[shown.columns.str.fullmatch(columns)]):
-                page.table(shown[own].rename(columns=heads), caption)
-        page.points(text for column, text in words.CRITERIA.items() if column in shown)
+                page.add_table(shown[own].rename(columns=heads), caption)
+        page.add_points(text for column, text in words.CRITERIA.items() if column in shown)
 
 
 def _add_best(page: Page, analysis: Analysis) -> None:
     best = analysis.best
-    page.heading(f"The model: {best.model}")
+    page.add_heading(f"The model: {best.model}")
     _add_model(page, best)
     if best.settings["parameters"]:
-        page.heading("Estimates")
+        page.add_heading("Estimates")
         _add_estimates(page, best)
         _add_subjects(page, best)
-    page.heading("Predictive check")
+    page.add_heading("Predictive check")
     if analysis.best_check:
         _add_check(page, analysis.best_check)
     elif best.origin:
-        page.paragraph("None was run.")
+        page.add_paragraph("None was run.")
     else:
-        page.paragraph("There is no predictive check here: a loaded fit has one only if its model is the catalogue's.")
+        page.add_paragraph(
+            "There is no predictive check here: a loaded fit has one only if its model is the catalogue's."
+        )
 
 
 def _add_others(page: Page, analysis: Analysis) -> None:
     if others := list(analysis.fits.items())[1:]:
-        page.heading("The other models")
+        page.add_heading("The other models")
     for label, fit in others:
         with page.folding(label):
             _add_model(page, fit)
@@ -137,36 +139,36 @@ def _add_model(page: Page, fit: Fit) -> None:
     """From the class's docstring: its first paragraph, and the indented ones, which hold equations."""
     headline, *paragraphs = re.split(r"\n\n(?:Args|Example):\n", fit.settings["description"])[0].split("\n\n")
     if text := fit.settings["summary"] or " ".join(headline.split()):
-        page.paragraph(text)
+        page.add_paragraph(text)
     if equations := [textwrap.dedent(text) for text in paragraphs if text.startswith(" ")]:
-        page.code("\n\n".join(equations))
+        page.add_code("\n\n".join(equations))
     if len(parameters := tabulate_parameters(fit)):
-        page.table(parameters)
+        page.add_table(parameters)
     if notes := [" ".join(text.split()) for text in paragraphs if not text.startswith(" ")]:
         with page.folding("More on the model"):
             for note in notes:
-                page.paragraph(note)
+                page.add_paragraph(note)
 
 
 def _add_estimates(page: Page, fit: Fit) -> None:
     main, medians = select_main_terms(fit), tabulate_group_medians(fit)
     if len(medians):
-        page.table(medians, "Each group's median, with its 95% interval.")
+        page.add_table(medians, "Each group's median, with its 95% interval.")
     if fit.contrasts is not None and len(fit.contrasts):
-        page.figure(plot_contrasts(fit), "Differences between medians, with 95% intervals.")
-        page.table(_join_intervals(fit.contrasts), folded="Every contrast")
+        page.add_figure(plot_contrasts(fit), "Differences between medians, with 95% intervals.")
+        page.add_table(_join_intervals(fit.contrasts), folded="Every contrast")
     if fit.estimates is not None:
-        page.table(_join_intervals(fit.estimates), "Functions of the typical subject's parameters.")
+        page.add_table(_join_intervals(fit.estimates), "Functions of the typical subject's parameters.")
     # What the medians and the contrasts have shown is not shown again.
     main = main[~main["term"].str.fullmatch(r"Intercept|share.*|median\[.*|[^:]*\[T\.[^:]*")]
     pooled = (
         "The median is in the parameter's own units. Spreads (sd) and coefficients are on its link scale: by default "
         "the logit between two bounds, and the logarithm beside one."
     )
-    page.table(_join_intervals(main), pooled if fit.is_pooled else "The median of the subjects' own estimates.")
+    page.add_table(_join_intervals(main), pooled if fit.is_pooled else "The median of the subjects' own estimates.")
     if len(main) < len(fit.group):
         others = _join_intervals(fit.group.drop(main.index))
-        page.table(others, pooled, folded="Every other coefficient and spread")
+        page.add_table(others, pooled, folded="Every other coefficient and spread")
 
 
 def _add_subjects(page: Page, fit: Fit) -> None:
@@ -175,12 +177,12 @@ def _add_subjects(page: Page, fit: Fit) -> None:
         caption += " Crosses are probable guessers, whose values mean little."
     if fit.is_pooled:
         caption += " Pooled estimates are drawn towards their group, so test differences with a formula, not on these."
-    page.figure(plot_subjects(fit), caption)
+    page.add_figure(plot_subjects(fit), caption)
     if list_covariate_effects(fit):
         caption = "Pooled estimates are drawn towards the fitted trend, so it looks tighter here than it is."
-        page.figure(plot_covariates(fit), caption)
+        page.add_figure(plot_covariates(fit), caption)
     if len(correlations := correlate_estimates(fit)):
-        page.table(
+        page.add_table(
             correlations.map(lambda r: "" if pd.isna(r) else f"{r:z.2f}"),
             "Rank correlations between subjects' estimates. They mix true correlations with trade-offs between "
             "parameters; a fit with correlations estimates the true ones.",
@@ -190,37 +192,37 @@ def _add_subjects(page: Page, fit: Fit) -> None:
     if fit.covariates is not None:
         subjects = pd.concat([fit.covariates, subjects], axis=1)
     passed = f"The estimates passed their numerical checks for {fit.subjects['converged'].sum():,} of them."
-    page.table(subjects, passed, folded="Every subject")
+    page.add_table(subjects, passed, folded="Every subject")
     if fit.sessions is not None:
         ends = fit.sessions.columns.str.endswith(("_lower", "_upper"))
-        page.table(fit.sessions.loc[:, ~ends], folded="Every session")
+        page.add_table(fit.sessions.loc[:, ~ends], folded="Every session")
 
 
 def _add_check(page: Page, check: Check) -> None:
-    page.paragraph(check.verdict())
-    page.figure(
+    page.add_paragraph(check.verdict())
+    page.add_figure(
         plot_check(check),
         "Means over subjects. One point in twenty may leave its range by chance; a check fails only on misses that "
         "are too large for chance, given the number of points.",
     )
-    page.table(check.table, folded="Every summary")
+    page.add_table(check.table, folded="Every summary")
 
 
 def _add_methods(page: Page, analysis: Analysis) -> None:
-    page.heading("Methods")
-    page.paragraph(analysis.methods)
+    page.add_heading("Methods")
+    page.add_paragraph(analysis.methods)
     priors = [(label, *item) for label, fit in analysis.fits.items() for item in fit.settings["priors"].items()]
     if priors:
         caption = "NAME:sd is the prior of a spread, and NAME:effects that of a coefficient, both on the link scale."
-        page.grid(["model", "parameter", "prior"], priors, caption, folded="The priors")
+        page.add_grid(["model", "parameter", "prior"], priors, caption, folded="The priors")
     if references := find_references(analysis.methods):
-        page.heading("References", level=3)
-        page.points(map(format_reference, references.values()))
+        page.add_heading("References", level=3)
+        page.add_points(map(format_reference, references.values()))
         with page.folding("As BibTeX"):
-            page.code(format_bibtex(references))
+            page.add_code(format_bibtex(references))
     if analysis.call:
-        page.heading("To repeat this analysis", level=3)
-        page.code(analysis.call)
+        page.add_heading("To repeat this analysis", level=3)
+        page.add_code(analysis.call)
 
 
 def _name_source(fit: Fit) -> str:

@@ -96,7 +96,7 @@ class Players:
         with np.errstate(all="ignore"):
             ends = [
                 [
-                    link.linked(table[f"{name}_{end}"].to_numpy(float))
+                    link.to_linked(table[f"{name}_{end}"].to_numpy(float))
                     for name, link in zip(names, self._links, strict=True)
                 ]
                 for end in ("lower", "upper")
@@ -136,7 +136,7 @@ class Players:
         points = linked[:, np.newaxis] + _STEP * np.concatenate([np.eye(size), -np.eye(size)])
 
         def to_natural(inputs: Inputs) -> tuple[list[Quantity], Quantity]:
-            return [link.natural(x) for link, x in zip(self._links, inputs.free(size), strict=True)], 0.0
+            return [link.to_natural(x) for link, x in zip(self._links, inputs.free(size), strict=True)], 0.0
 
         gradients = self._scored.objective(to_natural, offsets).value_and_grad(points)[1]
         with np.errstate(all="ignore"):
@@ -145,10 +145,10 @@ class Players:
         return np.asarray(vectors * np.maximum(values, 0)[:, np.newaxis] @ vectors.transpose(0, 2, 1))
 
     def _to_linked(self, values: np.ndarray) -> np.ndarray:
-        return np.stack([link.linked(values[..., at]) for at, link in enumerate(self._links)], axis=-1)
+        return np.stack([link.to_linked(values[..., at]) for at, link in enumerate(self._links)], axis=-1)
 
     def _to_natural(self, linked: np.ndarray) -> np.ndarray:
-        return np.stack([link.natural(linked[..., at]) for at, link in enumerate(self._links)], axis=-1)
+        return np.stack([link.to_natural(linked[..., at]) for at, link in enumerate(self._links)], axis=-1)
 
     def _find_keys(self) -> tuple[np.ndarray, np.ndarray]:
         """The option that each subject would keep to as a guesser, or -1; and its share of their choices."""

@@ -25,7 +25,7 @@ _GOOD_DECKS = (2, 3)
 
 
 @dataclass(frozen=True)
-class Stage:
+class Playground:
     """What is played. Without a `task`, it is each player's own schedule."""
 
     task: Task | None
@@ -58,20 +58,20 @@ class _PlayersLikeness(Likeness):
         }
 
 
-def choose_stage(scored: ScoredModel, task: Task | None) -> Stage | None:
+def choose_stage(scored: ScoredModel, task: Task | None) -> Playground | None:
     if task is not None:
-        return Stage(task, f"the task {get_name(task)}")
+        return Playground(task, f"the task {get_name(task)}")
     if scored.binding.structure.unscored:  # what people did on such trials was not theirs to choose
         return None
     if can_replay(scored.data, scored.binding):
-        return Stage(None, "each subject's own schedule", is_from_trials=True)
+        return Playground(None, "each subject's own schedule", is_from_trials=True)
     usual = build_usual_task(scored.model)
     if isinstance(usual, IowaGambling) and (decks := recover_decks(scored.data, scored.binding)):
-        return Stage(decks, "the decks that these people drew from", is_from_trials=True)
+        return Playground(decks, "the decks that these people drew from", is_from_trials=True)
     if usual is None or isinstance(usual, Bandit):  # bandits differ too much for one to stand in for another
         return None
     name = scored.model.usual_task if isinstance(scored.model.usual_task, str) else get_name(usual)
-    return Stage(usual, f"the catalogue's task {name}", is_assumed=True)
+    return Playground(usual, f"the catalogue's task {name}", is_assumed=True)
 
 
 def advise_naming_task() -> str:
@@ -83,7 +83,7 @@ def find_good_options(scored: ScoredModel) -> Sequence[int]:
     return _GOOD_DECKS if is_iowa else ()
 
 
-def is_played_by_session(scored: ScoredModel, stage: Stage | None) -> bool:
+def is_played_by_session(scored: ScoredModel, stage: Playground | None) -> bool:
     """Whether the task starts again with each session: it does where learning does, unless its schedule is longer."""
     data = scored.data
     if stage is None or stage.task is None or not data.has("session") or data.reset is not None:
@@ -97,7 +97,7 @@ def is_played_by_session(scored: ScoredModel, stage: Stage | None) -> bool:
     return "session" not in planned and abs(len(planned) - of_session) <= abs(len(planned) - of_subject)
 
 
-def play(scored: ScoredModel, players: Players, stage: Stage, real: History, studies: int, seed: int) -> Played:
+def play(scored: ScoredModel, players: Players, stage: Playground, real: History, studies: int, seed: int) -> Played:
     data, binding = scored.data, scored.binding
     who = np.tile(np.arange(len(players)), studies)
     conditions = [column for entry in binding.free for column in entry.param.conditions]

@@ -49,14 +49,14 @@ class Population:
 
     def to_natural(self, linked: np.ndarray) -> pd.DataFrame:
         columns = zip(self.names, self.links, linked.T, strict=True)
-        return pd.DataFrame({name: link.natural(values) for name, link, values in columns})
+        return pd.DataFrame({name: link.to_natural(values) for name, link, values in columns})
 
     def to_linked(self, name: str, value: object) -> float:
         link = self.links[self.names.index(name)]
         low, high = -np.inf if link.low is None else link.low, np.inf if link.high is None else link.high
         if not isinstance(value, Real) or not low < float(value) < high:
             raise InputError(f"{name} cannot be {value!r:.40} here; give a number strictly between {low} and {high}.")
-        return float(link.linked(float(value)))
+        return float(link.to_linked(float(value)))
 
     def with_median(self, name: str, linked: float) -> "Population":
         return replace(self, means=np.where(np.array(self.names) == name, linked, self.means))
@@ -67,7 +67,7 @@ class Population:
         link, mean = self.links[at], self.means[at]
         most = np.inf if link.is_identity else _measure_spread(link, mean, _WIDEST)
         if not isinstance(spread, Real) or not 0 <= float(spread) < most:
-            limit = "" if link.is_identity else f" to {most:.2g}, since its median is {link.natural(mean):.3g}"
+            limit = "" if link.is_identity else f" to {most:.2g}, since its median is {link.to_natural(mean):.3g}"
             raise InputError(f"The spread of {name} is {spread!r:.40}; give a standard deviation from 0{limit}.")
         sd = float(spread)
         if sd and not link.is_identity:
@@ -98,7 +98,7 @@ def describe_population(
     if not names:
         raise InputError(f"{get_name(model)} has no free parameter in which to look for an effect.")
     with np.errstate(divide="ignore"):
-        linked = np.column_stack([link.linked(sample.truth[name]) for name, link in zip(names, links, strict=True)])
+        linked = np.column_stack([link.to_linked(sample.truth[name]) for name, link in zip(names, links, strict=True)])
     is_inside = np.isfinite(linked).all(axis=1)
     linked = linked[is_inside]
     residuals = linked - linked.mean(axis=0)
@@ -146,7 +146,7 @@ def _make_link(entry: Entry) -> Link:
 
 def _measure_spread(link: Link, mean: float, sd: float) -> float:
     nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
-    values = link.natural(mean + sd * nodes)
+    values = link.to_natural(mean + sd * nodes)
     return float(np.sqrt(np.average((values - np.average(values, weights=weights)) ** 2, weights=weights)))
 
 

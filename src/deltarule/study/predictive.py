@@ -23,7 +23,7 @@ from deltarule.study.check import Check
 from deltarule.study.mismatch import find_mismatch
 from deltarule.study.players import Players
 from deltarule.study.playing import (
-    Stage,
+    Playground,
     advise_naming_task,
     choose_stage,
     find_good_options,
@@ -98,7 +98,7 @@ def check_predictions(
     return _check_one_step_ahead(job, reason)
 
 
-def _check_by_playing(job: _Job, stage: Stage, statistics: Mapping[str, Statistic]) -> Check:
+def _check_by_playing(job: _Job, stage: Playground, statistics: Mapping[str, Statistic]) -> Check:
     scored, data, binding = job.scored, job.scored.data, job.scored.binding
     players = Players(job.fit, scored, is_played_by_session(scored, stage))
     groups, real = _leave_out(job.groups, players), read_history(data, binding, binding.choices, data)

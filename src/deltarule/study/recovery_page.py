@@ -23,41 +23,41 @@ def build_page(recovery: Recovery) -> Page:
         "Recovery study",
         f"Task: {recovery.task}; fitted by {get_method(recovery.method).title}; seed {recovery.seed}",
     )
-    page.heading("Findings")
-    page.points(_list_findings(recovery))
+    page.add_heading("Findings")
+    page.add_points(_list_findings(recovery))
     _add_results(page, recovery)
     return page
 
 
 def _add_results(page: Page, recovery: Recovery) -> None:
     if len(recovery.parameters):
-        page.heading("Parameter recovery")
-        page.figure(
+        page.add_heading("Parameter recovery")
+        page.add_figure(
             plot_recovery(recovery),
             "Each point is a simulated subject. Crosses are estimates beyond the edge, or unbounded.",
         )
         if len(recovery.parameters[DESIGN].drop_duplicates()) > 1:
-            page.figure(
+            page.add_figure(
                 plot_designs(recovery), f"Recovery by the size of the study. The grey line is at {GOOD_CORRELATION}."
             )
         table = recovery.parameters.rename(columns={"correlation": "r", "rank_correlation": "rank r"})
         same = [name for name in ("model", *DESIGN) if table[name].nunique() == 1]
-        page.table(
+        page.add_table(
             table.drop(columns=same),
             "".join(f"{name.capitalize()}: {table[name].iloc[0]}. " for name in same)
             + "Coverage is the share of 95% intervals that hold the truth. These figures hold for this task and these "
             "ranges of values only.",
         )
     if len(recovery.tradeoffs):
-        page.table(recovery.tradeoffs, "Rank correlations between errors.", folded="Trade-offs between parameters")
+        page.add_table(recovery.tradeoffs, "Rank correlations between errors.", folded="Trade-offs between parameters")
     if recovery.confusion.shape[1] > 1:
-        page.heading("Model recovery")
-        page.figure(
+        page.add_heading("Model recovery")
+        page.add_figure(
             plot_confusion(recovery),
             "Shares of simulated subjects. The inversion takes all models to be equally common, and no other to be "
             "possible.",
         )
-        page.table(recovery.study_confusion, "The share of whole studies in which each model ranks first.")
+        page.add_table(recovery.study_confusion, "The share of whole studies in which each model ranks first.")
 
 
 def _list_findings(recovery: Recovery) -> list[str]:

@@ -22,7 +22,7 @@ def maximise_posterior(problem: Problem, _executor: object = None) -> Estimates:
 
 def score_at_estimates(estimate: Callable[[Problem], Estimates], whole: Problem, lengths: np.ndarray) -> np.ndarray:
     """An unbounded estimate gives NaN, since the density would only say where the search had stopped."""
-    early = replace(whole, scored=whole.scored.shortened(lengths))
+    early = replace(whole, scored=whole.scored.shorten(lengths))
     estimates = estimate(early)
     density = whole.scored.natural.values(estimates.point) - early.scored.natural.values(estimates.point)
     density = np.nan_to_num(density, nan=-np.inf, neginf=-np.inf)

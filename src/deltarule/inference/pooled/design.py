@@ -46,7 +46,7 @@ class SpreadPredictor:
     unit: float
 
 
-class Design:
+class FormulaDesign:
     """A formula's fixed terms, in the basis of its changes within subjects.
 
     Attributes:

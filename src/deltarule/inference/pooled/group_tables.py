@@ -130,7 +130,7 @@ def find_unasked_effects(hierarchy: Hierarchy, draws: GroupDraws) -> list[tuple[
 
 def _compute_median(block: Block, coefficients: np.ndarray, labels: Mapping[str, str]) -> np.ndarray:
     mean = coefficients[..., to_slice(block.coefficients)] @ block.design.average_row(labels)
-    return np.asarray(block.prior.link.natural(block.centre + block.width * mean))
+    return np.asarray(block.prior.link.to_natural(block.centre + block.width * mean))
 
 
 def _compute_correlations(hierarchy: Hierarchy, spreads: np.ndarray) -> GroupDraws:

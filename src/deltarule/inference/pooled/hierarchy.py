@@ -20,7 +20,7 @@ from deltarule.engine.objective import Inputs
 from deltarule.inference.formulas import SUBJECT, RandomTerm, decode_columns
 from deltarule.inference.options import FitOptions
 from deltarule.inference.pooled.basis import BasisTerm
-from deltarule.inference.pooled.design import Design, SpreadPredictor
+from deltarule.inference.pooled.design import FormulaDesign, SpreadPredictor
 from deltarule.inference.pooled.levels import Level
 from deltarule.inference.pooled.units import Units
 from deltarule.inference.priors import Prior
@@ -43,7 +43,7 @@ class Block:
     """One parameter, and its places among the group's coefficients, a subject's and a unit's."""
 
     name: str
-    design: Design
+    design: FormulaDesign
     prior: Prior
     link: Link
     centre: Quantity
@@ -90,7 +90,7 @@ class Hierarchy:
         self,
         scales: Sequence[Scale],
         priors: Sequence[Prior],
-        designs: Mapping[str, Design],
+        designs: Mapping[str, FormulaDesign],
         units: Units,
         options: FitOptions,
         has_guessers: bool,
@@ -160,7 +160,7 @@ class Hierarchy:
         """For an array whose first axis is these subjects."""
         own, shape = self.blocks[block], (-1,) + (1,) * (values.ndim - 1)
         link = own.link.with_own_bounds(lambda bound: bound[subjects].reshape(shape))
-        natural = np.asarray(link.natural(own.centre + own.width * values))
+        natural = np.asarray(link.to_natural(own.centre + own.width * values))
         if own.walls is None or not self.is_plain:
             return natural
         starts = self.units.offsets[:-1]
@@ -196,7 +196,7 @@ class Hierarchy:
             terms |= level.score_correlations(spreads)
         return [terms[at] for at in range(self.n_spreads)]
 
-    def _add_entry(self, scale: Scale, prior: Prior, design: Design) -> None:
+    def _add_entry(self, scale: Scale, prior: Prior, design: FormulaDesign) -> None:
         entry, basis = scale.entry, design.basis
         if not self.blocks or self.blocks[-1].name != entry.across_cells:
             starts = self.n_fixed, self.size, self.local_size
@@ -305,7 +305,7 @@ def to_slice(places: range) -> slice:
     return slice(places.start, places.stop)
 
 
-def _select_terms(design: Design, random: RandomTerm) -> list[BasisTerm]:
+def _select_terms(design: FormulaDesign, random: RandomTerm) -> list[BasisTerm]:
     """The basis terms that are part of a random term."""
     intercept, *slopes = design.basis.terms
     chosen = [term for term in slopes if any(set(term.factors) <= set(own.factors) for own in random.terms)]
@@ -330,7 +330,7 @@ def _clip_inside(block: Block, value: Quantity, low: Quantity, high: Quantity) -
 def _trace_parameter(block: Block, coefficients: list[Quantity], inputs: Inputs) -> Quantity:
     def combine(multipliers: Sequence[Quantity]) -> Quantity:
         slopes = (block.width * slope * x for slope, x in zip(coefficients[1:], multipliers, strict=True))
-        return block.link.natural(sum(slopes, block.centre + block.width * coefficients[0]))
+        return block.link.to_natural(sum(slopes, block.centre + block.width * coefficients[0]))
 
     basis = block.design.basis
     if basis.local_size == 1 or basis.local_cells is None or len(basis.local_cells[0]) > _MOST_SELECTED:

@@ -14,7 +14,7 @@ from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.covariates import Covariates
 from deltarule.inference.formulas import Formula, assign_formulas, list_columns
 from deltarule.inference.options import FitOptions
-from deltarule.inference.pooled.design import Design
+from deltarule.inference.pooled.design import FormulaDesign
 from deltarule.inference.pooled.guessers import score_guessing
 from deltarule.inference.pooled.hierarchy import Hierarchy
 from deltarule.inference.pooled.hindsight import withhold_outcomes
@@ -32,7 +32,7 @@ class PooledProblem(Problem):
     model: Model  # as it was given
     plain: ScoredModel
     units: Units
-    designs: Mapping[str, Design]
+    designs: Mapping[str, FormulaDesign]
 
     @property
     def formulas(self) -> list[str]:
@@ -78,10 +78,10 @@ def prepare_pooled(given: Model, data: Trials, options: FitOptions) -> PooledPro
         assign_formulas(model, options.formulas, covariates, options.shared),
     )
     formulas = withhold_outcomes(formulas, model, covariates)
-    units, by_formula = find_units(formulas.values(), covariates), dict[Formula, Design]()
+    units, by_formula = find_units(formulas.values(), covariates), dict[Formula, FormulaDesign]()
     for name, formula in sorted(formulas.items(), key=lambda item: not item[1].tested):
         if formula not in by_formula:
-            by_formula[formula] = Design(f'"{name} ~ {formula}"', formula, predictors, units)
+            by_formula[formula] = FormulaDesign(f'"{name} ~ {formula}"', formula, predictors, units)
             for random in formula.random:
                 by_formula[formula].check_slopes(random, units)
     designs = {name: by_formula[formula] for name, formula in formulas.items()}
@@ -99,7 +99,7 @@ def prepare_pooled(given: Model, data: Trials, options: FitOptions) -> PooledPro
     return problem
 
 
-def _list_conditions(model: Model, name: str, design: Design) -> list[str]:
+def _list_conditions(model: Model, name: str, design: FormulaDesign) -> list[str]:
     """The columns in whose cells a subject's value is reported: the declared ones, and the discrete ones tested."""
     param = get_parameters(model)[name][1]
     if param.conditions and param.default and not param.per:

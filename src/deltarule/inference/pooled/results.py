@@ -142,7 +142,7 @@ def _collect(
 
 def _compute_trials(problem: PooledProblem, own: np.ndarray, typical: np.ndarray, at_group: bool) -> TrialValues:
     coefficients = typical if at_group else own
-    return problem.plain.trial_values(coefficients, None, problem.hierarchy.transform, problem.units.offsets)
+    return problem.plain.compute_trial_values(coefficients, None, problem.hierarchy.transform, problem.units.offsets)
 
 
 def _list_columns(summaries: Summaries, places: range) -> dict[str, np.ndarray]:
