@@ -8,7 +8,7 @@ import pandas as pd
 
 from deltarule.core.advice import advising_for, spell_option, spell_options
 
-DROP = object()
+DROP = ...  # its repr is the same in every process, as tests' ids must be
 
 
 @dataclass(frozen=True)

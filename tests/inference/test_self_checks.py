@@ -11,6 +11,7 @@ import deltarule as dr
 from deltarule.inference.methods import pooled
 from deltarule.inference.pooled import expectation, iteration
 from deltarule.inference.pooled.draws import estimate_pareto_k
+from deltarule.inference.pooled.spread_posterior import SpreadPosterior
 
 
 class Level(dr.Model):
@@ -53,6 +54,17 @@ def test_em_finds_the_better_of_two_modes():
     fit = dr.fit(Signed, Path(__file__).with_name("two_modes.csv"), ask=False)
     assert fit.group["estimate"][0] < 0
     assert fit.subjects["log_likelihood"].sum() > len(fit.trials) * np.log(0.5) + 5
+
+
+def test_spreads_that_fit_far_worse_than_the_mode_are_not_trusted(table, monkeypatch):
+    draw = SpreadPosterior.draw
+
+    def draw_too_wide(self, rng):
+        coefficients, spreads = draw(self, rng)
+        return coefficients, spreads + 3
+
+    monkeypatch.setattr(SpreadPosterior, "draw", draw_too_wide)
+    assert "had not settled" in dr.fit(Level, table, remedies=0).warnings[0]
 
 
 def test_subjects_with_two_narrow_peaks_count_for_both():

@@ -103,7 +103,7 @@ def test_in_a_browser_it_fits_a_phone_asks_for_nothing_and_prints(study):
     dom = chromium("--allow-file-access-from-files", "--dump-dom", (study / "probe.html").as_uri())
     seen = json.loads(re.search(r"<pre>(.*)</pre>", dom)[1])
     assert (seen["overflow"], seen["requests"], seen["headings"][0]) == (0, 0, "Findings")
-    assert seen["images"] == [True] * 5
+    assert seen["images"] == [True] * 6
     chromium(f"--print-to-pdf={study / 'report.pdf'}", (study / "report.html").as_uri())
     assert (study / "report.pdf").read_bytes().count(b"/Subtype /Image") >= 4
 

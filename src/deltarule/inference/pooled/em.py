@@ -19,6 +19,7 @@ from deltarule.inference.pooled.unit_posteriors import UnitPosteriors, infer_uni
 _FIRST_SD, _FIRST_MINOR_SD, _COMMON_SD = 0.5, 0.25, 0.05  # between subjects; of anything else; from a common peak
 _FIRST_LOG_ODDS = -2.0  # of guessing
 _FIRST_STEPS = 3
+_FALL_ALLOWED, _FALL_A_SPREAD = 10.0, 2.0  # in log density
 _SWEEPS = 3  # E steps, when the group is held
 
 
@@ -44,9 +45,8 @@ class Empirical:
 def fit_empirically(problem: PooledProblem, lengths: np.ndarray | None = None) -> Empirical:
     """With `lengths`, to only that many of each subject's trials."""
     hierarchy, seed = problem.hierarchy, problem.options.seed
-    sampler = make_sampler(problem, lengths)
     rival = problem.guessing if lengths is None or not problem.allows_guessers else problem.score_guessing(lengths)
-    mode, ceilings = _find_best_mode(problem, sampler, rival)
+    mode, sampler, ceilings = _find_best_mode(problem, make_sampler(problem, lengths), rival)
     posterior = _explore_spreads(mode, sampler)
     coefficients, spreads = posterior.draw(np.random.default_rng([seed, 4]))
 
@@ -58,6 +58,8 @@ def fit_empirically(problem: PooledProblem, lengths: np.ndarray | None = None) -
     _refuse_impossible(problem, units.log_evidence, units.moments.mean)
     model = model.refit(sites=model.sites.match_evidence(model.cavities, units.log_evidence))
     progress.report(TITLE, 1, 1)
+    if mode.model.log_density - model.log_density > _FALL_ALLOWED + _FALL_A_SPREAD * hierarchy.n_spreads:
+        mode = replace(mode, error=np.inf)  # typical spreads fit about as well as the mode, unless the axes misled
     return Empirical(
         coefficients, spreads, model, units, model.log_density - posterior.log_density(typical), mode, ceilings
     )
@@ -111,7 +113,9 @@ def make_sampler(problem: PooledProblem, lengths: np.ndarray | None = None) -> U
     return UnitSampler(Likelihoods(objective, own <= 0), problem.options.seed)
 
 
-def _find_best_mode(problem: PooledProblem, sampler: UnitSampler, rival: np.ndarray | None) -> tuple[Mode, np.ndarray]:
+def _find_best_mode(
+    problem: PooledProblem, sampler: UnitSampler, rival: np.ndarray | None
+) -> tuple[Mode, UnitSampler, np.ndarray]:
     """If one set of values for everyone fits about as well as the group found, there may be a better mode near it."""
     starts = GroupStarts(sampler.likelihoods, problem.options.seed)
     peaks = starts.find_own_peaks()
@@ -120,10 +124,11 @@ def _find_best_mode(problem: PooledProblem, sampler: UnitSampler, rival: np.ndar
     mode = find_mode(_start_model(problem, sites, rival, None), sampler)
     common, log_likelihood = starts.find_common_peak()
     if log_likelihood > mode.model.log_likelihood and _is_elsewhere(common, mode.model):
-        other = find_mode(_start_model(problem, starts.expand_at(common), rival, common[0]), sampler)
+        fresh = UnitSampler(sampler.likelihoods, sampler.seed)  # without the first mode's chains and peaks
+        other = find_mode(_start_model(problem, starts.expand_at(common), rival, common[0]), fresh)
         if other.model.log_density > mode.model.log_density:
-            mode = other
-    return mode, problem.units.sum_by_subject(sites.evaluate(peaks)[0])
+            mode, sampler = other, fresh
+    return mode, sampler, problem.units.sum_by_subject(sites.evaluate(peaks)[0])
 
 
 def _is_elsewhere(common: np.ndarray, model: MixedModel) -> bool:

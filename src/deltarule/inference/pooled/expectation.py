@@ -90,16 +90,23 @@ class UnitSampler:
 
             def reweigh(block: tuple[np.ndarray, Draws, Proposal, np.ndarray]) -> Sites:
                 some, old, proposal, base = block
-                # Draws that were moved would miss a narrow peak, so those stay where they are.
-                expected, own = proposal.expected if proposal.has_peaks else everyones[some], others[some]
-                points = expected.locate(proposal.expected.standardise(old.points))
-                values, gradients = self.likelihoods.differentiate(points, some)
-                weights, change, ess = normalise_weights(base + values + own.log_density(points))
-                evidence = old.log_evidence + change + sum_log_diagonal(expected.root)
-                ess *= old.ess * (old.weights**2).sum(axis=1)  # less than 1 for chains
-                return match_moments(
-                    Draws(points, weights, values, gradients, evidence, ess), own, expected, sites[some]
-                )
+                expected, own = everyones[some], others[some]
+
+                def place(at: Gaussians) -> Draws:
+                    points = at.locate(proposal.expected.standardise(old.points))
+                    values, gradients = self.likelihoods.differentiate(points, some)
+                    weights, change, ess = normalise_weights(base + values + own.log_density(points))
+                    evidence = old.log_evidence + change + sum_log_diagonal(at.root)
+                    ess *= old.ess * (old.weights**2).sum(axis=1)  # less than 1 for chains
+                    return Draws(points, weights, values, gradients, evidence, ess)
+
+                draws = place(expected)
+                new = match_moments(draws, own, expected, sites[some])
+                if proposal.has_peaks:  # draws that were moved can miss a narrow peak
+                    unmoved = place(proposal.expected)
+                    better = np.flatnonzero(unmoved.ess > draws.ess)
+                    new[better] = match_moments(unmoved, own, expected, sites[some])[better]
+                return new
 
             for block, own in zip(blocks, run_in_threads(reweigh, blocks, self._cores), strict=True):
                 moved[block[0]] = own  # in order, so that a hard unit's chains come last

@@ -12,12 +12,11 @@ from deltarule.inference.pooled.gaussians import Gaussians, symmetrise
 
 # Draws come from the expected posterior, from a tempered one that reaches along curved ridges, and from the cavity,
 # which bounds the weights. So a count of draws is a multiple of 16, with their mirror images.
-_PARTS = [4, 3, 1]
+_PARTS, _CAVITY = [4, 3, 1], 2
 _PARTS_FOR_PEAKS = [4, 4]  # a unit with two peaks gets as many draws again, around those
 _TEMPERING, _CAVITY_IN_TAILS = 0.08, 0.7  # the powers of the likelihood and of the cavity in the tempered one
 IMPOSSIBLE = -1e200  # a log-likelihood that keeps sums finite
 _FEWEST_SETS, _UNITS_A_SET, _ROTATIONS = 64, 16, 61
-_LARGEST_EXPONENT = 600
 
 
 @dataclass(frozen=True)
@@ -78,13 +77,10 @@ class Proposal:
 
     def compute_log_ratio(self, points: np.ndarray) -> np.ndarray:
         """The logarithm of its density over the cavity's."""
-        counts, of_cavity, ratio = _list_parts(self.has_peaks), self.cavities.log_density(points), 0.0
-        for count, part in zip(counts, self.parts, strict=True):
-            if part is self.cavities:
-                ratio = ratio + count
-            else:
-                ratio = ratio + count * np.exp(np.minimum(part.log_density(points) - of_cavity, _LARGEST_EXPONENT))
-        return np.asarray(np.log(ratio / sum(counts)))
+        counts, densities = _list_parts(self.has_peaks), [part.log_density(points) for part in self.parts]
+        top = np.maximum.reduce(densities)
+        mixture = sum(count * np.exp(own - top) for count, own in zip(counts, densities, strict=True)) / sum(counts)
+        return np.asarray(np.log(mixture) + top - densities[_CAVITY])
 
     def weigh(self, points: np.ndarray, log_likelihoods: np.ndarray, gradients: np.ndarray | None) -> Draws:
         weights, log_total, ess = normalise_weights(log_likelihoods - self.compute_log_ratio(points))
