@@ -1,5 +1,7 @@
 import math
+import gc
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -16,10 +18,19 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def kernel_cache(tmp_path_factory):
-    """Tests start from an empty cache, and leave the user's alone."""
+    """Tests start from an empty cache, which their processes share, and leave the user's alone."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DELTARULE_CACHE", str(tmp_path_factory.mktemp("kernels")))
+        patch.setenv("DELTARULE_CACHE", str(folder / "kernels"))
         yield
+
+
+def pytest_collection_finish():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with Ctrl-C ignored
+    gc.freeze()  # or every full collection would walk the libraries and the thousands of tests
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
