@@ -1,5 +1,5 @@
-import math
 import gc
+import math
 import os
 import signal
 from pathlib import Path
