@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from deltarule.engine.objective import Objective
-from deltarule.inference.optimiser import draw_quasi_random
+from deltarule.inference.optimiser import draw_quasi_random, estimate_information
 from deltarule.inference.pooled.draws import Draws, normalise_weights
-from deltarule.inference.pooled.gaussians import Gaussians, symmetrise
+from deltarule.inference.pooled.gaussians import Gaussians, clip_eigenvalues, symmetrise
 
 # Draws come from the expected posterior, from a tempered one that reaches along curved ridges, and from the cavity,
 # which bounds the weights. So a count of draws is a multiple of 16, with their mirror images.
@@ -16,6 +16,7 @@ _PARTS, _CAVITY = [4, 3, 1], 2
 _PARTS_FOR_PEAKS = [4, 4]  # a unit with two peaks gets as many draws again, around those
 _TEMPERING, _CAVITY_IN_TAILS = 0.08, 0.7  # the powers of the likelihood and of the cavity in the tempered one
 IMPOSSIBLE = -1e200  # a log-likelihood that keeps sums finite
+_LARGEST_PRECISION = 1e8
 _FEWEST_SETS, _UNITS_A_SET, _ROTATIONS = 64, 16, 61
 
 
@@ -39,6 +40,11 @@ class Likelihoods:
                 values[is_unusable], gradients[is_unusable] = IMPOSSIBLE, 0
         gradients[self.is_empty[units]] = 0
         return self._clean(values, units), gradients
+
+    def measure_information(self, points: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """Minus the Hessian at one point for each unit, made finite and positive semidefinite."""
+        information = estimate_information(lambda nearby: self.differentiate(nearby, units)[1], points)
+        return clip_eigenvalues(np.nan_to_num(information, posinf=0, neginf=0), 0, _LARGEST_PRECISION)
 
     def _clean(self, values: np.ndarray, units: np.ndarray) -> np.ndarray:
         values[~(np.abs(values) < -IMPOSSIBLE)] = IMPOSSIBLE

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deltarule.inference.optimiser import estimate_information, maximise
-from deltarule.inference.pooled.gaussians import Gaussians, clip_eigenvalues, dot, multiply, sum_log_diagonal
+from deltarule.inference.optimiser import maximise
+from deltarule.inference.pooled.gaussians import Gaussians, dot, multiply, sum_log_diagonal
 from deltarule.inference.pooled.importance import Likelihoods
 
 _MOST_PAIRS = 16  # of starts that mirror each other
@@ -16,7 +16,6 @@ _TOLERANCE = 1e-2
 _APART = 0.3  # in the cavity's standard deviations; searches that end closer have found one peak
 _NEGLIGIBLE = 8.0  # the log ratio of two peaks' masses, beyond which the lesser stays idle even if the group moves
 _WIDENING = 1.5  # of a peak's covariance, since its tails are seldom normal
-_LARGEST_PRECISION = 1e8
 _UNITS_AT_A_TIME = 512
 
 
@@ -87,6 +86,5 @@ def _climb(
 
 def _approximate(likelihoods: Likelihoods, cavities: Gaussians, units: np.ndarray, standard: np.ndarray) -> Gaussians:
     mean = cavities.mean + multiply(cavities.root, standard)
-    information = estimate_information(lambda points: likelihoods.differentiate(points, units)[1], mean)
-    information = clip_eigenvalues(np.nan_to_num(information, posinf=0, neginf=0), 0, _LARGEST_PRECISION)
+    information = likelihoods.measure_information(mean, units)
     return Gaussians(mean, np.linalg.inv(information + cavities.precision))

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from deltarule.inference.optimiser import draw_quasi_random, estimate_information, maximise
-from deltarule.inference.pooled.gaussians import Sites, clip_eigenvalues, dot, multiply
+from deltarule.inference.optimiser import draw_quasi_random, maximise
+from deltarule.inference.pooled.gaussians import Sites, dot, multiply
 from deltarule.inference.pooled.importance import IMPOSSIBLE, Likelihoods
 
 # Candidates for each coefficient, and their range in prior standard deviations; the second try is for narrow ranges.
 _TRIES = ((16, 3.0), (256, 8.0))
 _FARTHEST, _TOLERANCE = 30.0, 1e-2
-_LARGEST_PRECISION = 1e8
 _COMMON_UNITS, _COMMON_STARTS, _COMMON_STEPS = 32, 4, 30
 
 
@@ -51,8 +50,7 @@ class GroupStarts:
     def expand_at(self, points: np.ndarray) -> Sites:
         """Each likelihood's second-order expansion, made concave."""
         values, gradients = self.likelihoods.differentiate(points, self.units)
-        information = estimate_information(lambda x: self.likelihoods.differentiate(x, self.units)[1], points)
-        precision = clip_eigenvalues(np.nan_to_num(information, posinf=0, neginf=0), 0, _LARGEST_PRECISION)
+        precision = self.likelihoods.measure_information(points, self.units)
         shift = gradients + multiply(precision, points)
         return Sites(precision, shift, values - dot(points, shift + gradients) / 2, np.zeros_like(precision))
 
