@@ -15,10 +15,11 @@ from deltarule.inference.pooled.variational import (
     allow_for_correlation,
     estimate_evidence,
     fit_quickly,
+    make_gaussians,
     make_transform,
 )
 from deltarule.inference.scales import find_scales
-from deltarule.study.discovery.candidates import Candidate, make_posteriors
+from deltarule.study.discovery.candidates import Candidate
 from deltarule.study.discovery.selection import select_simplest
 
 
@@ -34,7 +35,7 @@ def fit(model, table, guessing=-np.inf):
     count, size = len(scored.data.subjects), len(scored.names)
     scales = find_scales(scored)
     objective = scored.objective(make_transform(scales))
-    start = make_posteriors(np.zeros((count, size)))
+    start = make_gaussians(np.zeros((count, size)))
     quick = fit_quickly(objective, Group(np.zeros(size), np.full(size, 0.4)), start, np.full(count, guessing))
     return quick, estimate_evidence(objective, quick, 512, 0), scales
 

@@ -101,3 +101,17 @@ def test_ctrl_c_is_heard_at_once_and_stops_every_thread(cores):
         maximise_objective(objective, np.arange(count) % 2, starts, LOWER, UPPER, 1e-6, report=start_once)
     time.sleep(0.3)
     assert time.process_time() - pressed[0] < 0.2
+
+
+def test_a_failure_in_a_helping_thread_stops_the_search():
+    objective, count, begun = make_objective(2, 20_000, cores=2), 5_000, []
+
+    def fail_in_helper(share):
+        if threading.current_thread() is not threading.main_thread():
+            raise MemoryError
+        begun.append(share)
+
+    starts = np.random.default_rng(0).uniform(LOWER, UPPER, (count, 2))
+    with pytest.raises(MemoryError):
+        maximise_objective(objective, np.arange(count) % 2, starts, LOWER, UPPER, 1e-6, report=fail_in_helper)
+    assert max(begun, default=0) < 0.5

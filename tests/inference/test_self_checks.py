@@ -238,6 +238,7 @@ def test_parameters_that_trade_off_exactly_are_not_handed_over(table, unsettled)
 
     fit = dr.fit(Redundant, table)
     assert fit.method == "em" and "Hold spare fixed" in fit.warnings[0] and not fit.subjects["converged"].any()
+    assert "had not settled" in fit.warnings[1] and "nuts" not in " ".join(fit.warnings)
     assert dr.fit(Redundant, table, fixed={"spare": 0}).subjects["converged"].all()
 
 

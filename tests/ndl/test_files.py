@@ -74,8 +74,9 @@ def test_mangled_events_are_learnt_or_refused(tmp_path, content):
     assert learnt < 200
 
 
-def test_a_row_of_totals_is_no_event(tmp_path):
-    (path := tmp_path / "events.tab").write_text("cues\toutcomes\tfrequency\ntotal\tx\t2\nb\ty\t3\nTotal\t\t5\n")
+@pytest.mark.parametrize("label", ["Total", "TOTALS", "Grand Total", "sum"])
+def test_a_row_of_totals_is_no_event(tmp_path, label):
+    (path := tmp_path / "events.tab").write_text(f"cues\toutcomes\tfrequency\ntotal\tx\t2\nb\ty\t3\n{label}\t\t5\n")
     with pytest.raises(dr.InputError, match="line 4 looks like a row of totals"):
         dr.ndl.train(path)
 
@@ -85,7 +86,8 @@ def test_a_row_of_bare_commas_is_no_event(tmp_path):
     assert int(dr.ndl.train(path).attrs["number_events"]) == 2
 
 
-def test_a_row_of_totals_is_no_word(tmp_path):
-    (path := tmp_path / "list.csv").write_text("word,frequency\nhand,3\ntotal,3\nband,1\nTotal,7\n")
+@pytest.mark.parametrize("label", ["Total", "TOTALS", "Grand Total", "sum"])
+def test_a_row_of_totals_is_no_word(tmp_path, label):
+    (path := tmp_path / "list.csv").write_text(f"word,frequency\nhand,3\ntotal,3\nband,1\n{label},7\n")
     with pytest.raises(dr.InputError, match="line 5 looks like a row of totals"):
         dr.ndl.events(path, tmp_path / "events.tab", word_list=True)

@@ -79,7 +79,7 @@ def average_runs(learner: Learner, dealer: Dealer, states: np.ndarray, orders: G
         curves, final_states = totals
         means.append(curves if count == 1 else curves / count)
         states = final_states / count
-    return np.concatenate(means, axis=1) if means[1:] else means[0]
+    return np.concatenate(means, axis=1) if len(means) > 1 else means[0]
 
 
 def _refuse_overshoot(learner: Learner, group: str, correction: float, number: float) -> None:

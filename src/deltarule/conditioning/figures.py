@@ -48,7 +48,7 @@ def plot_runs(
     curves = [] if is_by_cue else [_list_curves(run.tracks[group], name) for group, run in contents]
     labels = list(design.cues) if is_by_cue else list(dict.fromkeys(label for own in curves for label in own))
     styles = _style_cues(labels) if is_by_cue else _style_kinds(labels[:_MOST_SERIES])
-    columns = len(runs) if runs[1:] else min(len(groups), 2 if len(groups) == 4 else 3)
+    columns = len(runs) if len(runs) > 1 else min(len(groups), 2 if len(groups) == 4 else 3)
     rows = math.ceil(len(contents) / columns)
     legend_columns = max(math.ceil(len(styles) / (_LEGEND_ROWS * rows)), 1)
     names = [shorten(label, 20 if is_by_cue else 40) for label in styles]
@@ -63,7 +63,7 @@ def plot_runs(
             else:
                 _draw_kinds(axes, curves[at], styles)
                 _mark_phases(axes, phases, "Trial", start=0.5)
-            title = f"{shorten(group, 18)}: {shorten(run.model, 22)}" if runs[1:] else shorten(group)
+            title = f"{shorten(group, 18)}: {shorten(run.model, 22)}" if len(runs) > 1 else shorten(group)
             axes.set_title(title, pad=18, weight="bold")
         for axes in panels.flat[len(contents) :]:
             axes.remove()
@@ -90,7 +90,7 @@ def _is_by_cue(run: Run, name: str) -> bool:
 
 def _add_heading(figure: Figure, runs: Sequence[Run], **counts: tuple[int, int]) -> None:
     """`counts` says how many of each thing are shown, and how many there are."""
-    notes = [] if runs[1:] else [shorten(runs[0].model)]
+    notes = [] if len(runs) > 1 else [shorten(runs[0].model)]
     if runs[0].runs > 1:
         notes.append(f"mean of {runs[0].runs:,} random orders")
     notes += [f"the first {shown} {things}" for things, (shown, total) in counts.items() if shown < total]
@@ -145,7 +145,7 @@ def _label_track(track: Track, name: str) -> dict[str, str]:
     if kind.is_probe:
         return {}
     if "cue_error" not in track.values:
-        return {f"{kind}: after {period}" if kind.steps[1:] else str(kind): "error"}
+        return {f"{kind}: after {period}" if kind.is_serial else str(kind): "error"}
     at_cue = {f"{kind}: at {period}": "cue_error"}
     return at_cue | {f"{kind}: at the outcome": "error"} if track.meets_outcome else at_cue
 
@@ -209,7 +209,7 @@ def _plot_probes(runs: Sequence[Run], path: str | os.PathLike[str] | None, force
             axes.axhline(0, color=FAINT, linewidth=0.8)
             axes.set_xticks(centres.drop_duplicates(), names[~centres.duplicated()])
             axes.set(xlabel="Probe", xlim=(-0.7, clusters.ngroups - 0.3))
-            if runs[1:]:
+            if len(runs) > 1:
                 axes.set_title(shorten(run.model, 28), weight="bold")
         panels[0].set_ylabel(label_quantity("response"))
         figure.legend(list(bars.values()), list(bars), title="Group", loc="outside right center")

@@ -44,7 +44,7 @@ class Track(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.kind}: {self.period_name}" if self.kind.steps[1:] else str(self.kind)
+        return f"{self.kind}: {self.period_name}" if self.kind.is_serial else str(self.kind)
 
     @property
     def meets_outcome(self) -> bool:

@@ -200,7 +200,7 @@ class Run(Result):
 
     def _list_responses(self, group: str, phase: int, probe: TrialType) -> dict[str, np.ndarray]:
         """By period, on each of the group's trials. Random orders that have another kind of trial there count as 0."""
-        if not (probe.steps[1:] and self.has_periods):
+        if not (probe.is_serial and self.has_periods):
             is_random = self.design.groups[group][phase - 1].is_random
             key = name_probe(self.design.types[probe]) if is_random else ("expected", None)
             return {str(probe): self.values[group][self.keys.index(key)]}

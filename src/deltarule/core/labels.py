@@ -5,8 +5,10 @@ import re
 import unicodedata
 from functools import lru_cache
 
-TOTALS = {case(word) for word in ("total", "totals", "sum", "mean", "average") for case in (str, str.title, str.upper)}
-MINUS = "[\N{MINUS SIGN}\N{EN DASH}]"  # what word processors make of a typed one
+_TOTAL_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
+TOTALS = {case(word) for word in _TOTAL_WORDS for case in (str, str.capitalize, str.title, str.upper)}
+DASHES = "\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}"  # what word processors make of a typed minus
+MINUS = f"[{DASHES}]"
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 TRUTH = {"true": "1", "false": "0"}
 

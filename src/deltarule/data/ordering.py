@@ -273,7 +273,7 @@ def _check_blocks_are_apart(sheet: TrialSheet, session: Indices, block: Indices)
 
 
 def _refuse_repeated_trial(sheet: TrialSheet, first: int, second: int) -> InputError:
-    subject = sheet.columns[sheet.require("subject")].cell(second)
+    """Rows of one trial follow each other. Far apart, they are more likely two runs, or practice and the task."""
     if sheet.source_of[first] != sheet.source_of[second]:
         return _refuse_id_in_two_files(sheet, first, second)
     if screen := _find_screen_of_choices(sheet):
@@ -284,32 +284,39 @@ def _refuse_repeated_trial(sheet: TrialSheet, first: int, second: int) -> InputE
             f"To keep those rows, add {spell_option('where', screen)}",
         )
         return DoubtError(question, {"where": screen})
+    column = _find_parting_column(sheet, first, second)
+    if second == first + 1:
+        question = _describe_repeat(sheet, first, second, [_advise_joining(column), _advise_restarting(None)])
+        return DoubtError(question, {"join_rows": column} if column else {})
+    stage = column if column and _STAGE.search(column) else None
+    question = _describe_repeat(sheet, first, second, [_advise_restarting(column), _advise_joining(stage)])
+    is_run = column and _RUN.search(column) and not sheet.find("block")
+    return DoubtError(question, {"columns": {"block": column}} if is_run else {})
+
+
+def _describe_repeat(sheet: TrialSheet, first: int, second: int, fixes: list[str]) -> InputError:
+    subject = sheet.columns[sheet.require("subject")].cell(second)
     within = join_words([f'subject "{subject}"', *(f"its {role}" for role in ("session", "block") if sheet.find(role))])
-    parting, are_adjacent = _find_stage_column(sheet, first, second), second == first + 1
-    # Rows of one trial follow each other. Far apart, they are more likely two runs, or a practice phase and the task.
-    is_stage = bool(parting and (are_adjacent or _STAGE.search(parting)))
-    stage, run = (parting if is_stage else None) or "NAME", (None if are_adjacent else parting) or "NAME"
-    fixes = [
-        f"If each stage of a trial has its own row, join them with {spell_option('join_rows', stage)}.",
-        f"If the numbers restart, say where with {spell_column('block', run)}, or with "
-        f"{spell_column('session', run)} if learning starts afresh there.",
-    ]
-    question = sheet.refuse_cell(
+    return sheet.refuse_cell(
         sheet.require("trial"),
         second,
-        f"which repeats {sheet.locate(first)} within {within}, so the order is ambiguous.\n"
-        f"{' '.join(fixes if are_adjacent else reversed(fixes))} "
+        f"which repeats {sheet.locate(first)} within {within}, so the order is ambiguous.\n{' '.join(fixes)} "
         f"If some rows are practice or not trials, leave them out with {spell_option('where')}. "
         f"If the file's order is right, add {spell_column('trial', '')}",
     )
-    if parting and are_adjacent:
-        return DoubtError(question, {"join_rows": parting})
-    is_run = _RUN.search(run) and not sheet.find("block")
-    return DoubtError(question, {"columns": {"block": run}} if is_run else {})
 
 
-def _find_stage_column(sheet: TrialSheet, first: int, second: int) -> str | None:
-    """Of the columns that differ between two rows of a trial, one that is named for stages or tells all rows apart."""
+def _advise_joining(column: str | None) -> str:
+    return f"If each stage of a trial has its own row, join them with {spell_option('join_rows', column or 'NAME')}."
+
+
+def _advise_restarting(column: str | None) -> str:
+    block, session = (spell_column(role, column or "NAME") for role in ("block", "session"))
+    return f"If the numbers restart, say where with {block}, or with {session} if learning starts afresh there."
+
+
+def _find_parting_column(sheet: TrialSheet, first: int, second: int) -> str | None:
+    """Of the columns that differ between two rows with one number, one that is named for stages or parts all such."""
     differing = [name for name, cells in sheet.columns.items() if cells.cell(first) != cells.cell(second)]
     if named := next(filter(_STAGE.search, differing), None):
         return named

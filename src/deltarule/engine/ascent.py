@@ -58,7 +58,7 @@ def solve_with_objective(
     run_lanes = _compile_driver(_emit_run_lanes, objective.size, choose_processor())
     taken, stop = np.zeros(1, np.int64), threading.Event()
 
-    def work(_thread: int) -> None:
+    def search() -> None:
         lanes = np.zeros(1, _describe_lanes(objective.size))
         lanes["problem"] = _IDLE
         arguments = kernel.library.address("kernel"), job.address, job.size, *map(get_address, (taken, problems, lanes))
@@ -76,6 +76,13 @@ def solve_with_objective(
                 workspace = np.empty(tape_size, np.uint8)
             if report:
                 report(min(int(taken[0]), job.size) / job.size)
+
+    def work(_thread: int) -> None:
+        try:
+            search()
+        except BaseException:
+            stop.set()  # or the other threads would empty the queue first
+            raise
 
     threads = min(objective.cores, -(-job.size // LANES), 1 + job.trials // _WORTH_A_THREAD)
     try:

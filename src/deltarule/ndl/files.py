@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from deltarule.core import progress
 from deltarule.core.advice import advise
 from deltarule.core.errors import InputError, pluralise
-from deltarule.core.labels import NUMBER, fold_name
+from deltarule.core.labels import NUMBER, TOTALS, fold_name
 from deltarule.files.paths import expand_pattern
 from deltarule.files.saving import as_path
 from deltarule.files.tables import is_frame
@@ -25,7 +25,7 @@ from deltarule.files.text import opening, read_text_blocks
 
 LONGEST_LINE = 8 << 20
 _BLOCK_BYTES, _PIECE_CHARACTERS, _PIECE_EVENTS = 1 << 20, 1 << 19, 20_000
-_TOTALS = re.compile(r"(total|sum)\t\t\d+\s*", re.IGNORECASE)  # a frequency without outcomes, as a spreadsheet adds
+_ROW_OF_TOTALS = re.compile(rf"({'|'.join(TOTALS)})\t\t\d+\s*")  # a frequency without outcomes, as a spreadsheet adds
 _OPENS_QUOTE, _CLOSES_QUOTE = r'\t"[^"\t]*$', r'^[^"\t]*"\t'  # the two halves of a cell that holds a line break
 _LARGEST_COUNT = 2.0**53  # floats count exactly up to here
 _HEADINGS = (("cues", "cue"), ("outcomes", "outcome"), ("frequency", "freq", "count"))
@@ -161,7 +161,7 @@ def _split(lines: pa.Array, numbers: np.ndarray, columns: list[int], named_width
             f"`{advise('deltarule ndl events', 'dr.ndl.events')}`."
         )
     _refuse_broken_cell(lines, numbers, sizes < max(sizes.max(), named_width), place)
-    if _TOTALS.fullmatch(lines[-1].as_py()):
+    if _ROW_OF_TOTALS.fullmatch(lines[-1].as_py()):
         raise InputError(f"{place} {numbers[-1]:,} looks like a row of totals, not an event. Delete it.")
     cues, outcomes, *counts = (fields.values.take(pa.array(starts + at, mask=sizes <= at)) for at in columns)
     names = (pc.split_pattern(cues, "_"), pc.split_pattern(pc.utf8_trim(outcomes, " "), "_"))

@@ -14,7 +14,7 @@ import numpy as np
 from deltarule.core import progress
 from deltarule.core.advice import advise
 from deltarule.core.errors import InputError, join_words
-from deltarule.core.labels import NUMBER, fold_name
+from deltarule.core.labels import NUMBER, TOTALS, fold_name
 from deltarule.files.tables import read_rows
 from deltarule.files.tables.workbooks import WORKBOOK_SIGNATURES
 from deltarule.files.text import opening
@@ -83,7 +83,7 @@ def read_word_list(path: Path) -> Iterator[tuple[str, int]]:
                 "of tokens: a whole number from 0, without separators. Round frequencies per million first."
             )
         frequency = int(text.removesuffix(".0"))
-        if 0 < tokens == frequency and cells[word].lower() in ("total", "sum") and line > _FEWEST_ENTRIES:
+        if 0 < tokens == frequency and cells[word] in TOTALS and line > _FEWEST_ENTRIES:
             raise InputError(f"{locate(line)} looks like a row of totals, not a word. Delete it.")
         tokens += frequency
         yield cells[word], frequency

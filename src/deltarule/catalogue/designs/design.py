@@ -68,6 +68,10 @@ class TrialType:
             steps.append(Step(cues, self.magnitude if is_rewarded else 0.0, together, at > 0, at < last))
         return tuple(steps)
 
+    @property
+    def is_serial(self) -> bool:
+        return len(self.steps) > 1
+
     def add_cues(self, context: str | None, configural: bool) -> "TrialType":
         """With a context beside the cues, and with a cue of its own for each compound."""
 

@@ -7,12 +7,12 @@ from typing import Literal, NoReturn, TypeAlias
 
 from deltarule.catalogue.designs.design import MOST_CUES, MOST_PERIODS, MOST_TRIALS, SHORT_CUE, Period, Phase, TrialType
 from deltarule.core.errors import InputError
-from deltarule.core.labels import NUMBER
+from deltarule.core.labels import DASHES, NUMBER
 
 Order: TypeAlias = Literal["listed", "interleaved", "random"]
 Notation: TypeAlias = Literal["palms", "calmr"]
 
-_MINUS = "-\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}"  # word processors change a typed one
+_MINUS = f"-{DASHES}"
 _PALMS_SETTINGS = {"beta": "learning_rate", "lambda": "asymptote", "lamda": "asymptote"}
 _SPACE = re.compile(r"[\s!]*")
 _RANDOM = re.compile(r"rand\s*(?=/|$)", re.IGNORECASE)

@@ -14,7 +14,7 @@ from deltarule.catalogue.designs.notation import Conventions, Notation, Order, P
 from deltarule.catalogue.designs.palms import read_keys
 from deltarule.core.advice import spell_option
 from deltarule.core.errors import InputError, join_words
-from deltarule.core.labels import clean_text, fold_name, to_label
+from deltarule.core.labels import DASHES, clean_text, fold_name, to_label
 from deltarule.files.tables import Table, from_frame, is_frame, read_table
 from deltarule.files.text import opening, read_text
 
@@ -23,9 +23,7 @@ _MOST_BYTES = 4 * MOST_CHARACTERS  # no character takes more than 4
 _FILE_NAME = re.compile(r"[^\n|=]*\.[A-Za-z]{2,7}")
 _CONFIGURAL = r"/(?:conf|configural|cc)\s*"
 # A name ends in a colon; or in a bar, if it has neither the count nor the marks of a trial.
-_GROUP_NAME = re.compile(
-    rf"([^:|]+):|(\s*[^\W\d][^|+/>#!=]*?(?<![-\N{{MINUS SIGN}}\N{{EN DASH}}\s])(?<!\(US\))(?:{_CONFIGURAL})?)\s*\|"
-)
+_GROUP_NAME = re.compile(rf"([^:|]+):|(\s*[^\W\d][^|+/>#!=]*?(?<![-{DASHES}\s])(?<!\(US\))(?:{_CONFIGURAL})?)\s*\|")
 _TRIALS = re.compile(r"[0-9][A-Z]+[+-]|[A-Z][+-](/|$)|\(US\)")
 _PALMS_NAME = re.compile(r"([^|]{0,200}):(?=\s*[0-9][^|]*[+-])|([^|]*)\|")
 
@@ -149,7 +147,7 @@ def _read_lines(text: str, name: str, is_palms: bool = False) -> Iterator[_Group
     keys: dict[str, str] = {}
     unused = None
     for number, line in enumerate(lines, start=1):
-        place = f"{name}, line {number}" if lines[1:] else name
+        place = f"{name}, line {number}" if len(lines) > 1 else name
         if line.lstrip().startswith("@"):
             keys, unused = keys | read_keys(line, place), unused or place
         elif line.replace("|", "").strip() and not line.lstrip().startswith("#"):

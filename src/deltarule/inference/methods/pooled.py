@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from deltarule.core.advice import spell_option
 from deltarule.core.executors import run_jobs
 from deltarule.data import Trials
 from deltarule.inference.estimates import Estimates
@@ -37,13 +38,22 @@ def _estimate_by_em(problem: PooledProblem, executor: Any) -> Estimates:
     empirical, remedies = em.fit_empirically(problem), problem.options.remedies
     work = len(problem.scored.data) * problem.hierarchy.local_size
     estimates = collect_em(problem, empirical)
-    if empirical.mode.converged or not remedies or work > MOST_WORK_HANDED_OVER:
+    if empirical.mode.converged:
         return estimates
-    if any(flat.parameters[1:] for flat in find_flat_directions(problem.scored, problem.scales, estimates.point)):
-        return estimates
+    if any(len(flat.parameters) > 1 for flat in find_flat_directions(problem.scored, problem.scales, estimates.point)):
+        return _warn_unsettled(estimates, "Hold the parameters that are not identified, and fit again.")
+    if not remedies or work > MOST_WORK_HANDED_OVER:
+        return _warn_unsettled(
+            estimates, f"Simplify the model, or try {spell_option('method', 'nuts')}, which is slower."
+        )
     estimates = _sample_from(empirical, problem, executor, min(remedies - 1, _REMEDIES_AFTER_HANDING_OVER))
     handed_over = "Empirical Bayes did not settle, so these estimates come from the slower method nuts."
     return replace(estimates, method="nuts", warnings=[*estimates.warnings, handed_over])
+
+
+def _warn_unsettled(estimates: Estimates, fix: str) -> Estimates:
+    warning = f"The group's estimates had not settled. Do not report them. {fix}"
+    return replace(estimates, warnings=[warning, *estimates.warnings])
 
 
 def _estimate_by_nuts(problem: PooledProblem, executor: Any) -> Estimates:

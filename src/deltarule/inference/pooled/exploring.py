@@ -59,14 +59,14 @@ class _Visitor:
         self._is_vague = len(sampler.everyone) * model.spread_sds**2 > _VAGUE
         self._count = min(mode.count, _MOST_EFFORT * sampler.usual_count)
         self._is_noisy = mode.errors * np.sqrt(mode.averaged * mode.count / sampler.usual_count) > _NOISY
-        self._frozen, self._curvature = cache(self._freeze_draws), model.differentiate()[1]
+        self._frozen = cache(self._freeze_draws)
 
-    def visit(self, at: int, axis: np.ndarray, step: float) -> Point:
+    def visit(self, at: int, axis: np.ndarray, curvature: float, step: float) -> Point:
         model = self._mode.model
         progress.report("Exploring the spreads", at, model.hierarchy.n_spreads)
         held = model.refit(model.spreads + step * axis)
         foretold = (held.gradient - model.gradient) @ axis
-        if at not in self._direct and -foretold / step > _TOO_FLAT * (axis @ self._curvature @ axis):
+        if at not in self._direct and -foretold / step > _TOO_FLAT * curvature:
             return Point(held, model)
         move_sites, baseline = self._frozen(bool(self._is_vague[at]))
         moved = held.refit(sites=move_sites(held.cavities))

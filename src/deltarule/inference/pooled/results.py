@@ -37,14 +37,7 @@ def collect_em(problem: PooledProblem, empirical: Empirical) -> Estimates:
     checks = {"ess": np.minimum.reduceat(units.ess, starts), "pareto_k": np.fmax.reduceat(units.pareto_k, starts)}
     converged = np.logical_and.reduceat(units.is_reliable, starts) & empirical.mode.converged
     estimates = _collect(problem, empirical, empirical.coefficients, group, subjects, sessions, units.moments.mean)
-    warnings = estimates.warnings
-    if not empirical.mode.converged:
-        unsettled = (
-            "The group's estimates had not settled. Do not report them. Simplify the model, or try "
-            f"{spell_option('method', 'nuts')}, which is slower."
-        )
-        warnings = [unsettled, *warnings]
-    return replace(estimates, converged=converged, columns=estimates.columns | checks, warnings=warnings)
+    return replace(estimates, converged=converged, columns=estimates.columns | checks)
 
 
 def collect_nuts(posterior: JointPosterior, empirical: Empirical, sampled: Sampled) -> Estimates:

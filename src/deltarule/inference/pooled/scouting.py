@@ -13,14 +13,20 @@ from scipy import special
 
 from deltarule.core import progress
 from deltarule.engine.running import SINGLE_LANES
-from deltarule.inference.pooled.gaussians import Gaussians, Sites, multiply
+from deltarule.inference.pooled.gaussians import Sites, multiply
 from deltarule.inference.pooled.importance import Likelihoods
-from deltarule.inference.pooled.variational import Group, QuickFit, estimate_evidence, fit_quickly
+from deltarule.inference.pooled.variational import (
+    FIRST_SD,
+    Group,
+    QuickFit,
+    estimate_evidence,
+    fit_quickly,
+    make_gaussians,
+)
 
 _SPREAD_OUT, _REDRAWN, _FINALISTS = 6, 10, 3  # fits; only the last are of everyone
 _MOST_UNITS = 128
 _SCATTER, _SHARE_REDRAWN = 0.7, 0.4
-_FIRST_SD, _FIRST_VARIANCE = 0.4, 0.01  # of the group, and of a unit's posterior, in standard units
 # Losses of log evidence for each unit, beside the best fit's: one that two fits of the same mode can show; one that a
 # lower bound can make up; and one that shows that a fit never got going.
 _ALIKE, _SLACK, _STALLED = 0.15, 0.3, 10.0
@@ -55,7 +61,7 @@ class _Sample:
 
     def scout(self, group: Group, rivals: list[_Scout], seed: int) -> _Scout:
         count, bound = len(self.units), max((own.fit.bound for own in rivals), default=-np.inf)
-        start = _repeat(group.mean, np.full(len(group.mean), _FIRST_VARIANCE), count)
+        start = make_gaussians(np.tile(group.mean, (count, 1)))
         fit = fit_quickly(self, group, start, self.guessing, rival=bound - _SLACK * count)
         evidence = estimate_evidence(self, fit, _DRAWS, seed)
         return _Scout(fit, evidence, float(fit.group.mix(evidence, self.guessing)[0].sum()))
@@ -71,14 +77,15 @@ def scout_modes(likelihoods: Likelihoods, guessing: np.ndarray, seed: int) -> tu
     sample, scouts = _Sample(likelihoods, some, guessing[some]), list[_Scout]()
     for number, centre in enumerate(_propose_starts(scouts, size, rng)):
         progress.report("Looking for the group's modes", number, 1 + _SPREAD_OUT + _REDRAWN + size)
-        scouts.append(sample.scout(Group(centre, np.full(size, _FIRST_SD)), scouts, seed))
+        scouts.append(sample.scout(Group(centre, np.full(size, FIRST_SD)), scouts, seed))
         scouts.sort(key=lambda own: -own.total)
     is_disputed = _measure_distances(_list_within(scouts, _ALIKE)).max(axis=0) > _APART
     if len(some) < count:
         everyone = _Sample(likelihoods, np.arange(count), guessing)
         scouts = [everyone.scout(own.fit.group, [], seed) for own in scouts[:_FINALISTS]]
     best = max(scouts, key=lambda own: own.total)
-    group, posteriors = _repeat(best.fit.group.mean, best.fit.group.sd**2, count), best.fit.posteriors
+    group = make_gaussians(np.tile(best.fit.group.mean, (count, 1)), best.fit.group.sd**2)
+    posteriors = best.fit.posteriors
     gradient = multiply(posteriors.precision, posteriors.mean - group.mean)
     return Sites.fit(posteriors.precision - group.precision, gradient, group, best.evidence), is_disputed
 
@@ -114,7 +121,3 @@ def _measure_distances(scouts: list[_Scout]) -> np.ndarray:
     means = np.array([own.fit.group.mean for own in scouts])
     variances = np.array([own.fit.group.sd**2 + np.diag(own.fit.mean_covariance) for own in scouts])
     return np.asarray(np.abs(means - means[0]) / np.sqrt(variances + variances[0]))
-
-
-def _repeat(mean: np.ndarray, variances: np.ndarray, count: int) -> Gaussians:
-    return Gaussians(np.tile(mean, (count, 1)), np.tile(np.diag(variances), (count, 1, 1)))

@@ -48,10 +48,10 @@ class Point:
 class Survey:
     """Points along each axis, by their distance from the mode. The axes stay close to the spreads themselves.
 
-    `visit` takes the number of an axis, the axis and a distance.
+    `visit` takes the number of an axis, the axis, the curvature expected along it, and a distance.
     """
 
-    def __init__(self, mode: MixedModel, visit: Callable[[int, np.ndarray, float], Point]) -> None:
+    def __init__(self, mode: MixedModel, visit: Callable[[int, np.ndarray, float, float], Point]) -> None:
         curvature = mode.differentiate()[1]
         sizes = 1 / np.sqrt(np.diag(curvature))
         self.axes = _invert_root(curvature * np.outer(sizes, sizes)) * np.minimum(sizes, _LONGEST_AXIS)
@@ -61,7 +61,7 @@ class Survey:
         for at, axis in enumerate(self.axes):
             if at in sds or len(self.axes) <= _MOST_PROFILES:
                 steps = [-_FAR, -_NEAR, _NEAR] if at in sds and axis[at] > _LOOSE else [-_NEAR, _NEAR]
-                self.points[at] = {step: visit(at, axis, step) for step in steps}
+                self.points[at] = {step: visit(at, axis, self.curvature[at, at], step) for step in steps}
 
 
 class SpreadPosterior:

@@ -21,6 +21,7 @@ from deltarule.inference.pooled.mixed_model import mix_classes
 from deltarule.inference.scales import Scale
 from deltarule.rules import Quantity
 
+FIRST_SD, FIRST_VARIANCE = 0.4, 0.01  # where a group's spread starts, and a unit's posterior
 _MOST_STEPS, _FIRST_STEPS = 40, 4
 _PATIENCE, _SETTLED = 3, 0.15  # so many steps must gain this much in the bound, for each root of the number of units
 _HOPE = 3  # a fit is given up if this many times that gain would not reach its rival
@@ -62,6 +63,11 @@ class QuickFit:
     posteriors: Gaussians
     mean_covariance: np.ndarray  # of the group's mean
     bound: float  # below the log evidence of all units
+
+
+def make_gaussians(means: np.ndarray, variances: np.ndarray | float = FIRST_VARIANCE) -> Gaussians:
+    """One for each row of `means`, without correlations."""
+    return Gaussians(means, np.broadcast_to(variances, means.shape)[:, np.newaxis] * np.eye(means.shape[1]))
 
 
 def make_transform(scales: Sequence[Scale]) -> Transform:

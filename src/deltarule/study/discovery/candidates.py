@@ -13,10 +13,13 @@ from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.pooled.gaussians import Gaussians
 from deltarule.inference.pooled.guessers import score_guessing
 from deltarule.inference.pooled.variational import (
+    FIRST_SD,
+    FIRST_VARIANCE,
     Group,
     allow_for_correlation,
     estimate_evidence,
     fit_quickly,
+    make_gaussians,
     make_transform,
 )
 from deltarule.inference.scales import Scale, find_scales
@@ -29,7 +32,7 @@ LACKS_KEPT, TOO_LARGE = "it lacks a mechanism that is kept", "too many parameter
 _DRAWS = 512
 _MOST_CORRELATION = 0.95  # between two estimates, whose variances are then ten times what they would be alone
 # In standard units. A rate that does nothing at 0 starts near 0.05, from where it can still move.
-_FIRST_SD, _FIRST_VARIANCE, _FARTHEST_START = 0.4, 0.01, 2.0
+_FARTHEST_START = 2.0
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Candidate:
     @property
     def posteriors(self) -> Gaussians:
         """Narrower than they are, as a fit's start should be."""
-        return make_posteriors(self._get("mean"), self._get("variance"))
+        return make_gaussians(self._get("mean"), self._get("variance"))
 
     def _get(self, kind: str) -> np.ndarray:
         return np.asarray(self.table[[f"{kind}:{name}" for name in self.parameters]].to_numpy(float))
@@ -96,10 +99,6 @@ def score_chance(scored: ScoredModel) -> np.ndarray:
     """Each trial's log probability for a random choice, or NaN where this model scores none."""
     ((offered, _),) = scored.list_offers()
     return np.asarray(-np.log(offered))
-
-
-def make_posteriors(means: np.ndarray, variances: np.ndarray | float = _FIRST_VARIANCE) -> Gaussians:
-    return Gaussians(means, np.broadcast_to(variances, means.shape)[:, np.newaxis] * np.eye(means.shape[1]))
 
 
 def fit_candidate(
@@ -146,6 +145,6 @@ def _choose_start(
             with np.errstate(divide="ignore"):
                 place = (scale.link.to_linked(np.float64(value)) - scale.centre) / scale.width
         place = float(np.clip(place, -_FARTHEST_START, _FARTHEST_START))
-        starts[:, :, at] = np.array([[place], [_FIRST_SD], [place], [_FIRST_VARIANCE]])
+        starts[:, :, at] = np.array([[place], [FIRST_SD], [place], [FIRST_VARIANCE]])
     means, spreads, own_means, variances = starts
-    return Group(means[0], spreads[0]), make_posteriors(own_means, variances)
+    return Group(means[0], spreads[0]), make_gaussians(own_means, variances)

@@ -16,7 +16,8 @@ from deltarule.data import Trials
 from deltarule.inference.options import FitOptions
 from deltarule.language.model import Model
 from deltarule.study.ceiling.estimating import estimate_ceiling
-from deltarule.study.ceiling.shortfall import measure_shortfall
+from deltarule.study.ceiling.result import Ceiling
+from deltarule.study.ceiling.shortfall import Shortfall, measure_shortfall
 from deltarule.study.checkpoints import Checkpoint, compute_fingerprint
 from deltarule.study.discovery.candidates import (
     Candidate,
@@ -61,9 +62,7 @@ def discover_rule(
     """`dr.discover` explains the arguments."""
     data = adopt_resets(data, request.start)
     parts = find_parts(data, can_mark=False)
-    rewards = np.unique(data.numbers("reward"))
-    if np.isnan(rewards).all():
-        raise InputError(f'{data.name}, column "{data.column_of("reward")}": it is empty, so nothing can be learnt.')
+    rewards = _list_rewards(data)
     is_held_out = draw_held_out(data, parts, seed) if held_out is None else mark_held_out(data, held_out)
     seen, seen_parts, testing = split_trials(data, parts, is_held_out)
     _refuse_few(data, len(seen_parts), testing)
@@ -92,12 +91,9 @@ def discover_rule(
     if with_ceiling:
         names = {rule: CLASS_NAME}
         names.setdefault(space.start, name_combination(space.start, space))
-        predictions = {name: np.full(len(data), np.nan) for name in names.values()}
-        for own, name in names.items():
-            predictions[name][testing.positions] = predict_held_out(*orders[own], unseen.totals[own])
+        predictions = {name: predict_held_out(*orders[own], unseen.totals[own]) for own, name in names.items()}
         ceiling = estimate_ceiling(data, is_held_out, seed, cores, executor)
-        top, bottom = np.where(is_scored, [ceiling.log_probabilities, ceiling.chance], np.nan)  # a start may skip some
-        shortfall = measure_shortfall(replace(ceiling, log_probabilities=top, chance=bottom), predictions)
+        shortfall = _set_against(ceiling, predictions, testing.positions, is_scored)
     return Discovery(
         mechanisms=rule,
         name=name_combination(rule, space),
@@ -117,11 +113,29 @@ def discover_rule(
         held_out=_describe_held_out(data, held_out, testing, unseen.choices),
         n_held_out=len(testing.parts),
         untried=space.untried,
-        rewards_vary=len(rewards[~np.isnan(rewards)]) > 1,
+        rewards_vary=len(rewards) > 1,
         tangled=chosen.tangled,
         is_complete=search.is_complete,
         seed=seed,
     )
+
+
+def _list_rewards(data: Trials) -> np.ndarray:
+    rewards = np.unique(data.numbers("reward"))
+    if np.isnan(rewards).all():
+        raise InputError(f'{data.name}, column "{data.column_of("reward")}": it is empty, so nothing can be learnt.')
+    return rewards[~np.isnan(rewards)]
+
+
+def _set_against(
+    ceiling: Ceiling, predictions: dict[str, np.ndarray], positions: np.ndarray, is_scored: np.ndarray
+) -> Shortfall:
+    """`predictions` are of the held-out trials, at these `positions`. A start may score fewer than the ceiling does."""
+    in_place = {name: np.full(len(is_scored), np.nan) for name in predictions}
+    for name, scores in predictions.items():
+        in_place[name][positions] = scores
+    top, bottom = np.where(is_scored, [ceiling.log_probabilities, ceiling.chance], np.nan)
+    return measure_shortfall(replace(ceiling, log_probabilities=top, chance=bottom), in_place)
 
 
 def _refuse_few(data: Trials, searched: int, testing: Testing) -> None:

@@ -10,9 +10,15 @@ from deltarule.data import Trials
 from deltarule.engine.objective import Objective
 from deltarule.engine.scoring import ScoredModel
 from deltarule.inference.pooled.sequential import allow_for_guessers, match_totals, predict_followers
-from deltarule.inference.pooled.variational import QuickFit, estimate_evidence, fit_quickly, make_transform
+from deltarule.inference.pooled.variational import (
+    QuickFit,
+    estimate_evidence,
+    fit_quickly,
+    make_gaussians,
+    make_transform,
+)
 from deltarule.inference.scales import Scale, find_scales
-from deltarule.study.discovery.candidates import Candidate, Training, make_posteriors, score_guessers, score_source
+from deltarule.study.discovery.candidates import Candidate, Training, score_guessers, score_source
 from deltarule.study.holdout import FOLDS, Parts, deal_folds, mark_scored
 
 _DRAWS = 1024
@@ -71,7 +77,7 @@ def predict_held_out(
     transform = make_transform(scales)
     objective, guessing = tested.objective(transform, offsets), score_guessers(tested, offsets)
     posteriors = _infer_parts(objective, guessing, candidate, testing.known).posteriors
-    priors = make_posteriors(np.broadcast_to(group.mean, posteriors.mean.shape), group.sd**2)
+    priors = make_gaussians(np.broadcast_to(group.mean, posteriors.mean.shape), group.sd**2)
     scores = predict_followers(tested, transform, offsets, priors, posteriors, training.seed, is_last)
     scores = allow_for_guessers(scores, tested, offsets, np.full(len(totals), special.logit(group.guessers)), is_last)
     return np.asarray(match_totals(np.where(is_last, scores, np.nan), offsets, totals)[is_last])
@@ -80,7 +86,7 @@ def predict_held_out(
 def _infer_parts(objective: Objective, guessing: np.ndarray, candidate: Candidate, known: np.ndarray) -> QuickFit:
     """The parts' posteriors under the candidate's group."""
     group = candidate.group
-    start = make_posteriors(np.where(known[:, np.newaxis] >= 0, candidate.posteriors.mean[known], group.mean))
+    start = make_gaussians(np.where(known[:, np.newaxis] >= 0, candidate.posteriors.mean[known], group.mean))
     return fit_quickly(objective, group, start, guessing, holds_group=True)
 
 

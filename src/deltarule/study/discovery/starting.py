@@ -49,7 +49,7 @@ def adopt_resets(data: Trials, start: object) -> Trials:
 
 def make_space(data: Trials, request: Request) -> Space:
     """The start and what is kept are searched too, and so is whatever a mechanism needs."""
-    start, most_parameters, traits = request.start, request.most_parameters, find_traits(data)
+    start, traits = request.start, find_traits(data)
     if both := [own.name for own in request.kept if not _is_wanted(own, request)]:
         raise InputError(f"{join_words(both)} cannot be both kept and left out.")
     if isinstance(start, Model) and (listed := _list_mechanisms(start)):
@@ -58,16 +58,8 @@ def make_space(data: Trials, request: Request) -> Space:
     mechanisms = [*(own for own in request.mechanisms if _is_wanted(own, request)), *named]
     base, untried = None, list[str]()
     if isinstance(start, Model):
-        scored = ScoredModel(free_fitted_parameters(start.for_data(data)), data)
-        if scored.binding.problem:  # it keeps all states apart by stimulus, unless a model reads the stimulus itself
-            traits = replace(traits, has_stimuli=False)
-        base, start = _describe_base(start, scored, traits), []
-        if lacking := [own.name for own in named if not _can_be_added(own, scored)]:
-            raise InputError(
-                f"{join_words(lacking)} cannot be added to {base.name}, which learns in its own way or has such a "
-                "parameter already. Leave that out, or start from plain delta."
-            )
-        untried = [name for name, own in suit_to_task(mechanisms, traits).items() if not _can_be_added(own, scored)]
+        base, traits, untried = _adopt_base(start, data, traits, named, mechanisms)
+        start = []
         mechanisms = [own for own in mechanisms if own.name not in untried]
     start = [own for own in start if _is_wanted(own, request)]
     library = suit_to_task(_add_needed([*mechanisms, *start]).values(), traits)
@@ -75,15 +67,36 @@ def make_space(data: Trials, request: Request) -> Space:
     kept = list(_add_needed(request.kept))
     first = [*(own.name for own in start), *kept]
     check_combination(first, library, data.name)
-    space = Space(library, traits, base, (), (), most_parameters, tuple(untried))
+    space = Space(library, traits, base, (), (), request.most_parameters, tuple(untried))
     space = replace(space, start=space.put_in_order(first), kept=space.put_in_order(kept))
-    if (size := len(score_source(space.write(space.start), data, None).names)) > most_parameters:
-        raise InputError(
-            f"The model to start from has {size} parameters, and the limit is {most_parameters}. Raise that, as in "
-            f"{spell_option('most_parameters', size + 5)}."
-        )
+    _check_size_of_start(space, data)
     _check_own_mechanisms(space, data)
     return space
+
+
+def _adopt_base(
+    model: Model, data: Trials, traits: Traits, named: Sequence[Mechanism], mechanisms: Sequence[Mechanism]
+) -> tuple[Base, Traits, list[str]]:
+    """The model as a base, the task as it sees it, and the mechanisms that suit the task but cannot be added to it."""
+    scored = ScoredModel(free_fitted_parameters(model.for_data(data)), data)
+    if scored.binding.problem:  # it keeps all states apart by stimulus, unless a model reads the stimulus itself
+        traits = replace(traits, has_stimuli=False)
+    base = _describe_base(model, scored, traits)
+    if lacking := [own.name for own in named if not _can_be_added(own, scored)]:
+        raise InputError(
+            f"{join_words(lacking)} cannot be added to {base.name}, which learns in its own way or has such a "
+            "parameter already. Leave that out, or start from plain delta."
+        )
+    untried = [name for name, own in suit_to_task(mechanisms, traits).items() if not _can_be_added(own, scored)]
+    return base, traits, untried
+
+
+def _check_size_of_start(space: Space, data: Trials) -> None:
+    if (size := len(score_source(space.write(space.start), data, None).names)) > space.most_parameters:
+        raise InputError(
+            f"The model to start from has {size} parameters, and the limit is {space.most_parameters}. Raise that, as "
+            f"in {spell_option('most_parameters', size + 5)}."
+        )
 
 
 def _is_wanted(mechanism: Mechanism, request: Request) -> bool:
