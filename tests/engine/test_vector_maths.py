@@ -84,7 +84,7 @@ def test_kernels_compile_for_arm():
     llvm.initialize_all_asmprinters()
     x, data = node("input", key=0), node("feed", key="data")
     score = sum(elementwise.function(name)(x * data) for name in ("exp", "log", "log1p", "tanh", "erfc"))
-    text = write_module(emit_gradient_kernel(Layout((x,), (), (data,)), NO_STATE, score.apply("power", x), x, 8))
+    text = write_module([emit_gradient_kernel(Layout((x,), (), (data,)), NO_STATE, score.apply("power", x), x, 8)])
     # With its own default code model, llvmlite on Windows would turn any target into ELF.
     machine = llvm.Target.from_triple("aarch64-apple-darwin").create_target_machine(codemodel="default")
     assembly = machine.emit_assembly(llvm.parse_assembly(text))
@@ -92,5 +92,5 @@ def test_kernels_compile_for_arm():
     assert {line.split()[1] for line in assembly.splitlines() if line.split()[:1] == ["bl"]} <= {
         "_malloc",
         "_free",
-        "_logarithm",
+        "_log_double",
     }

@@ -136,7 +136,8 @@ class Group:
         self._load(self.steady, layout.inputs, [kernel._inputs.at(slot * len(layout.inputs)) for slot in self.slots])
         constants = [kernel._job["constants"].at(at * len(layout.constants)) for at in self.read_plan("subject")]
         self._load(self.steady, layout.constants, constants)
-        self.compute([part for part in kernel.order if part not in kernel.varying], self.steady)
+        with self.code.seldom_run():
+            self.compute([part for part in kernel.order if part not in kernel.varying], self.steady)
         self.known: Known = {part: kernel.convert(value) for part, value in self.steady.items()}
         self.states = {state: Variable(kernel.real(x)) for state, x in kernel.recurrence.initial.items()}
 

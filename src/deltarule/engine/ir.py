@@ -156,7 +156,8 @@ class Function:
         self.lines: list[str] = []
         self.called: dict[str, str] = {}
         self.helpers: dict[str, Function] = {}
-        self._copies: Counter[str] = Counter()
+        self._copies: Counter[Callable[..., Value]] = Counter()
+        self._is_seldom_run = False
         self.flags = ""  # fast-math flags for the arithmetic that follows
         self._names = 0
 
@@ -206,16 +207,27 @@ class Function:
             return Value(self, returns, "")
         return self.compute(returns, instruction)
 
-    def inline_or_call(self, emit: Callable[[Value], Value], argument: Value) -> Value:
-        """`emit(argument)`, or once there are many copies of that code, a call to one more."""
-        name = f"{emit.__name__}_{argument.element}"
-        self._copies[name] += 1
-        if self._copies[name] <= _MOST_COPIES:
-            return emit(argument)
+    def call_helper(self, emit: Callable[..., Value], *arguments: Value) -> Value:
+        """`emit(*arguments)`, as a call to the one copy of that code."""
+        name, type = f"{emit.__name__}_{arguments[0].element}", arguments[0].type
         if name not in self.helpers:
-            helper = self.helpers[name] = Function(name, argument.type, [argument.type], self.lanes, prefix="internal")
+            helper = self.helpers[name] = Function(name, type, [type] * len(arguments), self.lanes, prefix="internal")
             helper.finish(emit(*helper.arguments))
-        return self.call(argument.type, name, argument)
+        return self.call(type, name, *arguments)
+
+    def inline_or_call(self, emit: Callable[..., Value], *arguments: Value) -> Value:
+        """`emit(*arguments)`, inline unless it is seldom run or has many copies already."""
+        if self._is_seldom_run or self._copies[emit] == _MOST_COPIES:
+            return self.call_helper(emit, *arguments)
+        self._copies[emit] += 1
+        return emit(*arguments)
+
+    @contextmanager
+    def seldom_run(self) -> Iterator[None]:
+        """For code whose time to compile matters more than its time to run."""
+        self._is_seldom_run = True
+        yield
+        self._is_seldom_run = False
 
     def finish(self, value: Value) -> None:
         self.lines.append(f"ret {value}")
@@ -265,7 +277,8 @@ def write_module(functions: Sequence[Function]) -> str:
             *(function.text() for function in functions),
             *called.values(),
             # Without the widths, LLVM splits 512-bit vectors in two on some processors that have them.
-            'attributes #0 = { nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512" }',
+            # Without the alignment, vectors that it spills to the stack straddle cache lines.
+            'attributes #0 = { nounwind alignstack=64 "prefer-vector-width"="512" "min-legal-vector-width"="512" }',
             '!0 = !{!"branch_weights", i32 1, i32 10000}',
         ]
     )

@@ -8,7 +8,7 @@ from deltarule.engine.emitting import MAY_FUSE, Known
 from deltarule.engine.graph import ZERO, Node, find_descendants, walk
 from deltarule.engine.group import Group, Kernel, Layout
 from deltarule.engine.ir import Function, Value, Variable
-from deltarule.engine.logarithms import Terms, Total, emit_logarithm, split_logarithms
+from deltarule.engine.logarithms import Terms, Total, split_logarithms
 from deltarule.engine.operations import OPERATIONS
 from deltarule.engine.recurrence import POSITION, Recurrence, changes_between_trials
 from deltarule.engine.rows import store_columns
@@ -16,7 +16,7 @@ from deltarule.engine.rows import store_columns
 
 def emit_total_kernel(
     layout: Layout, recurrence: Recurrence, score: Node, once: Node, lanes: int, frame: type[Kernel] = Kernel
-) -> list[Function]:
+) -> Function:
     """Writes `once` plus the sum of `score`, for each problem."""
     terms = _split_score(score)
     kernel = frame(layout, recurrence.needed_for([score]), [*terms.nodes, once], lanes)
@@ -30,12 +30,12 @@ def emit_total_kernel(
 
         group.run_in_stretches(False, forward, lambda ended: result.set(ended.select(total.value(), result.get())))
         store_columns([kernel.out.at(slot) for slot in group.slots], {0: result.get() + group.steady[once]})
-    return [kernel.code, emit_logarithm(lanes)]
+    return kernel.code
 
 
 def emit_gradient_kernel(
     layout: Layout, recurrence: Recurrence, score: Node, once: Node, lanes: int, frame: type[Kernel] = Kernel
-) -> list[Function]:
+) -> Function:
     """Writes the same totals and, `out_stride` further on, their gradients.
 
     The forward pass only learns, and tapes what it saw. The backward pass scores each trial and sums the gradient.
@@ -81,10 +81,11 @@ def emit_gradient_kernel(
         group.run_in_stretches(True, step_back, begin)
         store_columns([kernel.out.at(slot) for slot in group.slots], {0: total.value() + group.steady[once]})
         sums = {adjoint(end): carried[end].get().to_double() for end in back.sums}
-        gradient = group.compute(back.gradient, group.steady | sums)
+        with code.seldom_run():
+            gradient = group.compute(back.gradient, group.steady | sums)
         rows = [kernel.out.at(kernel.out_stride + slot * len(gradient)) for slot in group.slots]
         store_columns(rows, dict(enumerate(gradient)))
-    return [code, emit_logarithm(lanes)]
+    return code
 
 
 def choose_taped(kernel: Kernel, going_back: Sequence[Node], going_forward: Sequence[Node]) -> list[Node]:
@@ -124,7 +125,7 @@ def pull_back_through_tables(group: Group, back: Backward, tables: dict[object, 
         group.store_cells(rows[place], dict(zip(derivatives, values, strict=True)))
 
 
-def emit_trials_kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lanes: int) -> list[Function]:
+def emit_trials_kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lanes: int) -> Function:
     """Writes each output's value on every trial, each output `out_stride` further on than the one before."""
     kernel = Kernel(layout, recurrence.needed_for(outputs), outputs, lanes)
     code = kernel.code
@@ -140,7 +141,7 @@ def emit_trials_kernel(layout: Layout, recurrence: Recurrence, outputs: Sequence
                 at = position + kernel.out_stride * column
                 rows = [(position < n).select(start.at(at), discard) for start, n in zip(starts, lengths, strict=True)]
                 store_columns(rows, {0: value})
-    return [code]
+    return code
 
 
 def _split_score(score: Node) -> Terms:

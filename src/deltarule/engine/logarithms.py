@@ -59,14 +59,6 @@ def split_logarithms(score: Node, varying: Container[Node]) -> Terms:
     return terms if len(terms.nodes) <= _MOST_TERMS else Terms(score)
 
 
-def emit_logarithm(lanes: int) -> Function:
-    """The one copy of `log` that totals call."""
-    vector = f"<{lanes} x double>"
-    code = Function("logarithm", vector, [vector], lanes, prefix="internal")
-    code.finish(vector_maths.log(code.arguments[0]))
-    return code
-
-
 class Total:
     """The running sum of a trial's `Terms`, in a kernel."""
 
@@ -104,5 +96,5 @@ class Total:
     def _sum_logarithms(self, numbers: list[Value]) -> Value:
         total = self.code.real(0)
         for sign, number in zip(self.signs, numbers, strict=True):
-            total = total + self.code.call(self.code.vector, "logarithm", number) * math.copysign(1, sign)
+            total = total + self.code.call_helper(vector_maths.log, number) * math.copysign(1, sign)
         return total

@@ -183,12 +183,10 @@ class _NetworkKernel:
         return self.arrays["sums"].at(self.places[weight], self.code.vector)
 
 
-def _emit_network(
-    layout: Layout, recurrence: Recurrence, score: Node, weights: Sequence[Node], lanes: int
-) -> list[Function]:
+def _emit_network(layout: Layout, recurrence: Recurrence, score: Node, weights: Sequence[Node], lanes: int) -> Function:
     writer = _NetworkKernel(layout, recurrence, score, weights, lanes)
     with writer.kernel.groups() as group:
         writer.go_forward(group)
         with writer.code.only_if(writer.goes_back):
             writer.go_back(group)
-    return [writer.code]
+    return writer.code

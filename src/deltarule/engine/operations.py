@@ -36,7 +36,7 @@ def _in_double(code: Callable[..., Value]) -> Callable[..., Value]:
     """For code that is written for double precision alone."""
 
     def emit(*arguments: Value) -> Value:
-        result = code(*(argument.to_double() for argument in arguments))
+        result = arguments[0].code.inline_or_call(code, *(argument.to_double() for argument in arguments))
         return result.to_single() if arguments[0].is_single else result
 
     return emit

@@ -61,7 +61,7 @@ class Dealer:
         return sums[:, 0].T, cells[len(cells) - len(states) :, :runs]
 
 
-def _emit_dealer(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lanes: int, _: int) -> list[Function]:
+def _emit_dealer(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node], lanes: int, _: int) -> Function:
     code = begin_kernel(lanes)
     job, cells, sums, width, steps, first, last = code.arguments
     urns, items, rows, edges = (job.at(at, "i64").load("ptr") for at in range(4))
@@ -107,7 +107,7 @@ def _emit_dealer(layout: Layout, recurrence: Recurrence, outputs: Sequence[Node]
         for state, home in homes.items():
             home.store(states[state].get())
     code.finish(code.whole(0))
-    return [code]
+    return code
 
 
 def _draw_uniform(older: Variable, newer: Variable) -> Value:

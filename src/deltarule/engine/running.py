@@ -20,7 +20,7 @@ SINGLE_LANES = 2 * LANES  # in single precision
 _SMALLEST_PIECE, _LARGEST_PIECE = 50_000, 1_000_000
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 4)
 
-Writer = Callable[..., list[Function]]
+Writer = Callable[..., Function]
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def compile_kernel(writer: Writer, layout: Layout, recurrence: Recurrence, *outp
 
 @lru_cache(maxsize=32)
 def _compile_for(target: Processor, writer: Writer, layout: Layout, recurrence: Recurrence, outputs: Any) -> Compiled:
-    library = compile_library(write_module(writer(layout, recurrence, *outputs, LANES)), target)
+    library = compile_library(write_module([writer(layout, recurrence, *outputs, LANES)]), target)
     return Compiled(library, _SIGNATURE(library.address("kernel")))
 
 

@@ -18,11 +18,11 @@ from deltarule.engine.running import SINGLE_LANES
 _FLUSH_TO_ZERO = 0x8040  # the bits of x86's control register that take subnormal results and arguments as 0
 
 
-def emit_single_total(layout: Layout, recurrence: Recurrence, score: Node, once: Node, _: int) -> list[Function]:
+def emit_single_total(layout: Layout, recurrence: Recurrence, score: Node, once: Node, _: int) -> Function:
     return emit_total_kernel(layout, recurrence, score, once, SINGLE_LANES, _SingleKernel)
 
 
-def emit_single_gradient(layout: Layout, recurrence: Recurrence, score: Node, once: Node, _: int) -> list[Function]:
+def emit_single_gradient(layout: Layout, recurrence: Recurrence, score: Node, once: Node, _: int) -> Function:
     return emit_gradient_kernel(layout, recurrence, score, once, SINGLE_LANES, _SingleKernel)
 
 
