@@ -1,6 +1,6 @@
 """The default fit beside a long run of `nuts`, and beside itself with another seed, on published data.
 
-Arguments name the studies to fit. The runs of `nuts` take about an hour in all, and are kept in the folder
+Arguments name the studies to fit, or `halves`. The runs of `nuts` take about an hour in all, and are kept in the folder
 `agreement` of deltarule's cache. Delete that after changing a model or a prior.
 """
 
@@ -82,5 +82,27 @@ def compare_methods(studies):
             row(study, name, *costs, f"{distance:.2f}", ranges, f"{seeds:.2f}", f"{evidence:.1f}")
 
 
+def compare_halves():
+    """Split-half reliability: a parameter's correlation between the first and the second half of the trials."""
+    trials = read_study("Zorowitz")[0].take(range(50)).table()
+    is_late = trials.groupby("subject", observed=True).cumcount() >= len(trials) / 50 / 2
+    trials["half"] = is_late.map({False: "first", True: "second"})
+    em, nuts = (
+        fit_timed("delta", trials, formulas="~ half", correlate=True, **options)[0].group
+        for options in ({}, {"method": "nuts", "draws": MORE_DRAWS})
+    )
+    heads = "Parameter", "Term", "`em`", "`nuts`", "Its ESS", "Width"
+    row = table("The 95% intervals of correlations, for the halves of 50 of Zorowitz's people", *heads)
+    for at in em.index[em["term"].str.startswith("correlation")]:
+        ours, theirs = em.loc[at], nuts.loc[at]
+        intervals = [f"{own['lower']:.2f} to {own['upper']:.2f}" for own in (ours, theirs)]
+        width = (ours["upper"] - ours["lower"]) / (theirs["upper"] - theirs["lower"])
+        row(ours["parameter"], ours["term"], *intervals, f"{theirs['ess']:.0f}", f"{width:.2f}")
+
+
 if __name__ == "__main__":
-    compare_methods(sys.argv[1:] or STUDIES)
+    parts = sys.argv[1:] or [*STUDIES, "halves"]
+    if studies := [part for part in parts if part != "halves"]:
+        compare_methods(studies)
+    if "halves" in parts:
+        compare_halves()

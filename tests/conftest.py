@@ -31,6 +31,7 @@ def kernel_cache(tmp_path_factory):
         folder = folder.parent
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DELTARULE_CACHE", str(folder / "kernels"))
+        patch.setattr("deltarule.core.cache.MOST_CACHED_FILES", math.inf)  # they compile more than a user's would keep
         yield
 
 

@@ -42,6 +42,7 @@ def stored(reference_data, study, **reading):
     return dr.read(folder / f"{study}.csv", **reading), pd.read_csv(folder / f"{study}.fits.csv", index_col="subject")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "study", "reading", "people"),
     [("rlwm", "rlwm_collins2012", {"where": "rt > 0.15"}, 79), ("two_step", "twostep_kool2016", {"missing": -1}, 197)],
@@ -55,6 +56,7 @@ def test_authors_log_likelihoods_are_reproduced_and_refits_are_as_good(name, stu
     assert np.mean(refit > theirs[::2] - 1e-3) >= 0.98
 
 
+@pytest.mark.slow
 def test_two_step_by_default_priors_reaches_the_authors_posteriors(reference_data):
     data, fits = stored(reference_data, "twostep_kool2016", missing=-1)
     found = dr.fit("two_step", data, method="map").subjects

@@ -19,6 +19,7 @@ def test_people_who_never_vary_gain_nothing_above_zero_and_em_settles():
     assert fit.subjects["converged"].all()
 
 
+@pytest.mark.slow
 def test_models_of_real_ratings_are_compared_and_checked_by_cue(reference_data):
     path = reference_data / "conditioning" / "ratings_spicer2021.csv"
     data = dr.read(path, where="subject <= 108")  # three of these never vary
@@ -48,6 +49,7 @@ def test_the_command_line_states_the_scale(deltarule):
     assert "from -1 to 11 in steps of 1" in output
 
 
+@pytest.mark.slow
 def test_the_default_fit_of_real_ratings_converges(reference_data):
     fit = dr.fit("rescorla_wagner", reference_data / "conditioning" / "ratings_spicer2021.csv", remedies=0)
     assert fit.subjects["converged"].all()

@@ -39,6 +39,7 @@ def test_a_full_disk_is_a_message_and_costs_nothing(deltarule, trials, tmp_path)
     assert not list((tmp_path / "cache").glob(".draft*"))
 
 
+@pytest.mark.slow
 def test_it_needs_no_home_folder(trials, tmp_path):
     home = str(tmp_path / "trials.csv" / "home")  # not even root can make a folder inside a file
     arguments = [

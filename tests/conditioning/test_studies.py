@@ -20,6 +20,7 @@ class Separate(dr.Model):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "truth"),
     [
@@ -37,6 +38,7 @@ def test_a_hierarchical_fit_recovers_the_group(model, truth):
     assert found == approx(truth, rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "truth"),
     [

@@ -32,6 +32,7 @@ def search(trials, **options):
     return dr.discover(trials, **{"mechanisms": FEW, "ceiling": False, "cores": 1} | options)
 
 
+@pytest.mark.slow
 def test_the_whole_library_is_searched_and_the_true_rule_found():
     found = dr.discover(simulate_rule(["delta", "forgetting"], subjects=30, trials=120), ceiling=False, cores=1)
     assert found.mechanisms == ("delta", "forgetting")
@@ -59,6 +60,7 @@ def test_random_choices_give_nothing():
     assert "none predicts the choices clearly better than chance" in " ".join(found.summary().split())
 
 
+@pytest.mark.slow
 def test_the_held_out_score_is_near_that_of_the_true_values():
     truth = {"learning_rate": 0.3, "inverse_temperature": 4, "stickiness": 1}
     table = dr.simulate("delta+stickiness", "reversing_bandit", truth, 20, 200).assign(test=lambda t: t["trial"] > 150)
@@ -241,6 +243,7 @@ def test_a_catalogue_model_can_be_added_to(sticky):
     assert 'dr.as_class("delta_from_half")' in found.source
 
 
+@pytest.mark.slow
 def test_stimuli_offers_and_sessions_of_few_subjects():
     rng = np.random.default_rng(0)
     offers = np.array([rng.choice(5, 2, replace=False) + 1 for _ in range(1200)])
@@ -326,6 +329,7 @@ def test_the_better_option_is_not_taken_for_a_side(reference_data):
     assert "side_bias" in dr.combine("side_bias", dr.read(table, offered=["left", "right"])).source
 
 
+@pytest.mark.slow
 def test_real_people_forget_and_repeat(reference_data):
     trials = dr.read(reference_data / "choice" / "reversal_zorowitz2023.csv").take(range(100))
     found = search(trials, mechanisms=["forgetting", "stickiness", "initial_value"])

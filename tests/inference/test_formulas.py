@@ -150,6 +150,7 @@ def test_a_bad_formula_is_named(formula, message):
         )
 
 
+@pytest.mark.slow
 def test_one_command_compares_heroin_users_with_controls(deltarule, reference_data):
     options = ["--model", "igt_orl", "--formula", "~ group", "--reference", "group=control", "--out", "out"]
     status, output, _ = deltarule("fit", reference_data / "choice" / "igt_ahn2014.txt", *options)

@@ -45,6 +45,7 @@ def nested(seed=0):
     return tabulate(site=site, subject=5 * site + subject, session=session + 1, y=y), y.mean(axis=3)
 
 
+@pytest.mark.slow
 @both_methods
 def test_three_levels_match_the_exact_posterior(method):
     """A balanced design's likelihood is a product over its three sums of squares, so a grid is exact."""
@@ -192,6 +193,7 @@ def test_a_bad_expression_is_refused_before_the_fit(two, expression, message, mo
         dr.fit(Two, two, estimate=expression)
 
 
+@pytest.mark.slow
 def test_the_command_line_estimates_and_writes_sessions(deltarule):
     rng = np.random.default_rng(6)
     play(rng, *draw_people(rng, 12), 150, session=np.arange(150) // 50 + 1).to_csv("trials.csv", index=False)

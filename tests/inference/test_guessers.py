@@ -83,6 +83,7 @@ def test_chance_is_among_the_options_on_offer():
     assert (dr.fit(model, trials).subjects["probability_guessing"] > 0.5).tolist() == [True] * 8 + [False] * 22
 
 
+@pytest.mark.slow
 def test_the_class_leaves_clean_studies_as_they_were():
     shifts = []
     for seed in range(8):
@@ -92,6 +93,7 @@ def test_the_class_leaves_clean_studies_as_they_were():
     assert pd.concat(shifts, axis=1).mean(axis=1).max() < 0.2
 
 
+@pytest.mark.slow
 def test_hard_studies_give_few_false_effects():
     """At a rate of 5%, more than 4 of 33 would happen once in 40 times. The benchmark has 200 of each."""
     assert sum(make(np.random.default_rng(seed)).finds_effect() for make in HARD_STUDIES for seed in range(3)) <= 4

@@ -35,6 +35,7 @@ def get_medians(found):
     return found.group.query("term == 'median'")["estimate"].to_numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("squared", "faintness"), [(0, 3), (3, 3)])
 def test_the_best_mode_is_found_and_nothing_is_said_of_far_worse_ones(squared, faintness):
     found = fit(squared, faintness)
@@ -42,6 +43,7 @@ def test_the_best_mode_is_found_and_nothing_is_said_of_far_worse_ones(squared, f
     assert not found.warnings
 
 
+@pytest.mark.slow
 def test_modes_that_fit_nearly_as_well_are_named_and_other_seeds_agree_on_the_best_of_128():
     first = fit(7, 6)
     assert "fit nearly as well" in first.warnings[0] and "seed=1" in first.warnings[0]

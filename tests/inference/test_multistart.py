@@ -86,6 +86,7 @@ def test_the_best_step_of_a_staircase_is_not_vouched_for(lapse, is_converged):
     assert dr.fit(Plane, trials, method="ml").subjects["converged"].item() == is_converged
 
 
+@pytest.mark.slow
 def test_real_people_reach_the_optimum_of_a_far_longer_search(reference_data):
     data = read_people(reference_data / "choice" / "igt_steingroever2015.txt", "subjID", 100)
     default, longer = (

@@ -177,6 +177,7 @@ def test_arviz_opens_the_saved_draws(tmp_path):
     np.testing.assert_equal(dr.load(tmp_path).draws, fit.draws)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "file"), [("bandit2arm_delta", "bandit2arm"), ("igt_orl", "igt")])
 def test_hbayesdms_priors_give_hbayesdms_posterior(reference_data, model, file):
     from arviz_stats.base import array_stats
@@ -202,6 +203,7 @@ def test_hbayesdms_priors_give_hbayesdms_posterior(reference_data, model, file):
     assert np.abs(errors).max() < 4
 
 
+@pytest.mark.slow
 def test_em_is_calibrated_and_agrees_with_nuts():
     shares = em_calibration("delta", 15)
     assert shares["subjects"].between(0.92, 0.98).all()
@@ -209,6 +211,7 @@ def test_em_is_calibrated_and_agrees_with_nuts():
     assert agreement("delta", 1).min() >= 0.98
 
 
+@pytest.mark.slow
 def test_nuts_passes_simulation_based_calibration():
     assert uniformity(sbc_ranks(30)).min() > 0.005
 

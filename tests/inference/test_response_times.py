@@ -30,6 +30,7 @@ def test_copies_that_are_slower_by_a_fifth_of_a_second(options, reference_data):
     assert get_contrast(fit, "tau") == pytest.approx(0.2, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "fault"), [("delta_ddm", FAULTS[0]), ("delta_ddm", FAULTS[1]), (Bounded, FAULTS[0])])
 def test_other_differences_give_no_effect_on_non_decision_time(model, fault):
     found = calibrate(model, fault, studies=5).loc["non_decision_time"]
@@ -88,6 +89,7 @@ def test_sessions_can_vary_under_a_bound():
     assert people["non_decision_time_sd"].max() < 0.04
 
 
+@pytest.mark.slow
 def test_one_fast_guess_each_leaves_real_estimates_as_they_were(reference_data):
     clean, guessing = (fit_fontanesi(reference_data, guesses) for guesses in (False, True))
     names = ["non_decision_time", "boundary", "drift_scale"]
@@ -105,6 +107,7 @@ def test_hbayesdms_priors_restore_its_model(reference_data):
     assert ["contaminants" in dr.analyse([own], checks=False).methods for own in (fit, usual)] == [False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"fixed": {"contaminant": 0}}])
 def test_a_loaded_fit_is_checked_with_its_choices_and_times_drawn_together(options, tmp_path):
     truth = {"learning_rate": 0.3, "drift_scale": 2, "boundary": 1.5, "non_decision_time": 0.3, "start": 0.75}
@@ -122,11 +125,13 @@ def test_the_share_is_recovered_with_the_rest():
     assert "contaminant" in set(dr.recover("delta_race", subjects=4, trials=40, method="map").parameters["parameter"])
 
 
+@pytest.mark.slow
 def test_a_study_of_non_decision_time_can_be_planned():
     plan = {"between": {"non_decision_time": (0.3, 0.4)}, "subjects": 50, "trials": 80, "replicates": 4}
     assert dr.power("delta_ddm", **plan).table["power"].item() == 1
 
 
+@pytest.mark.slow
 def test_a_race_among_three_options_on_real_data(reference_data):
     data = dr.read(read_three_options(reference_data), where="subject <= 6")
     fit = dr.fit("delta_race", data, "map")

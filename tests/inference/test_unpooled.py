@@ -140,6 +140,7 @@ def fit_with_scipy(*data):
     return -min(optimize.minimize(score_delta_rule, x, data, jac=True, bounds=[(0, 1), (0, None)]).fun for x in starts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "subject", "reward", "missed"),
     [("reversal_zorowitz2023.csv", "subject", "outcome", 0), ("bandit4_bahrami2020.csv", "user", "reward", 4934)],

@@ -91,6 +91,7 @@ def test_cores_executors_and_the_order_of_rows_change_nothing(learners):
     assert (backwards.trials.sort_values("trial")["ceiling_probability"] == np.exp(plain.log_probabilities)).all()
 
 
+@pytest.mark.slow
 def test_marked_trials_are_predicted_from_the_persons_other_sessions_and_teach_nothing():
     """Each person opens every session with one key. The first is held out, so only the later ones can say which."""
     index = pd.MultiIndex.from_product(map(range, (30, 9, 4)), names=["subject", "session", "trial"])
@@ -110,6 +111,7 @@ def test_marked_trials_are_predicted_from_the_persons_other_sessions_and_teach_n
     assert others[third] + probabilities[third] == pytest.approx(np.ones(30))
 
 
+@pytest.mark.slow
 def test_many_options_with_one_subject():
     rng, count, options = np.random.default_rng(0), 1500, 12
     drawn = pd.Series(rng.integers(0, options, count)).mask((rng.random(count) < 0.7) & (np.arange(count) > 0))
@@ -121,6 +123,7 @@ def test_many_options_with_one_subject():
     assert truth - 0.06 < ceiling.mean < truth
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "options", "held_out", "trials", "gru"),
     [
@@ -186,6 +189,7 @@ class ByPicture(dr.Model):
         values[choice] += self.rate * (trial.reward - values[choice])
 
 
+@pytest.mark.slow
 def test_a_column_that_the_network_lacks_is_named_and_can_be_given(learners):
     trials = learners[["subject", "choice", "reward"]].copy()
     trials["picture"] = np.random.default_rng(0).choice(["cat", "dog"], len(trials))

@@ -28,6 +28,7 @@ class Mine(dr.Model):
 """
 
 
+@pytest.mark.slow
 def test_results_equal_the_local_ones_even_when_a_worker_is_killed(deltarule, tmp_path):
     from distributed import Client, LocalCluster
 

@@ -12,6 +12,7 @@ NESTED = ["delta", "delta+lapse+stickiness"]
 PLAIN = {"learning_rate": dr.Beta(3, 5), "inverse_temperature": dr.LogNormal(1.5, 0.3)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "winner"), [({}, 0), ({"lapse": dr.Beta(3, 17), "stickiness": dr.Normal(0.8, 0.4)}, 1)]
 )

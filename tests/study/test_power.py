@@ -24,6 +24,7 @@ def compute_t_power(shift, degrees):
     return stats.nct.sf(stats.t.ppf(0.975, degrees), degrees, shift)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("effect", "expected"),
     [

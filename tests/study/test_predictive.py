@@ -72,6 +72,7 @@ def test_ratings_are_checked_by_cue(deltarule):
     assert (rows["p"] < 0.01).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.__name__)
 def test_the_true_model_passes_and_a_wrong_one_fails(study):
     alarms, catches = (count_failures(study, is_true, 1, simulations=60)["any"] for is_true in (True, False))

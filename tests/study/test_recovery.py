@@ -13,6 +13,7 @@ PUBLISHED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("least_weight", [0, 1])
 def test_wilson_and_collins_confusion_matrices(least_weight):
     models = ["random", "win_stay_lose_shift", "delta_from_half", "choice_kernel", "delta_choice_kernel"]
