@@ -86,7 +86,8 @@ def _add_comparison(page: Page, analysis: Analysis) -> None:
     page.add_heading("Comparison")
     page.add_figure(
         plot_comparison(comparison),
-        "Lines reach two standard errors each way. The best of these models may still be a poor one.",
+        "Lines reach two standard errors each way on the left, and are 95% intervals on the right. "
+        "The best of these models may still be a poor one.",
     )
     shown = comparison.dropna(axis=1, how="all").round(3)
     heads = {
@@ -96,11 +97,12 @@ def _add_comparison(page: Page, analysis: Analysis) -> None:
         for name in shown
     }
     criterion = "log_evidence" if analysis.best.is_pooled else "bic"
+    direction = "Higher is better." if analysis.best.is_pooled else "For BIC lower is better; for the others, higher."
     ranking = ["n_parameters", criterion, "difference", "difference_se"]
     main = shown.filter([*ranking, *_HELD_OUT_TRIALS, "frequency", "ceiling_share"])
     page.add_table(
         main.rename(columns=heads | {_HELD_OUT_TRIALS[0]: "difference on held-out trials"}),
-        "Differences are from the first model. For BIC lower is better; for the others, higher.",
+        f"Differences are from the first model. {direction}",
     )
     with page.folding("Every criterion, and what each leaves out"):
         for columns, caption in _TABLES.items():
