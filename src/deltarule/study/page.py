@@ -86,7 +86,7 @@ def _add_comparison(page: Page, analysis: Analysis) -> None:
     page.add_heading("Comparison")
     page.add_figure(
         plot_comparison(comparison),
-        "Lines reach two standard errors each way on the left, and are 95% intervals on the right. "
+        "Lines on the left reach two standard errors each way; any on the right are 95% intervals. "
         "The best of these models may still be a poor one.",
     )
     shown = comparison.dropna(axis=1, how="all").round(3)
