@@ -63,7 +63,7 @@ def count_findings():
     row = table(
         f"Misread studies of 10 subjects x 120 trials that get the right question, of {SEEDS}", "Kind", *columns
     )
-    for make in (*MISREAD, add_idle_blocks, announce_new_games):
+    for make in (*MISREAD, announce_new_games):
         studies = [[make(seed, **learner) for seed in range(SEEDS)] for learner in LEARNERS.values()]
         row(
             make.__name__,
