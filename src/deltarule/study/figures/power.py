@@ -38,9 +38,10 @@ def plot_power(power: Power, path: str | os.PathLike[str] | None = None, force: 
         panel = figure.add_subplot()
         panel.axhline(USUAL_POWER, color=FAINT, linewidth=1)
         for at, (size, rows) in enumerate(table.groupby(other)):
-            errors = [rows["power"] - rows["lower"], rows["upper"] - rows["power"]]
+            # As arrays, since Matplotlib 3.10.0 takes a Series of one row for a number.
+            x, y, lower, upper = rows[[along, "power", "lower", "upper"]].to_numpy().T
             label = f"{size:,} {other}"
-            panel.errorbar(rows[along], rows["power"], errors, marker="o", capsize=3, label=label, **style_series(at))
+            panel.errorbar(x, y, [y - lower, upper - y], marker="o", capsize=3, label=label, **style_series(at))
         panel.set(xlabel=along, ylabel="chance of finding the effect", ylim=(0, 1.03))
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panel.yaxis.set_major_formatter(PercentFormatter(1))
