@@ -71,7 +71,7 @@ def _load_library(key: str, text: str, target: Processor, folder: Path) -> Libra
 def _create_target_machine(target: Processor) -> llvm.TargetMachine:
     _detect_host()
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=target.name, features=target.features, opt=1, codemodel="jitdefault", jit=True
+        cpu=target.name, features=target.features, opt=2, codemodel="jitdefault", jit=True
     )
 
 
