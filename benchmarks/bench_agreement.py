@@ -1,7 +1,7 @@
 """The default fit beside a long run of `nuts`, and beside itself with another seed, on published data.
 
-Arguments name the studies to fit, or `halves`. The runs of `nuts` take about an hour in all, and are kept in the folder
-`agreement` of deltarule's cache. Delete that after changing a model or a prior.
+Arguments name the studies to fit, or `halves`. The runs of `nuts` take about an hour in all, and are kept in the
+folder `agreement` of deltarule's cache. Delete that after changing a model or a prior.
 """
 
 import sys
@@ -85,7 +85,8 @@ def compare_methods(studies):
 def compare_halves():
     """Split-half reliability: a parameter's correlation between the first and the second half of the trials."""
     trials = read_study("Zorowitz")[0].take(range(50)).table()
-    is_late = trials.groupby("subject", observed=True).cumcount() >= len(trials) / 50 / 2
+    people = trials.groupby("subject", observed=True)
+    is_late = people.cumcount() >= people["subject"].transform("size") / 2
     trials["half"] = is_late.map({False: "first", True: "second"})
     em, nuts = (
         fit_timed("delta", trials, formulas="~ half", correlate=True, **options)[0].group
