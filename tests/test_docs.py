@@ -15,6 +15,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SLOW_PAGES = {"ceiling", "discovery", "model-recipes", "phenomena", "recipes", "responses"}
 BLOCK = re.compile(r"^```(python|sh|output)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NUMBER = re.compile(r"(?<![\w.])-?\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?")
 
@@ -43,7 +44,11 @@ def named(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@named([page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))])
+def mark_if_slow(page):
+    return pytest.param(page, marks=[pytest.mark.slow] if page.stem in SLOW_PAGES else [])
+
+
+@named([mark_if_slow(page) for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))])
 def test_examples_run(page, deltarule, tmp_path, monkeypatch, capsys):
     module, printed = ModuleType("example"), ""
     monkeypatch.setitem(sys.modules, "example", module)

@@ -172,6 +172,7 @@ def test_a_file_of_ones_own_is_not_deleted(deltarule, command, mine):
         assert Path(mine).read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_from_python_too():
     dr.fit("delta", "trials.csv", method="map").save("x")
     put("notes.html", "mine")

@@ -122,6 +122,7 @@ def test_all_together_equal_a_plain_loop(task, names):
     assert values == pytest.approx(score_all_plainly(table, as_table(likelihood, theta)), rel=1e-10)
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(st.sets(st.sampled_from(ON_ANY_TASK), min_size=1, max_size=5), st.sampled_from(["arms", "stimuli"]))
 def test_any_few_equal_the_plain_loop(names, task):

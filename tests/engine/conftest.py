@@ -2,7 +2,7 @@ import llvmlite.binding as llvm
 import pytest
 
 
-@pytest.fixture(params=["this processor", "AVX2", "SSE2"])
+@pytest.fixture(params=["this processor", *(pytest.param(name, marks=pytest.mark.slow) for name in ("AVX2", "SSE2"))])
 def instructions(request, monkeypatch):
     """Generates code for each instruction set that this machine can run."""
     if request.param != "this processor":

@@ -114,6 +114,7 @@ def test_runs_at_once_never_mix_and_replace_only_by_force(tmp_path, force):
     assert len(winners) == (6 if force else 1)
 
 
+@pytest.mark.slow
 @on_linux
 @pytest.mark.parametrize(
     "command", ["fit trials.csv --model delta --method map --no-report --out out", "ndl train events.tab --out out.nc"]

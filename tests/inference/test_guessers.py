@@ -99,6 +99,7 @@ def test_hard_studies_give_few_false_effects():
     assert sum(make(np.random.default_rng(seed)).finds_effect() for make in HARD_STUDIES for seed in range(3)) <= 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("other", "guessers"), [("random", 30), ("delta+stickiness", 0)])
 def test_shares_of_people_are_right_and_survive_saving(other, guessers, tmp_path):
     fits = dr.fit(["delta", other], with_guessers(guessers))

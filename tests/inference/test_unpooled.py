@@ -174,6 +174,7 @@ def test_a_uniform_prior_narrows_the_range():
     assert fit.subjects["p"].to_numpy() == pytest.approx([0.25, 0.4, 0.75], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_parameters_that_run_away_together_are_both_unbounded(reference_data):
     table = pd.read_csv(reference_data / "choice" / "reversal_zorowitz2023.csv")
     table = table[table["subject"].isin(table["subject"].unique()[:150])]

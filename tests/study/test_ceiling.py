@@ -159,6 +159,7 @@ def test_a_guessers_running_evidence_is_that_of_the_trials_so_far(trials):
     assert accumulate_guessing(*offers[0], 3) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_missing_mechanism_shows_after_the_history_that_sets_it_off(deltarule):
     simulate(Restless, {}).to_csv("trials.csv", index=False)
     status, output, errors = deltarule("fit", "trials.csv", "--model", "delta", "--ceiling", "--out", "results")
@@ -204,6 +205,7 @@ def test_a_column_that_the_network_lacks_is_named_and_can_be_given(learners):
     assert not judge(columns={"stimulus": "picture"}).unseen
 
 
+@pytest.mark.slow
 def test_an_unpooled_fit_gains_nothing_from_having_seen_the_choices(learners, truth):
     fit = dr.fit("delta", learners, method="ml", ask=False)
     analysis = dr.analyse(fit, checks=False, ceiling=True)

@@ -74,6 +74,7 @@ def choices(request):
     return make_choices(request.param)
 
 
+@pytest.mark.slow
 def test_the_compiled_network_and_its_gradient_are_those_of_its_equations(choices):
     rng, encoding = np.random.default_rng(0), Encoding.choose(choices, np.ones(len(choices), bool))
     sessions, columns = load_sessions(choices, encoding, True), encoding.encode(choices, True)[0]

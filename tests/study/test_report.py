@@ -91,6 +91,7 @@ def test_users_text_stays_text(study):
     assert Tags(fit._repr_html_()).tags.isdisjoint({"b", "i"})
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_in_a_browser_it_fits_a_phone_asks_for_nothing_and_prints(study):
     def chromium(*arguments):
